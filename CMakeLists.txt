@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.24)
+project(sluice VERSION 0.1.0 LANGUAGES CXX)
+
+option(SLUICE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Without contraction a result does not depend on how a loop was vectorised.
+# GCC reports every move of an absl::InlinedVector as a use of unset memory.
+add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-unused-parameter
+  -Wno-missing-field-initializers
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
+  -ffp-contract=off -fno-math-errno
+  -ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections)
+
+find_package(absl REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(hwy REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(TBB REQUIRED)
+
+# Makes the static library sluice_NAME from the sources below the current
+# folder, leaving out those that match the regular expression EXCLUDE.
+function(sluice_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "EXCLUDE" "")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+    RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+  if(ARG_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX ${ARG_EXCLUDE})
+  endif()
+  add_library(sluice_${name} STATIC ${sources})
+  target_include_directories(sluice_${name} PUBLIC
+    ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/include)
+endfunction()
+
+add_subdirectory(graph)
+add_subdirectory(kernels)
+
+if(SLUICE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

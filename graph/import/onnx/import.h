@@ -1,0 +1,24 @@
+#ifndef GRAPH_IMPORT_ONNX_IMPORT_H_
+#define GRAPH_IMPORT_ONNX_IMPORT_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "graph/model_source.h"
+
+namespace sluice::onnx {
+
+struct ImportOptions {
+  // Where external data lies. If empty, a model that has any is refused.
+  std::string folder;
+};
+
+// The caller adds the file's name to errors.
+absl::StatusOr<std::unique_ptr<ModelSource>> ImportModel(
+    absl::string_view bytes, const ImportOptions& options);
+
+}  // namespace sluice::onnx
+
+#endif  // GRAPH_IMPORT_ONNX_IMPORT_H_

@@ -1,0 +1,128 @@
+#include "graph/op.h"
+
+#include <algorithm>
+
+#include "graph/limits.h"
+#include "graph/status.h"
+#include "graph/tensor_util.h"
+
+namespace sluice {
+namespace {
+
+absl::Status CheckLimits(const TensorInfo& info) {
+  Shape smallest = info.dims;
+  for (int64_t& dim : smallest) {
+    if (dim == kUnknownDim) dim = 0;
+  }
+  const bool typed = info.dtype != DType::kUnknown;
+  return CheckedBytes(typed ? info.dtype : DType::kBool, smallest).status();
+}
+
+}  // namespace
+
+absl::Status ApplyShapeRule(const Op& op, const Attrs& attrs,
+                            absl::Span<const TensorInfo* const> inputs,
+                            absl::Span<TensorInfo> outputs) {
+  std::ranges::fill(outputs, TensorInfo());
+  if (inputs.size() < op.min_inputs || inputs.size() > op.max_inputs) {
+    return Invalid(op.name, " cannot take ", inputs.size(), " inputs");
+  }
+  ShapeContext context(attrs, inputs, outputs);
+  RETURN_IF_ERROR(op.rule(context));
+  for (const TensorInfo& output : outputs) RETURN_IF_ERROR(CheckLimits(output));
+  return absl::OkStatus();
+}
+
+bool DescribeOutputs(const Op& op, const Attrs& attrs,
+                     absl::Span<const TensorInfo* const> inputs,
+                     absl::Span<TensorInfo> outputs) {
+  if (ApplyShapeRule(op, attrs, inputs, outputs).ok()) return true;
+  std::vector<TensorInfo> dtypes;
+  std::vector<const TensorInfo*> pointers;
+  dtypes.reserve(inputs.size());
+  for (const TensorInfo* input : inputs) {
+    pointers.push_back(
+        &dtypes.emplace_back(TensorInfo::Unranked(input->dtype)));
+  }
+  const bool typed = ApplyShapeRule(op, attrs, pointers, outputs).ok();
+  for (TensorInfo& output : outputs) {
+    output = TensorInfo::Unranked(typed ? output.dtype : DType::kUnknown);
+  }
+  return false;
+}
+
+absl::StatusOr<int> CountOutputs(const Op& op, const Attrs& attrs) {
+  if (op.num_outputs != kVariadic) return op.num_outputs;
+  const int64_t count = attrs.Int("num_outputs", -1);
+  if (count < 0 || count > kMaxOutputs) {
+    return Invalid(op.name, " needs between 0 and ", kMaxOutputs,
+                   " outputs, not ", count);
+  }
+  return static_cast<int>(count);
+}
+
+absl::StatusOr<int> NormalizeAxis(int64_t axis, int rank) {
+  if (axis < -rank || axis >= rank) {
+    return Invalid("axis ", axis, " is out of range for rank ", rank);
+  }
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+absl::StatusOr<TensorInfo> Broadcast(const TensorInfo& a, const TensorInfo& b) {
+  if (!a.ranked || !b.ranked) return TensorInfo::Unranked(a.dtype);
+  const int rank = std::max(a.rank(), b.rank());
+  TensorInfo result = TensorInfo::Ranked(a.dtype, rank);
+  for (int i = 1; i <= rank; ++i) {
+    const int64_t x = i <= a.rank() ? a.dim(-i) : 1;
+    const int64_t y = i <= b.rank() ? b.dim(-i) : 1;
+    if (x != y && x != 1 && y != 1 && x != kUnknownDim && y != kUnknownDim) {
+      return Invalid("cannot broadcast ", a.ToString(), " with ", b.ToString());
+    }
+    result.dims[rank - i] = x == 1 ? y : y == 1 ? x : std::max(x, y);
+  }
+  return result;
+}
+
+absl::StatusOr<DType> CommonDType(const ShapeContext& context, int begin,
+                                  int end) {
+  DType common = DType::kUnknown;
+  for (int i = begin; i < end; ++i) {
+    const DType dtype = context.input(i).dtype;
+    if (dtype == DType::kUnknown) continue;
+    if (common != DType::kUnknown && common != dtype) {
+      return Invalid("cannot mix ", NameOf(common), " and ", NameOf(dtype));
+    }
+    common = dtype;
+  }
+  return common;
+}
+
+absl::StatusOr<int64_t> MergeDims(int64_t a, int64_t b) {
+  if (a != b && a != kUnknownDim && b != kUnknownDim) {
+    return Invalid("dimensions ", a, " and ", b, " must be equal");
+  }
+  return std::max(a, b);
+}
+
+absl::Status ExpectRank(const TensorInfo& info, int rank, const char* what) {
+  if (!info.ranked || info.rank() == rank) return absl::OkStatus();
+  return Invalid(what, " must have rank ", rank, ", but is ", info.ToString());
+}
+
+absl::Status ExpectDType(const TensorInfo& info, DType dtype,
+                         const char* what) {
+  if (info.dtype == DType::kUnknown || info.dtype == dtype) {
+    return absl::OkStatus();
+  }
+  return Invalid(what, " must be ", NameOf(dtype), ", but is ",
+                 info.ToString());
+}
+
+absl::Status ExpectInteger(const TensorInfo& info, const char* what) {
+  if (info.dtype == DType::kUnknown || IsInteger(info.dtype)) {
+    return absl::OkStatus();
+  }
+  return Invalid(what, " must hold integers, but is ", info.ToString());
+}
+
+}  // namespace sluice

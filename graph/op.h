@@ -1,0 +1,128 @@
+// The definition of an op. The ops themselves are in graph/ops/, one header and
+// one source for each family.
+
+#ifndef GRAPH_OP_H_
+#define GRAPH_OP_H_
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "graph/attrs.h"
+#include "graph/tensor_info.h"
+
+namespace sluice {
+
+// What a shape rule reads and writes.
+class ShapeContext {
+ public:
+  ShapeContext(const Attrs& attrs, absl::Span<const TensorInfo* const> inputs,
+               absl::Span<TensorInfo> outputs)
+      : attrs_(attrs), inputs_(inputs), outputs_(outputs) {}
+
+  const Attrs& attrs() const { return attrs_; }
+  int num_inputs() const { return static_cast<int>(inputs_.size()); }
+  const TensorInfo& input(int i) const { return *inputs_[i]; }
+  // The value of input i, or null if it is not known.
+  const Tensor* value(int i) const { return inputs_[i]->value.get(); }
+
+  int num_outputs() const { return static_cast<int>(outputs_.size()); }
+  // Starts as unknown.
+  TensorInfo& output(int i = 0) { return outputs_[i]; }
+
+ private:
+  const Attrs& attrs_;
+  absl::Span<const TensorInfo* const> inputs_;
+  absl::Span<TensorInfo> outputs_;
+};
+
+// Checks a node's inputs and describes its outputs. The same rule runs while
+// compiling, when any dtype, rank, dimension or value may be unknown, and
+// before a kernel is prepared, when all dtypes and shapes and the values of the
+// `shape_inputs` are known. So kernels repeat none of its checks.
+//
+// It fails only if the node is sure to fail, says only what is wrong (the
+// caller adds the node and its input types), and never contradicts what it
+// would say if it knew more. A dimension that depends on the data stays
+// unknown, and the kernel then allocates that output.
+using ShapeRule = absl::Status (*)(ShapeContext&);
+
+// As `max_inputs`: no limit. As `num_outputs`: given by attr "num_outputs".
+inline constexpr int kVariadic = std::numeric_limits<int>::max();
+
+// A mask of input positions. Bit 31 stands for every input from 31 on.
+template <typename... Positions>
+constexpr uint32_t InputMask(Positions... positions) {
+  return ((uint32_t{1} << positions) | ... | 0);
+}
+constexpr bool InMask(uint32_t mask, int position) {
+  return (mask >> (position < 31 ? position : 31) & 1) != 0;
+}
+
+// An op is identified by its address: `node.op == &ops::kAdd`.
+struct Op {
+  enum Traits : uint32_t {
+    // Has effects, or results that its inputs do not determine: it is never
+    // folded, shared or dropped.
+    kStateful = 1 << 0,
+    // Cannot fail once its shape rule has passed, so it may be dropped if
+    // nothing reads it. Not so Gather, or integer division.
+    kTotal = 1 << 1,
+    // Its kernel may answer with views of input 0.
+    kMayView = 1 << 2,
+    // Computes on numbers: float16 reaches its kernel widened to float32, and
+    // the results are narrowed again.
+    kWidensFloat16 = 1 << 3,
+  };
+
+  bool is(Traits trait) const { return (traits & trait) != 0; }
+
+  const char* name;
+  int min_inputs = 1;
+  int max_inputs = min_inputs;
+  int num_outputs = 1;
+  ShapeRule rule;
+  uint32_t traits = 0;
+  // The inputs whose values the rule or the kernel's preparation needs, such
+  // as axes and sizes. If one changes, the kernel is prepared again.
+  uint32_t shape_inputs = 0;
+};
+
+// Checks the number of inputs, runs the rule and checks its answer against the
+// limits. `outputs` has one element for each output of the node.
+absl::Status ApplyShapeRule(const Op& op, const Attrs& attrs,
+                            absl::Span<const TensorInfo* const> inputs,
+                            absl::Span<TensorInfo> outputs);
+
+// The same for a node that may never run. If the rule fails, that is for the
+// run to report: the outputs keep their dtypes at most, and the result is
+// false.
+bool DescribeOutputs(const Op& op, const Attrs& attrs,
+                     absl::Span<const TensorInfo* const> inputs,
+                     absl::Span<TensorInfo> outputs);
+
+// How many outputs a node of this op has.
+absl::StatusOr<int> CountOutputs(const Op& op, const Attrs& attrs);
+
+// Helpers for rules.
+
+// Turns an axis in [-rank, rank) into one in [0, rank).
+absl::StatusOr<int> NormalizeAxis(int64_t axis, int rank);
+// NumPy's broadcast of two shapes, in the dtype of `a`.
+absl::StatusOr<TensorInfo> Broadcast(const TensorInfo& a, const TensorInfo& b);
+// The one dtype of inputs [begin, end); kUnknown if none of them knows it.
+absl::StatusOr<DType> CommonDType(const ShapeContext& context, int begin,
+                                  int end);
+// Two descriptions of one dimension as one, or an error if they differ.
+absl::StatusOr<int64_t> MergeDims(int64_t a, int64_t b);
+// These pass if what they check is unknown. `what` names the input.
+absl::Status ExpectRank(const TensorInfo& info, int rank, const char* what);
+absl::Status ExpectDType(const TensorInfo& info, DType dtype, const char* what);
+absl::Status ExpectInteger(const TensorInfo& info, const char* what);
+
+}  // namespace sluice
+
+#endif  // GRAPH_OP_H_

@@ -1,0 +1,11 @@
+sluice_layer(kernels)
+target_link_libraries(sluice_kernels
+  PUBLIC sluice_graph
+  PRIVATE Eigen3::Eigen hwy::hwy)
+# Every SIMD target multiplies build time and size; these two add little over
+# the baseline on the few machines without AVX2.
+target_compile_definitions(sluice_kernels PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4)")
+# At -O2, GCC vectorises only loops of a known length.
+target_compile_options(sluice_kernels PRIVATE
+  $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -1,0 +1,2 @@
+// Each line names a function `void AddNameKernels(KernelRegistry&)`.
+SLUICE_KERNEL_FAMILY(Assertion)

@@ -1,0 +1,174 @@
+// The contract between kernels and whoever runs them.
+//
+// A kernel is *prepared* for concrete input types (strides, tiles, packed
+// weights) and then *run* any number of times, from several threads at once.
+
+#ifndef KERNELS_KERNEL_H_
+#define KERNELS_KERNEL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "graph/op.h"
+#include "graph/status.h"
+#include "graph/tensor_util.h"
+
+namespace sluice {
+
+class WeightCache;
+
+// Memory and threads, as a run lends them to its kernels. Thread-safe.
+class KernelHost {
+ public:
+  using Range = absl::FunctionRef<void(int64_t begin, int64_t end)>;
+
+  virtual ~KernelHost() = default;
+  // Makes `tensor` a new one; plain elements are left unset.
+  virtual absl::Status Allocate(DType dtype, const Shape& shape,
+                                Tensor& tensor) = 0;
+  virtual void ParallelFor(int64_t count, double item_ns, Range body) = 0;
+  virtual absl::Status Poll() = 0;
+  virtual int threads() const = 0;
+};
+
+// One run of one kernel. Elements are aligned to their own size only.
+class KernelContext {
+ public:
+  // Input i is slots[inputs[i]], and output i is outputs[i].
+  KernelContext(KernelHost& host, const Tensor* slots,
+                absl::Span<const uint32_t> inputs, Tensor* outputs)
+      : host_(host), slots_(slots), inputs_(inputs), outputs_(outputs) {}
+
+  int num_inputs() const { return static_cast<int>(inputs_.size()); }
+  // Borrowed until the kernel returns; see Retain.
+  const Tensor& input(int i) const { return slots_[inputs_[i]]; }
+
+  // An output that the shape rule describes fully comes allocated, holding
+  // garbage or empty strings, and the kernel only fills it.
+  Tensor& output(int i = 0) const { return outputs_[i]; }
+  // Any other output the kernel allocates. For one that came allocated, this
+  // only checks the type, so a kernel need not know which it is.
+  absl::Status AllocateOutput(int i, DType dtype, const Shape& shape) const;
+  // Makes output i a tensor that the kernel already has, sharing or copying it.
+  absl::Status SetOutput(int i, const Tensor& value) const;
+
+  // Working memory, from the run's pool; also allowed inside ParallelFor.
+  absl::StatusOr<Tensor> Temporary(DType dtype, const Shape& shape) const;
+  // `tensor` in a form that may be kept after the kernel, as in a list.
+  absl::StatusOr<Tensor> Retain(const Tensor& tensor) const;
+
+  // Calls `body` on disjoint ranges that cover [0, count), on several threads
+  // if the work is worth it. Results must not depend on the ranges. Once the
+  // run has failed, ranges may be left out.
+  void ParallelFor(int64_t count, double item_ns,
+                   KernelHost::Range body) const {
+    host_.ParallelFor(count, item_ns, body);
+  }
+  // An error once the run is cancelled or late. For long serial loops.
+  absl::Status Poll() const { return host_.Poll(); }
+
+  KernelHost& host() const { return host_; }
+
+ private:
+  KernelHost& host_;
+  const Tensor* slots_;
+  absl::Span<const uint32_t> inputs_;
+  Tensor* outputs_;
+};
+
+// A prepared kernel. It may throw std::bad_alloc and nothing else.
+struct Kernel {
+  // Computes output 0 from inputs 0 and 1 (or 0 twice). It cannot fail.
+  using Direct = void (*)(const void* a, const void* b, void* out, size_t n);
+
+  std::function<absl::Status(const KernelContext&)> run;
+
+  // Instead of `run`, for small work: in a loop body the call is most of the
+  // cost. It receives `direct_n` as n.
+  Direct direct = nullptr;
+  size_t direct_n = 0;
+
+  // Instead of `run`, for ops that are kMayView: output i is the part of input
+  // 0 that starts view_offsets[i] elements in.
+  absl::InlinedVector<int64_t, 2> view_offsets;
+
+  // A rough time on one core. Left at 0, it is guessed from the tensors' sizes.
+  double cost_ns = 0;
+  // Whether `run` spreads large work with ParallelFor.
+  bool splits = false;
+  // An InputMask: output 0 may be given the very bytes of one of these inputs,
+  // if it has the same size in elements and in bytes.
+  uint32_t in_place = 0;
+};
+
+// A node whose shape rule has passed on concrete input types.
+class PrepareContext {
+ public:
+  using Pack = absl::FunctionRef<absl::StatusOr<Tensor>()>;
+
+  PrepareContext(const Op& op, const Attrs& attrs,
+                 absl::Span<const TensorInfo* const> inputs,
+                 absl::Span<const TensorInfo> outputs, WeightCache* weights)
+      : op_(op),
+        attrs_(attrs),
+        inputs_(inputs),
+        outputs_(outputs),
+        weights_(weights) {}
+
+  const Op& op() const { return op_; }
+  const Attrs& attrs() const { return attrs_; }
+  int num_inputs() const { return static_cast<int>(inputs_.size()); }
+  const TensorInfo& input(int i) const { return *inputs_[i]; }
+  // Never null for the op's shape_inputs; otherwise set for constants only.
+  const Tensor* value(int i) const { return inputs_[i]->value.get(); }
+  int num_outputs() const { return static_cast<int>(outputs_.size()); }
+  const TensorInfo& output(int i = 0) const { return outputs_[i]; }
+
+  // The model's one copy of pack(), a rearrangement of the constants `sources`
+  // (null ones are skipped). `layout` names all else that it depends on.
+  absl::StatusOr<Tensor> Packed(std::initializer_list<const Tensor*> sources,
+                                absl::string_view layout, Pack pack) const;
+
+  // The error for a dtype that the kernel lacks.
+  absl::Status UnsupportedDType(DType dtype) const;
+
+  WeightCache* weights() const { return weights_; }
+
+ private:
+  const Op& op_;
+  const Attrs& attrs_;
+  absl::Span<const TensorInfo* const> inputs_;
+  absl::Span<const TensorInfo> outputs_;
+  WeightCache* weights_;
+};
+
+using KernelFactory = absl::StatusOr<Kernel> (*)(const PrepareContext&);
+
+// Each family has a function that adds its kernels; kernels/registry.cc calls
+// them all. Static initialisers would vanish from a static library.
+class KernelRegistry {
+ public:
+  struct Entry {
+    const Op* op;
+    KernelFactory factory;
+  };
+
+  void Add(const Op& op, KernelFactory factory) {
+    entries_.push_back({&op, factory});
+  }
+  const std::vector<Entry>& entries() const { return entries_; }
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+}  // namespace sluice
+
+#endif  // KERNELS_KERNEL_H_
