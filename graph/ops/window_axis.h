@@ -1,0 +1,51 @@
+// One spatial axis of a sliding window, once the input's size is known.
+
+#ifndef GRAPH_OPS_WINDOW_AXIS_H_
+#define GRAPH_OPS_WINDOW_AXIS_H_
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+namespace sluice {
+
+// Tap `t` of the window at output position `o` reads input position
+// `Start(o) + t * dilation`, which is padding unless it is in [0, input).
+struct WindowAxis {
+  struct Taps {
+    int64_t begin = 0;
+    int64_t end = 0;
+    int64_t size() const { return end - begin; }
+  };
+
+  int64_t input = 1;
+  int64_t output = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+
+  int64_t Start(int64_t o) const { return o * stride - pad_before; }
+  int64_t Span() const { return (taps - 1) * dilation + 1; }
+
+  // The taps of the window at `o` that read a position in [low, high).
+  Taps TapsWithin(int64_t o, int64_t low, int64_t high) const {
+    const int64_t start = Start(o);
+    Taps within = {0, taps};
+    if (start < low) within.begin = (low - start + dilation - 1) / dilation;
+    if (start + Span() > high) {
+      within.end = (high - start + dilation - 1) / dilation;
+    }
+    within.end = std::max(within.begin, within.end);
+    return within;
+  }
+  Taps TapsInside(int64_t o) const { return TapsWithin(o, 0, input); }
+};
+
+// Depth, height and width. Windows of fewer dimensions use the last axes.
+using Window = std::array<WindowAxis, 3>;
+
+}  // namespace sluice
+
+#endif  // GRAPH_OPS_WINDOW_AXIS_H_
