@@ -1,0 +1,2 @@
+// Each line is SLUICE_LOWERING_FAMILY(Name) and names a function
+// `void AddNameLowerings(LoweringTable&)` in namespace sluice::tensorflow.

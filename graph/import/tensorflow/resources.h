@@ -1,0 +1,39 @@
+#ifndef GRAPH_IMPORT_TENSORFLOW_RESOURCES_H_
+#define GRAPH_IMPORT_TENSORFLOW_RESOURCES_H_
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/string_view.h"
+#include "graph/import/tensorflow/graph_def.h"
+#include "graph/tensor_util.h"
+
+namespace sluice::tensorflow {
+
+// What all graphs extracted from one model share. Thread-safe.
+class Resources {
+ public:
+  // `folder` is empty for a model that has none.
+  explicit Resources(std::string folder) : folder_(std::move(folder)) {}
+
+  const std::string& folder() const { return folder_; }
+
+  // The scalar that holds the object of this name.
+  Tensor FindOrCreate(const std::string& name,
+                      absl::FunctionRef<ObjectPtr()> create);
+
+ private:
+  const std::string folder_;
+  std::mutex mutex_;
+  std::map<std::string, Tensor> objects_;
+};
+
+// The name of the variable or table that a node in `function` stands for.
+std::string ResourceName(const NodeDef& node, absl::string_view function);
+
+}  // namespace sluice::tensorflow
+
+#endif  // GRAPH_IMPORT_TENSORFLOW_RESOURCES_H_
