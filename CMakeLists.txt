@@ -46,8 +46,11 @@ function(sluice_layer name)
     ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/include)
 endfunction()
 
-add_subdirectory(graph)
-add_subdirectory(kernels)
+foreach(layer graph kernels scheduler runtime)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
+    add_subdirectory(${layer})
+  endif()
+endforeach()
 
 if(SLUICE_BUILD_TESTS)
   enable_testing()

@@ -22,3 +22,8 @@ endfunction()
 
 sluice_tests(graph)
 sluice_tests(kernels hwy::hwy)
+if(TARGET sluice_runtime)
+  sluice_tests(scheduler sluice_runtime)
+  sluice_tests(runtime sluice_runtime)
+  sluice_tests(cli sluice_cli)
+endif()

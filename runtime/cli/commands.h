@@ -1,0 +1,51 @@
+// The verbs of the `sluice` program. Each prints to `out`.
+
+#ifndef RUNTIME_CLI_COMMANDS_H_
+#define RUNTIME_CLI_COMMANDS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace sluice::cli {
+
+// docs/cli.md says what each means.
+struct Flags {
+  std::string model;
+  std::string signature;
+  std::vector<std::string> tags;
+  std::vector<std::string> inputs;   // NAME=FILE
+  std::vector<std::string> outputs;  // NAME or NAME=FILE
+  int threads = 0;
+  bool no_optimize = false;
+
+  // run and bench
+  int64_t timeout_ms = 0;
+  size_t memory_limit = 0;
+  int64_t repeat = 1;
+  std::string trace;
+
+  // bench
+  double seconds = 2;
+  int callers = 1;
+  bool profile = false;
+
+  // bench and inspect
+  bool json = false;
+
+  // inspect
+  std::string dot;
+  std::string memory_map;
+};
+
+absl::Status RunCommand(const Flags& flags, std::ostream& out);
+absl::Status BenchCommand(const Flags& flags, std::ostream& out);
+absl::Status InspectCommand(const Flags& flags, std::ostream& out);
+
+}  // namespace sluice::cli
+
+#endif  // RUNTIME_CLI_COMMANDS_H_

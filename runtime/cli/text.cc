@@ -1,0 +1,116 @@
+#include "runtime/cli/text.h"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "graph/dtype_dispatch.h"
+#include "graph/tensor_util.h"
+
+namespace sluice::cli {
+namespace {
+
+constexpr int64_t kMaxPrintedInFull = 1000;
+constexpr int64_t kEdgeItems = 3;
+
+// The shortest text that reads back as the same value.
+template <typename T>
+std::string FormatNumber(T value) {
+  char text[32];
+  return {text, std::to_chars(text, std::end(text), value).ptr};
+}
+
+template <typename T>
+std::string FormatComplex(const T* parts) {
+  const std::string imaginary = FormatNumber(parts[1]);
+  return absl::StrCat(FormatNumber(parts[0]), imaginary[0] == '-' ? "" : "+",
+                      imaginary, "j");
+}
+
+std::string FormatElement(const Tensor& tensor, int64_t i) {
+  switch (tensor.dtype()) {
+    case DType::kBool:
+      return tensor.data<bool>()[i] ? "true" : "false";
+    case DType::kFloat16:
+      return absl::StrFormat("%.5g", DoubleAt(tensor, i));
+    case DType::kComplex64:
+      return FormatComplex(tensor.data<float>() + 2 * i);
+    case DType::kComplex128:
+      return FormatComplex(tensor.data<double>() + 2 * i);
+    case DType::kString:
+      return '"' + absl::Utf8SafeCHexEscape(tensor.data<std::string>()[i]) +
+             '"';
+    default:
+      std::string text = "?";
+      Dispatch(kRealTypes, tensor.dtype(),
+               [&]<typename T>() { text = FormatNumber(tensor.data<T>()[i]); });
+      return text;
+  }
+}
+
+// Appends slice number `slice` of those that span the axes from `axis` on.
+void AppendSlice(const Tensor& tensor, int axis, int64_t slice,
+                 std::string& text) {
+  if (axis == tensor.rank()) {
+    text += FormatElement(tensor, slice);
+    return;
+  }
+  const int64_t length = tensor.dim(axis);
+  const bool elide =
+      tensor.size() > kMaxPrintedInFull && length > 2 * kEdgeItems;
+  const std::string separator =
+      axis + 1 == tensor.rank() ? ", " : ",\n" + std::string(axis + 1, ' ');
+  text += '[';
+  for (int64_t i = 0; i < length; ++i) {
+    if (i > 0) text += separator;
+    if (elide && i == kEdgeItems) {
+      absl::StrAppend(&text, "...", separator);
+      i = length - kEdgeItems;
+    }
+    AppendSlice(tensor, axis + 1, slice * length + i, text);
+  }
+  text += ']';
+}
+
+}  // namespace
+
+std::string FormatElements(const Tensor& tensor) {
+  if (tensor.size() == 0) return "[]";
+  std::string text;
+  AppendSlice(tensor, 0, 0, text);
+  return text;
+}
+
+std::string FormatBytes(size_t bytes) {
+  if (bytes < 1024) return absl::StrCat(bytes, " B");
+  double size = bytes / 1024.0;
+  const char* prefix = "KMGTPE";
+  for (; size >= 1024; size /= 1024) ++prefix;
+  return absl::StrFormat("%.1f %ciB", size, *prefix);
+}
+
+std::string JsonString(absl::string_view text) {
+  return nlohmann::json(std::string(text))
+      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string Printable(absl::string_view text) {
+  const std::string json = JsonString(text);
+  return absl::StrReplaceAll(json.substr(1, json.size() - 2),
+                             {{R"(\\)", R"(\)"}, {R"(\")", R"(")"}});
+}
+
+std::string XmlText(absl::string_view text) {
+  // XML has no way to write U+FFFE and U+FFFF.
+  return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"},
+                                               {"<", "&lt;"},
+                                               {">", "&gt;"},
+                                               {"\"", "&quot;"},
+                                               {"\uFFFE", "\uFFFD"},
+                                               {"\uFFFF", "\uFFFD"}});
+}
+
+}  // namespace sluice::cli

@@ -1,0 +1,32 @@
+// Tensors and users' names as text.
+
+#ifndef RUNTIME_CLI_TEXT_H_
+#define RUNTIME_CLI_TEXT_H_
+
+#include <cstddef>
+#include <string>
+
+#include "absl/strings/string_view.h"
+#include "sluice/tensor.h"
+
+namespace sluice::cli {
+
+// The elements in nested brackets, as NumPy prints them: past 1,000, only the
+// first and last three along each axis.
+std::string FormatElements(const Tensor& tensor);
+
+// "512 B", "1.5 KiB".
+std::string FormatBytes(size_t bytes);
+
+// A JSON string, quotes included. What is not UTF-8 becomes U+FFFD.
+std::string JsonString(absl::string_view text);
+
+// UTF-8 on one line: control characters appear as JSON escapes.
+std::string Printable(absl::string_view text);
+
+// Printable, and escaped for XML and for Graphviz's HTML-like labels.
+std::string XmlText(absl::string_view text);
+
+}  // namespace sluice::cli
+
+#endif  // RUNTIME_CLI_TEXT_H_
