@@ -200,7 +200,10 @@ absl::Status LengthRule(ShapeContext& c) {
   if (dtype != DType::kInt32 && dtype != DType::kInt64) {
     return Invalid("a length cannot be ", NameOf(dtype));
   }
-  c.output() = TensorInfo::Of(dtype, {});
+  const int64_t length = ListLength(c.input(0));
+  c.output() = length >= 0 && length <= kMaxListLength
+                   ? TensorInfo::Constant(ScalarOf(dtype, length))
+                   : TensorInfo::Of(dtype, {});
   return absl::OkStatus();
 }
 
