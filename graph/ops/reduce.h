@@ -26,6 +26,10 @@ extern const Op kReduceMin;
 extern const Op kReduceAll;
 extern const Op kReduceAny;
 
+// The axes that such a node reduces, one bit each. `axes` is null if absent.
+absl::StatusOr<uint32_t> ReducedAxes(const Attrs& attrs, const Tensor* axes,
+                                     int rank);
+
 // (x, axis) -> the position of the extreme along an axis that is not empty.
 // `axis` has one element. Attrs: dtype = int64; keep_dims = false; last =
 // false, to break ties for the last position rather than the first.
@@ -75,7 +79,8 @@ extern const Op kSegmentMin;
 // (integer values, size, weights) -> [size] totals in the dtype of weights,
 // which is shaped like values, or empty for weights of 1. Values from `size` on
 // are left out; a negative one fails. Attrs: binary = false, to give only 0 or
-// 1; by_row = false, to count each row of a matrix apart, giving [rows, size].
+// 1; by_row = false, to count each row of a matrix apart, giving [rows, size]
+// (a vector is counted as without it).
 extern const Op kBincount;
 
 // (sorted, values) -> for each value, how many elements of `sorted` come before
