@@ -1,3 +1,9 @@
 // Each line names a function `void AddNameKernels(KernelRegistry&)`.
 SLUICE_KERNEL_FAMILY(Assertion)
 SLUICE_KERNEL_FAMILY(List)
+SLUICE_KERNEL_FAMILY(MatMul)
+SLUICE_KERNEL_FAMILY(Conv)
+SLUICE_KERNEL_FAMILY(ConvTranspose)
+SLUICE_KERNEL_FAMILY(Pool)
+SLUICE_KERNEL_FAMILY(IntegerProduct)
+SLUICE_KERNEL_FAMILY(Attention)

@@ -17,7 +17,7 @@ struct Activation {
     kTanh,
     kSwish,        // x * sigmoid(x)
     kHardSigmoid,  // min(max(alpha * x + beta, 0), 1)
-    kHardSwish,    // x * min(max(alpha * x + beta, 0), 1)
+    kHardSwish,    // x * min(max(x / 6 + 1 / 2, 0), 1)
     kGelu,
     kGeluTanh,
     kLast = kGeluTanh,

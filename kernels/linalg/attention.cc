@@ -1,0 +1,158 @@
+// Attention, a few query rows at a time, so that their scores never leave the
+// cache. The transposes around it are only strides.
+
+#include <algorithm>
+
+#include "graph/ops/linalg.h"
+#include "kernels/linalg/matrices.h"
+#include "kernels/linalg/products.h"
+
+namespace sluice {
+namespace {
+
+constexpr int64_t kBlockRows = 8 * simd::kGemmTileRows;
+
+struct Attention {
+  // One thread's working memory.
+  struct Scratch {
+    float* packed_k;
+    float* packed_v;
+    float* scores;
+    float* queries;
+    float* scales;
+  };
+
+  absl::Status operator()(const KernelContext& context) const {
+    return TryParallelFor(context, out.count() * blocks(), BlockNs(),
+                          [&](int64_t begin, int64_t end) {
+                            return AttendRange(context, begin, end);
+                          });
+  }
+
+  int64_t blocks() const { return CeilDiv(q.rows, kBlockRows); }
+  int64_t block_rows() const { return CeilDiv(q.rows, blocks()); }
+  int64_t keys() const { return k.columns; }
+
+  double BlockNs() const {
+    constexpr int64_t kSoftmaxAsDepth = 16;
+    return ProductNs(block_rows(), q.columns + v.columns + kSoftmaxAsDepth,
+                     keys());
+  }
+
+  absl::Status AttendRange(const KernelContext& context, int64_t begin,
+                           int64_t end) const {
+    const int64_t k_size = simd::PackedSize(k.rows, keys());
+    const int64_t v_size = simd::PackedSize(keys(), v.columns);
+    const int64_t scores_size = block_rows() * keys();
+    const int64_t q_size = block_rows() * q.columns;
+    ASSIGN_OR_RETURN(
+        Tensor memory,
+        context.Temporary(DType::kFloat32,
+                          {k_size + v_size + scores_size + q_size + keys()}));
+    Scratch scratch = {.packed_k = memory.mutable_data<float>()};
+    scratch.packed_v = scratch.packed_k + k_size;
+    scratch.scores = scratch.packed_v + v_size;
+    scratch.queries = scratch.scores + scores_size;
+    scratch.scales = scratch.queries + q_size;
+    std::fill_n(scratch.scales, keys(), scale);
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t head = i / blocks();
+      if (i == begin || i % blocks() == 0) {
+        simd::PackColumns(context.input(1).data<float>() + k.Offset(head),
+                          k.AsWeights(), 0, keys(), scratch.packed_k);
+        simd::PackColumns(context.input(2).data<float>() + v.Offset(head),
+                          v.AsWeights(), 0, v.columns, scratch.packed_v);
+      }
+      const int64_t row = i % blocks() * block_rows();
+      const int64_t rows = std::min(block_rows(), q.rows - row);
+      if (rows <= 0) continue;
+      if (keys() > 0) Score(context, head, row, rows, scratch);
+      simd::Gemm({.a = scratch.scores,
+                  .rows = simd::RowLayout::Matrix(keys(), keys()),
+                  .packed_b = scratch.packed_v,
+                  .columns = v.columns,
+                  .c = context.output().mutable_data<float>() +
+                       out.Offset(head) + row * out.row_stride,
+                  .c_stride = out.row_stride},
+                 {0, rows, 0, v.columns});
+    }
+    return absl::OkStatus();
+  }
+
+  // Leaves the weights of some rows in `scratch.scores`.
+  void Score(const KernelContext& context, int64_t head, int64_t row,
+             int64_t rows, const Scratch& scratch) const {
+    simd::GemmArgs args = {
+        .a = context.input(0).data<float>() + q.Offset(head) +
+             row * q.row_stride,
+        .rows = simd::RowLayout::Matrix(q.columns, q.row_stride),
+        .packed_b = scratch.packed_k,
+        .columns = keys(),
+        .c = scratch.scores,
+        .c_stride = keys(),
+        .epilogue = {.scale = scratch.scales}};
+    if (!q.has_dense_rows()) {
+      CopyToDenseRows(args.a, q.FirstRows(rows), scratch.queries);
+      args.a = scratch.queries;
+      args.rows = simd::RowLayout::Matrix(q.columns, q.columns);
+    }
+    if (context.num_inputs() > 3) {
+      const float* first = context.input(3).data<float>() + mask.Offset(head) +
+                           row * mask.row_stride;
+      if (!mask.has_dense_rows()) {
+        CopyToDenseRows(first, mask.FirstRows(rows), scratch.scores);
+        args.epilogue.residual = scratch.scores;
+      } else if (mask.row_stride == 0) {
+        args.epilogue.bias = first;
+      } else {
+        args.epilogue.residual = first;
+      }
+    }
+    simd::Gemm(args, {0, rows, 0, keys()});
+    simd::SoftmaxInPlace(scratch.scores, rows, keys());
+  }
+
+  Matrices q;
+  Matrices k;
+  Matrices v;
+  Matrices mask;
+  Matrices out;
+  float scale;
+};
+
+absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
+  if (context.output().size() == 0) return EmptyKernel();
+  const Attrs& attrs = context.attrs();
+  const absl::Span<const int64_t> perm_out = attrs.Ints("perm_out");
+  Shape inverse(perm_out.size());
+  for (int i = 0; i < perm_out.size(); ++i) inverse[perm_out[i]] = i;
+  Attention attention = {
+      .q = Matrices::Of(context.input(0).dims, attrs.Ints("perm_q")),
+      .k = Matrices::Of(context.input(1).dims, attrs.Ints("perm_k")),
+      .v = Matrices::Of(context.input(2).dims, attrs.Ints("perm_v")),
+      .out = Matrices::Of(context.output().dims, inverse),
+      .scale = static_cast<float>(attrs.Float("scale", 1))};
+  Matrices& mask = attention.mask;
+  if (context.num_inputs() > 3) {
+    mask = Matrices::Of(context.input(3).dims);
+    if (mask.rows == 1) mask.row_stride = 0;
+    if (mask.columns == 1) mask.column_stride = 0;
+    mask.columns = attention.keys();
+  }
+  for (Matrices* operand : {&attention.q, &attention.k, &attention.v, &mask}) {
+    operand->BroadcastTo(attention.out.batch);
+  }
+  const auto blocks =
+      static_cast<double>(attention.out.count() * attention.blocks());
+  return Kernel{.run = attention,
+                .cost_ns = blocks * attention.BlockNs(),
+                .splits = true};
+}
+
+}  // namespace
+
+void AddAttentionKernels(KernelRegistry& registry) {
+  registry.Add(ops::kAttention, PrepareAttention);
+}
+
+}  // namespace sluice

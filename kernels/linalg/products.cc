@@ -1,0 +1,175 @@
+#include "kernels/linalg/products.h"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <utility>
+
+namespace sluice {
+namespace {
+
+// Below this a product is over before another thread could join in.
+constexpr double kSerialNs = 10'000;
+// Blocks stay below this, so that a run can be cancelled between them.
+constexpr double kLongestBlockNs = 5e6;
+constexpr double kPackNsPerFloat = 0.3;
+
+const float* MatrixIn(const float* weights, const WeightSet& set, int64_t i) {
+  return weights + i / set.inner * set.outer_stride +
+         i % set.inner * set.stride;
+}
+
+}  // namespace
+
+Kernel EmptyKernel() {
+  return {.run = [](const KernelContext&) { return absl::OkStatus(); }};
+}
+
+double ProductNs(int64_t rows, int64_t depth, int64_t columns) {
+  constexpr double kMultiplyAddsPerNs = 50;
+  // Reading the weights costs about as much as another row, writing the result
+  // as much as some more depth, and narrow results waste lanes.
+  return static_cast<double>(rows + 1) * static_cast<double>(depth + 8) *
+         static_cast<double>(std::max<int64_t>(columns, 16)) /
+         kMultiplyAddsPerNs;
+}
+
+simd::Epilogue BindEpilogue(const ops::EpilogueAttrs& epilogue,
+                            const KernelContext& context) {
+  const auto operand = [&](int input) {
+    return input == ops::EpilogueAttrs::kAbsent
+               ? nullptr
+               : context.input(input).data<float>();
+  };
+  return {operand(epilogue.scale_input()), operand(epilogue.bias_input()),
+          operand(epilogue.residual_input()), epilogue.activation};
+}
+
+uint32_t ResidualMask(const ops::EpilogueAttrs& epilogue) {
+  return epilogue.residual ? InputMask(epilogue.residual_input()) : 0;
+}
+
+void PackWeightSet(const float* weights, const WeightSet& set, int64_t size,
+                   float* packed) {
+  if (size == 0) return;
+  for (int64_t i = 0; i < set.count; ++i) {
+    simd::PackColumns(MatrixIn(weights, set, i), set.layout, 0,
+                      set.layout.columns, packed + i * size);
+  }
+}
+
+absl::StatusOr<PackedWeights> PackedWeights::Prepare(
+    const PrepareContext& context, const WeightSet& set, int input) {
+  PackedWeights weights(set, input);
+  const Tensor* value = context.value(input);
+  if (value == nullptr) return weights;
+  const simd::WeightLayout& layout = set.layout;
+  const std::string key =
+      "gemm" +
+      ShapeString({layout.taps, layout.depth, layout.columns, layout.tap_stride,
+                   layout.depth_stride, layout.column_stride, set.count,
+                   set.stride, set.inner, set.outer_stride});
+  const auto pack = [&]() -> absl::StatusOr<Tensor> {
+    ASSIGN_OR_RETURN(Tensor packed, AllocateTensor(DType::kFloat32,
+                                                   {set.count, weights.size_}));
+    PackWeightSet(value->data<float>(), set, weights.size_,
+                  packed.mutable_data<float>());
+    return packed;
+  };
+  ASSIGN_OR_RETURN(weights.constant_, context.Packed({value}, key, pack));
+  return weights;
+}
+
+absl::StatusOr<const float*> PackedWeights::Get(const KernelContext& context,
+                                                Tensor& scratch) const {
+  if (constant_.size() > 0 || size_ == 0) return constant_.data<float>();
+  ASSIGN_OR_RETURN(scratch,
+                   context.Temporary(DType::kFloat32, {set_.count, size_}));
+  const float* weights = context.input(input_).data<float>();
+  float* packed = scratch.mutable_data<float>();
+  const int64_t width = simd::GemmPanelColumns();
+  const int64_t columns = set_.layout.columns;
+  const int64_t panels = CeilDiv(columns, width);
+  const auto pack = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t column = i % panels * width;
+      simd::PackColumns(MatrixIn(weights, set_, i / panels), set_.layout,
+                        column, std::min(column + width, columns),
+                        packed + i / panels * size_);
+    }
+  };
+  context.ParallelFor(set_.count * panels,
+                      kPackNsPerFloat * static_cast<double>(size_) /
+                          static_cast<double>(panels),
+                      pack);
+  return packed;
+}
+
+void ForEachBlock(const KernelContext& context, const ProductSize& size,
+                  absl::FunctionRef<void(const simd::GemmBlock&)> multiply) {
+  const int64_t threads =
+      size.cost_ns < kSerialNs ? 1 : context.host().threads();
+  if (threads == 1 && size.cost_ns < kLongestBlockNs) {
+    multiply({0, size.rows, 0, size.columns});
+    return;
+  }
+  // Each thread reads all of one operand and a share of the other, which had
+  // better be the larger.
+  const int64_t tiles = CeilDiv(size.rows, simd::kGemmTileRows);
+  const bool share_columns = size.columns > size.rows;
+  const int64_t width = share_columns ? size.panel_columns : size.columns;
+  const int64_t across = CeilDiv(size.columns, width);
+  int64_t down =
+      across >= 4 * threads ? 1 : threads / std::gcd(threads, across);
+  const double block_ns = size.cost_ns / static_cast<double>(across * down);
+  down *= 1 + static_cast<int64_t>(std::min(block_ns / kLongestBlockNs, 1e9));
+  // More blocks than threads let a thread that starts late do less.
+  constexpr int64_t kTilesPerBlock = 16;
+  if (!share_columns) {
+    down *= std::clamp<int64_t>(tiles / (down * kTilesPerBlock), 1, 8);
+  }
+  down = std::min(down, tiles);
+
+  const auto row = [&](int64_t block) {
+    const int64_t tile = tiles / down * block + std::min(block, tiles % down);
+    return std::min(tile * simd::kGemmTileRows, size.rows);
+  };
+  const auto multiply_range = [&](int64_t begin, int64_t end) {
+    if (across == 1) return multiply({row(begin), row(end), 0, size.columns});
+    while (begin < end) {
+      const int64_t left = begin % across;
+      const int64_t right = std::min(across, left + end - begin);
+      multiply({row(begin / across), row(begin / across + 1), left * width,
+                std::min(right * width, size.columns)});
+      begin += right - left;
+    }
+  };
+  context.ParallelFor(across * down,
+                      size.cost_ns / static_cast<double>(across * down),
+                      multiply_range);
+}
+
+void ParallelGemm(const KernelContext& context, const simd::GemmArgs& args,
+                  int64_t rows) {
+  const double cost_ns =
+      ProductNs(rows, args.rows.taps * args.rows.depth, args.columns);
+  if (cost_ns < kSerialNs) return simd::Gemm(args, {0, rows, 0, args.columns});
+  // A single row takes several panels at once.
+  const int64_t panel = simd::GemmPanelColumns() * (rows == 1 ? 4 : 1);
+  ForEachBlock(context, {rows, args.columns, panel, cost_ns},
+               [&](const simd::GemmBlock& block) { simd::Gemm(args, block); });
+}
+
+absl::Status TryParallelFor(
+    const KernelContext& context, int64_t count, double item_ns,
+    absl::FunctionRef<absl::Status(int64_t begin, int64_t end)> body) {
+  std::atomic<bool> failed = false;
+  absl::Status failure;
+  context.ParallelFor(count, item_ns, [&](int64_t begin, int64_t end) {
+    absl::Status status = body(begin, end);
+    if (!status.ok() && !failed.exchange(true)) failure = std::move(status);
+  });
+  return failure;
+}
+
+}  // namespace sluice

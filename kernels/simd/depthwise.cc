@@ -1,0 +1,158 @@
+#include "kernels/simd/depthwise.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/depthwise.cc"
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+#include "hwy/highway.h"
+#include "kernels/simd/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::simd::HWY_NAMESPACE {
+namespace {
+
+// Pixels of a row that are summed together. Most networks' images are a
+// multiple of seven wide, and AVX2 has just the registers for it.
+constexpr int kPixels = 7;
+
+// The input rows that one output row reads, without those in the padding.
+struct Rows {
+  const float* input;
+  const float* filter;
+  int64_t count;
+  int64_t stride;
+  int64_t output_at;
+};
+
+// Loads each input once for all the windows that hold it. Returns the channel
+// at which it stopped.
+template <int kTaps, int kStride, bool kAtEdge>
+HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
+                               int64_t x, int64_t count) {
+  constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
+  const int64_t channels = args.channels;
+  const int64_t start = args.x.Start(x);
+  const auto width = static_cast<uint64_t>(args.x.input);
+  const int64_t end = channels - (FirstLanes::kIsFree ? 0 : channels % kLanes);
+  for (int64_t c = 0; c < end; c += kLanes) {
+    const FirstLanes lanes(FirstLanes::kIsFree ? channels - c : kLanes);
+    Vector sums[kPixels];
+    SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
+    const float* filter = rows.filter + c;
+    for (int64_t r = 0; r < rows.count; ++r, filter += kTaps * channels) {
+      Vector weights[kTaps];
+      SLUICE_UNROLL for (int t = 0; t < kTaps; ++t) {
+        weights[t] = lanes.Load(filter + t * channels);
+      }
+      int64_t at = r * rows.stride + start * channels + c;
+      SLUICE_UNROLL for (int j = 0; j < kColumns; ++j, at += channels) {
+        if (kAtEdge && static_cast<uint64_t>(start + j) >= width) continue;
+        const Vector value = lanes.Load(rows.input + at);
+        SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
+          const int t = j - p * kStride;
+          if (t < 0 || t >= kTaps) continue;
+          sums[p] = hn::MulAdd(value, weights[t], sums[p]);
+        }
+      }
+    }
+    FinishPixels(sums, kAtEdge ? count : kPixels, args.epilogue, c, lanes,
+                 args.output, rows.output_at + x * channels + c, channels);
+  }
+  return end;
+}
+
+void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
+                   int64_t count, int64_t first_channel) {
+  const int64_t channels = args.channels;
+  const WindowAxis axis = args.x;
+  const auto width = static_cast<uint64_t>(axis.input);
+  for (int64_t c = first_channel; c < channels; c += kLanes) {
+    const FirstLanes lanes(channels - c);
+    Vector sums[kPixels];
+    SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
+    const float* filter = rows.filter + c;
+    for (int64_t r = 0; r < rows.count; ++r) {
+      const float* input = rows.input + r * rows.stride + c;
+      for (int64_t t = 0; t < axis.taps; ++t, filter += channels) {
+        const Vector weight = lanes.Load(filter);
+        int64_t column = axis.Start(x) + t * axis.dilation;
+        SLUICE_UNROLL for (int p = 0; p < kPixels; ++p, column += axis.stride) {
+          if (static_cast<uint64_t>(column) >= width) continue;
+          sums[p] = hn::MulAdd(lanes.Load(input + column * channels), weight,
+                               sums[p]);
+        }
+      }
+    }
+    FinishPixels(sums, count, args.epilogue, c, lanes, args.output,
+                 rows.output_at + x * channels + c, channels);
+  }
+}
+
+template <int kTaps, int kStride>
+int64_t SumCommonWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
+                         int64_t count) {
+  const bool inside = count == kPixels && args.x.Start(x) >= 0 &&
+                      args.x.Start(x + kPixels - 1) + kTaps <= args.x.input;
+  return inside ? SumAdjacent<kTaps, kStride, false>(args, rows, x, count)
+                : SumAdjacent<kTaps, kStride, true>(args, rows, x, count);
+}
+
+using CommonSum = int64_t (*)(const DepthwiseArgs&, const Rows&, int64_t,
+                              int64_t);
+
+CommonSum FindCommonSum(const WindowAxis& x) {
+  if (x.dilation == 1 && x.stride <= 2 && x.taps == 3) {
+    return x.stride == 1 ? SumCommonWindows<3, 1> : SumCommonWindows<3, 2>;
+  }
+  if (x.dilation == 1 && x.stride == 1 && x.taps == 5) {
+    return SumCommonWindows<5, 1>;
+  }
+  return nullptr;
+}
+
+void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
+                 int64_t x_end) {
+  const int64_t channels = args.channels;
+  const int64_t y = row % args.y.output;
+  const WindowAxis::Taps taps = args.y.TapsInside(y);
+  const int64_t row_size = args.x.input * channels;
+  Rows rows = {args.input, args.filter, taps.size(), 0,
+               row * args.x.output * channels};
+  if (rows.count > 0) {
+    rows.input += (row / args.y.output * args.y.input + args.y.Start(y) +
+                   taps.begin * args.y.dilation) *
+                  row_size;
+    rows.filter += taps.begin * args.x.taps * channels;
+    rows.stride = rows.count > 1 ? args.y.dilation * row_size : 0;
+  }
+  const CommonSum common = FindCommonSum(args.x);
+  for (int64_t x = x_begin; x < x_end; x += kPixels) {
+    const int64_t count = std::min<int64_t>(kPixels, x_end - x);
+    const int64_t done = common == nullptr ? 0 : common(args, rows, x, count);
+    if (done < channels) SumAnyWindows(args, rows, x, count, done);
+    if (RunsAfterStore(args.epilogue.activation)) {
+      Activate(args.epilogue.activation,
+               args.output + rows.output_at + x * channels, 1, count * channels,
+               0);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sluice::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sluice::simd {
+
+HWY_EXPORT(ConvolveRow);
+
+void DepthwiseRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
+                  int64_t x_end) {
+  HWY_DYNAMIC_DISPATCH(ConvolveRow)(args, row, x_begin, x_end);
+}
+
+}  // namespace sluice::simd
+#endif  // HWY_ONCE

@@ -1,0 +1,30 @@
+// The float32 depthwise convolution of channels-last images.
+
+#ifndef KERNELS_SIMD_DEPTHWISE_H_
+#define KERNELS_SIMD_DEPTHWISE_H_
+
+#include <cstdint>
+
+#include "graph/ops/window_axis.h"
+#include "kernels/simd/epilogue.h"
+
+namespace sluice::simd {
+
+struct DepthwiseArgs {
+  const float* input = nullptr;   // [image, height, width, channel]
+  const float* filter = nullptr;  // [tap y, tap x, channel]
+  float* output = nullptr;
+  WindowAxis y;
+  WindowAxis x;
+  int64_t channels = 0;
+  Epilogue epilogue;
+};
+
+// Computes pixels [x_begin, x_end) of one output row. Rows are numbered through
+// all images. Taps in the padding are left out of the sums.
+void DepthwiseRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
+                  int64_t x_end);
+
+}  // namespace sluice::simd
+
+#endif  // KERNELS_SIMD_DEPTHWISE_H_

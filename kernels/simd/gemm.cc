@@ -1,0 +1,338 @@
+#include "kernels/simd/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/gemm.cc"
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+#include "hwy/highway.h"
+#include "kernels/simd/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::simd::HWY_NAMESPACE {
+namespace {
+
+// Enough independent sums to hide the latency of two multiply-add units.
+constexpr int kOneRowVectors = 8;
+
+// A slice of a panel and a block of A share the second-level cache.
+constexpr int64_t kSliceDepth = 768;
+constexpr int64_t kBlockFloats = int64_t{64} * 1024;
+constexpr int64_t kMinBlockRows = 8 * kGemmTileRows;
+constexpr int64_t kMaxBlockRows = 40 * kGemmTileRows;
+constexpr int64_t kCacheLine = 64;
+
+// One tile of C, summed over one slice of the depth.
+struct Tile {
+  const float* const* rows;
+  const int64_t* tap_offsets;
+  int64_t taps;
+  int64_t depth_begin;
+  int64_t depth;
+  const float* b;
+  // An address, as it may lie past the end of B.
+  uintptr_t prefetch;
+  float* c;
+  int64_t c_stride;
+  int64_t columns;
+  Epilogue epilogue;
+};
+
+template <int kVectors>
+HWY_INLINE Vector LoadColumns(const float* row, int v, FirstLanes last) {
+  return v + 1 < kVectors ? hn::LoadU(Floats(), row + v * kLanes)
+                          : last.Load(row + v * kLanes);
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void FinishTile(Vector (&sums)[kRows][kVectors], const Tile& tile) {
+  const Floats d;
+  const Epilogue& epilogue = tile.epilogue;
+  const int64_t stride = tile.c_stride;
+  const FirstLanes last(tile.columns - (kVectors - 1) * kLanes);
+  if (epilogue.scale != nullptr || epilogue.bias != nullptr) {
+    SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Vector scale = epilogue.scale == nullptr
+                               ? hn::Set(d, 1.0F)
+                               : LoadColumns<kVectors>(epilogue.scale, v, last);
+      const Vector bias = epilogue.bias == nullptr
+                              ? hn::Zero(d)
+                              : LoadColumns<kVectors>(epilogue.bias, v, last);
+      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+        sums[r][v] = hn::MulAdd(sums[r][v], scale, bias);
+      }
+    }
+  }
+  if (const float* residual = epilogue.residual; residual != nullptr) {
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+      SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = hn::Add(
+            sums[r][v], LoadColumns<kVectors>(residual + r * stride, v, last));
+      }
+    }
+  }
+  if (epilogue.activation.kind == Activation::kClamp) {
+    const Vector low = hn::Set(d, epilogue.activation.alpha);
+    const Vector high = hn::Set(d, epilogue.activation.beta);
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+      SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = math::AtMost(math::AtLeast(sums[r][v], low), high);
+      }
+    }
+  }
+  float* c = tile.c;
+  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+    SLUICE_UNROLL for (int v = 0; v + 1 < kVectors; ++v) {
+      hn::StoreU(sums[r][v], d, c + r * stride + v * kLanes);
+    }
+    last.Store(sums[r][kVectors - 1], c + r * stride + (kVectors - 1) * kLanes);
+  }
+}
+
+template <int kRows, int kVectors>
+void MultiplyTile(const Tile& tile) {
+  const Floats d;
+  Vector sums[kRows][kVectors];
+  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+    SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Zero(d);
+  }
+  const float* b = tile.b;
+  uintptr_t prefetch = tile.prefetch;
+  const int64_t depth = tile.depth;
+  for (int64_t tap = 0; tap < tile.taps; ++tap) {
+    const int64_t offset = tile.tap_offsets[tap] + tile.depth_begin;
+    const float* a[kRows];
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) a[r] = tile.rows[r] + offset;
+    for (int64_t k = 0; k < depth; ++k, b += kVectors * kLanes) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
+      prefetch += kCacheLine;
+      Vector weights[kVectors];
+      SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        weights[v] = hn::LoadU(d, b + v * kLanes);
+      }
+      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Vector x = hn::Set(d, a[r][k]);
+        SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+          sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+        }
+      }
+    }
+  }
+  FinishTile(sums, tile);
+}
+
+// One row against several whole panels, which are `panel_size` floats apart.
+void MultiplyOneRow(const Tile& tile, int64_t panel_size) {
+  const Floats d;
+  Vector sums[1][kOneRowVectors];
+  SLUICE_UNROLL for (Vector& sum : sums[0]) sum = hn::Zero(d);
+  const float* a = tile.rows[0];
+  const float* b = tile.b;
+  for (int64_t k = 0; k < tile.depth; ++k, b += kPanelColumns) {
+    const Vector x = hn::Set(d, a[k]);
+    SLUICE_UNROLL for (int v = 0; v < kOneRowVectors; ++v) {
+      const float* weights =
+          b + v / kPanelVectors * panel_size + v % kPanelVectors * kLanes;
+      sums[0][v] = hn::MulAdd(x, hn::LoadU(d, weights), sums[0][v]);
+    }
+  }
+  FinishTile(sums, tile);
+}
+
+using TileFunction = void (*)(const Tile&);
+
+template <int... kIndex>
+constexpr std::array<TileFunction, sizeof...(kIndex)> TileFunctions(
+    std::integer_sequence<int, kIndex...> /*indices*/) {
+  return {
+      &MultiplyTile<kIndex % kGemmTileRows + 1, kIndex / kGemmTileRows + 1>...};
+}
+
+// Indexed by (vectors - 1) * kGemmTileRows + rows - 1.
+constexpr auto kTileFunctions = TileFunctions(
+    std::make_integer_sequence<int, kGemmTileRows * kPanelVectors>());
+
+// The size of the parts when `total` is cut evenly into parts of `limit` or
+// less.
+int64_t EvenPart(int64_t total, int64_t limit) {
+  return total <= limit ? total : CeilDiv(total, CeilDiv(total, limit));
+}
+
+void FindRows(const GemmArgs& args, int64_t begin, int64_t count,
+              const float** rows) {
+  const RowLayout& layout = args.rows;
+  while (count > 0) {
+    int64_t offset = 0;
+    int64_t x = begin;
+    if (begin >= layout.extents[3]) {
+      x = begin % layout.extents[3];
+      int64_t rest = begin / layout.extents[3];
+      for (int digit = 2; rest > 0; --digit) {
+        offset += rest % layout.extents[digit] * layout.strides[digit];
+        rest /= layout.extents[digit];
+      }
+    }
+    const int64_t run = std::min(count, layout.extents[3] - x);
+    for (int64_t i = 0; i < run; ++i) {
+      *rows++ = args.a + offset + (x + i) * layout.strides[3];
+    }
+    begin += run;
+    count -= run;
+  }
+}
+
+// Runs `tile`, the first of a column of tiles, down `count` rows. The first
+// few fetch the next slice of B meanwhile: a model's weights seldom stay in
+// the cache from one run to the next.
+void MultiplySlice(Tile& tile, int64_t count) {
+  const int64_t vectors = CeilDiv(tile.columns, kLanes);
+  const TileFunction* functions =
+      &kTileFunctions[(vectors - 1) * kGemmTileRows];
+  const int64_t steps = tile.taps * tile.depth;
+  const auto slice = reinterpret_cast<uintptr_t>(tile.b);
+  const uintptr_t bytes = steps * vectors * kLanes * sizeof(float);
+  for (uintptr_t fetched = 0; count > 0; fetched += steps * kCacheLine) {
+    // A tile of one or two rows would wait for B, so the last ones share.
+    const int64_t rows = count <= kGemmTileRows          ? count
+                         : count < 2 * kGemmTileRows - 2 ? 4
+                                                         : kGemmTileRows;
+    tile.prefetch = fetched < bytes ? slice + bytes + fetched : slice;
+    functions[rows - 1](tile);
+    if (RunsAfterStore(tile.epilogue.activation)) {
+      Activate(tile.epilogue.activation, tile.c, rows, tile.columns,
+               tile.c_stride);
+    }
+    count -= rows;
+    if (count == 0) break;
+    tile.rows += rows;
+    tile.c += rows * tile.c_stride;
+    if (tile.epilogue.residual != nullptr) {
+      tile.epilogue.residual += rows * tile.c_stride;
+    }
+  }
+}
+
+// Computes `count` rows of one panel. Each slice after the first adds to what
+// is in C, so the residual has been read before C is first written.
+void MultiplyPanel(const GemmArgs& args, const float* const* rows, int64_t row,
+                   int64_t count, int64_t column) {
+  const RowLayout& layout = args.rows;
+  const int64_t columns = std::min(kPanelColumns, args.columns - column);
+  const int64_t width = CeilDiv(columns, kLanes) * kLanes;
+  const int64_t slice_depth = EvenPart(layout.depth, kSliceDepth);
+  const int64_t slice_taps =
+      layout.taps * layout.depth <= kSliceDepth
+          ? layout.taps
+          : EvenPart(layout.taps,
+                     std::max<int64_t>(1, kSliceDepth / layout.depth));
+  const int64_t at = row * args.c_stride + column;
+  const float* b = args.packed_b + column * layout.taps * layout.depth;
+  Epilogue epilogue = args.epilogue.At(at, column);
+  int64_t tap = 0;
+  int64_t k = 0;
+  for (bool last = false; !last;) {
+    Tile tile = {.rows = rows,
+                 .tap_offsets = layout.tap_offsets + tap,
+                 .taps = std::min(slice_taps, layout.taps - tap),
+                 .depth_begin = k,
+                 .depth = std::min(slice_depth, layout.depth - k),
+                 .b = b,
+                 .prefetch = 0,
+                 .c = args.c + at,
+                 .c_stride = args.c_stride,
+                 .columns = columns,
+                 .epilogue = epilogue};
+    b += tile.taps * tile.depth * width;
+    k += tile.depth;
+    if (k == layout.depth) {
+      k = 0;
+      tap += tile.taps;
+    }
+    last = tap == layout.taps;
+    if (!last) tile.epilogue.activation = {};
+    MultiplySlice(tile, count);
+    epilogue.bias = nullptr;
+    epilogue.residual = args.c + at;
+  }
+}
+
+// Computes the columns of one row that fill MultiplyOneRow, and returns the
+// first that is left.
+int64_t MultiplyWideRow(const GemmArgs& args, const GemmBlock& block) {
+  constexpr int64_t kColumns = kOneRowVectors * kLanes;
+  const int64_t depth = args.rows.depth;
+  const int64_t slice_depth = EvenPart(depth, kSliceDepth);
+  const float* row = nullptr;
+  FindRows(args, block.row_begin, 1, &row);
+  int64_t column = block.column_begin;
+  for (; column + kColumns <= block.column_end; column += kColumns) {
+    const int64_t at = block.row_begin * args.c_stride + column;
+    const float* a = nullptr;
+    Tile tile = {};
+    tile.rows = &a;
+    tile.c = args.c + at;
+    tile.columns = kColumns;
+    tile.epilogue = args.epilogue.At(at, column);
+    for (int64_t k = 0; k < depth; k += slice_depth) {
+      a = row + args.rows.tap_offsets[0] + k;
+      tile.b = args.packed_b + column * depth + k * kPanelColumns;
+      tile.depth = std::min(slice_depth, depth - k);
+      tile.epilogue.activation =
+          k + slice_depth < depth ? Activation() : args.epilogue.activation;
+      MultiplyOneRow(tile, depth * kPanelColumns);
+      tile.epilogue.bias = nullptr;
+      tile.epilogue.residual = tile.c;
+    }
+    if (RunsAfterStore(args.epilogue.activation)) {
+      Activate(args.epilogue.activation, tile.c, 1, kColumns, 0);
+    }
+  }
+  return column;
+}
+
+void Multiply(const GemmArgs& args, const GemmBlock& block) {
+  const int64_t depth = args.rows.taps * args.rows.depth;
+  const int64_t height = block.row_end - block.row_begin;
+  int64_t column_begin = block.column_begin;
+  if (height == 1 && args.rows.taps == 1 && depth > 0) {
+    column_begin = MultiplyWideRow(args, block);
+    if (column_begin == block.column_end) return;
+  }
+  // While all of B stays in the cache, short blocks let A and C stream.
+  // Otherwise each block reads B from memory again, so tall ones are better.
+  const bool small_b =
+      depth * (block.column_end - column_begin) <= kBlockFloats;
+  const int64_t block_rows =
+      kGemmTileRows *
+      EvenPart(CeilDiv(height, kGemmTileRows),
+               (small_b ? kMinBlockRows : kMaxBlockRows) / kGemmTileRows);
+  std::array<const float*, kMaxBlockRows> rows;
+  for (int64_t row = block.row_begin; row < block.row_end; row += block_rows) {
+    const int64_t count = std::min(block_rows, block.row_end - row);
+    FindRows(args, row, count, rows.data());
+    for (int64_t column = column_begin; column < block.column_end;
+         column += kPanelColumns) {
+      MultiplyPanel(args, rows.data(), row, count, column);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace sluice::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sluice::simd {
+
+HWY_EXPORT(Multiply);
+
+void Gemm(const GemmArgs& args, const GemmBlock& block) {
+  HWY_DYNAMIC_DISPATCH(Multiply)(args, block);
+}
+
+}  // namespace sluice::simd
+#endif  // HWY_ONCE

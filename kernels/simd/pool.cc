@@ -1,0 +1,71 @@
+#include "kernels/simd/pool.h"
+
+#include <cstdint>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/pool.cc"
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+#include "hwy/highway.h"
+#include "kernels/simd/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::simd::HWY_NAMESPACE {
+namespace {
+
+template <bool kMax>
+HWY_INLINE Vector Fold(const float* first, const PixelGrid& grid,
+                       FirstLanes lanes, Vector result) {
+  for (int64_t z = 0; z < grid.counts[0]; ++z) {
+    for (int64_t y = 0; y < grid.counts[1]; ++y) {
+      const float* row = first + z * grid.strides[0] + y * grid.strides[1];
+      for (int64_t x = 0; x < grid.counts[2]; ++x) {
+        const Vector value = lanes.Load(row + x * grid.strides[2]);
+        if constexpr (kMax) {
+          result = math::Maximum(result, value);
+        } else {
+          result = hn::Add(result, value);
+        }
+      }
+    }
+  }
+  return result;
+}
+
+void MaxOfGrid(const float* first, const PixelGrid& grid, float* out) {
+  const Vector least = math::Splat(-math::kInfinity);
+  for (int64_t c = 0; c < grid.channels; c += kLanes) {
+    const FirstLanes lanes(grid.channels - c);
+    lanes.Store(Fold<true>(first + c, grid, lanes, least), out + c);
+  }
+}
+
+void MeanOfGrid(const float* first, const PixelGrid& grid, float divisor,
+                float* out) {
+  for (int64_t c = 0; c < grid.channels; c += kLanes) {
+    const FirstLanes lanes(grid.channels - c);
+    const Vector sum = Fold<false>(first + c, grid, lanes, hn::Zero(Floats()));
+    lanes.Store(hn::Div(sum, hn::Set(Floats(), divisor)), out + c);
+  }
+}
+
+}  // namespace
+}  // namespace sluice::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sluice::simd {
+
+HWY_EXPORT(MaxOfGrid);
+HWY_EXPORT(MeanOfGrid);
+
+void MaxOfPixels(const float* first, const PixelGrid& grid, float* out) {
+  HWY_DYNAMIC_DISPATCH(MaxOfGrid)(first, grid, out);
+}
+
+void MeanOfPixels(const float* first, const PixelGrid& grid, float divisor,
+                  float* out) {
+  HWY_DYNAMIC_DISPATCH(MeanOfGrid)(first, grid, divisor, out);
+}
+
+}  // namespace sluice::simd
+#endif  // HWY_ONCE

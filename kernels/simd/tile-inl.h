@@ -1,0 +1,124 @@
+// What the register-tiled kernels share: loads and stores at the ragged end of
+// the channels, and the part of the epilogue that runs in registers.
+
+// Highway includes this file once per target.
+#if defined(KERNELS_SIMD_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef KERNELS_SIMD_TILE_INL_H_
+#undef KERNELS_SIMD_TILE_INL_H_
+#else
+#define KERNELS_SIMD_TILE_INL_H_
+#endif
+
+#include <algorithm>
+#include <cstdint>
+
+#include "hwy/highway.h"
+#include "kernels/simd/epilogue.h"
+#include "kernels/simd/vector_math-inl.h"
+
+// An array of vectors stays in registers only if its loops are unrolled.
+#define SLUICE_UNROLL _Pragma("GCC unroll 32")
+
+HWY_BEFORE_NAMESPACE();
+namespace sluice::simd::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using math::Floats;
+using math::Vector;
+
+inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
+
+// Six rows of sums, a row of B and one float of A fill the 16 or 32 registers.
+inline constexpr int kPanelVectors =
+    HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+inline constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
+
+// Loads and stores the first `count` lanes and touches no memory beyond them.
+class FirstLanes {
+ public:
+  // Whether this is as fast as using whole vectors.
+  static constexpr bool kIsFree = HWY_TARGET <= HWY_AVX3;
+
+#if HWY_TARGET <= HWY_AVX3
+  HWY_INLINE explicit FirstLanes(int64_t count)
+      : mask_(hn::FirstN(Floats(), std::min(count, kLanes))) {}
+
+  HWY_INLINE Vector Load(const float* from) const {
+    return hn::MaskedLoad(mask_, Floats(), from);
+  }
+  HWY_INLINE void Store(Vector value, float* to) const {
+    hn::BlendedStore(value, mask_, Floats(), to);
+  }
+
+ private:
+  hn::Mask<Floats> mask_;
+#else
+  HWY_INLINE explicit FirstLanes(int64_t count) : count_(count) {}
+
+  HWY_INLINE Vector Load(const float* from) const {
+    if (HWY_LIKELY(count_ >= kLanes)) return hn::LoadU(Floats(), from);
+    return LoadFew(from, count_);
+  }
+  HWY_INLINE void Store(Vector value, float* to) const {
+    if (HWY_LIKELY(count_ >= kLanes)) return hn::StoreU(value, Floats(), to);
+    StoreFew(value, to, count_);
+  }
+
+ private:
+  // The loops have a fixed length so that they do not become library calls,
+  // around which the caller would have to save its whole tile.
+  static HWY_NOINLINE Vector LoadFew(const float* from, int64_t count) {
+    HWY_ALIGN float lanes[kLanes];
+    for (int i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : 0;
+    return hn::Load(Floats(), lanes);
+  }
+  static HWY_NOINLINE void StoreFew(Vector value, float* to, int64_t count) {
+    HWY_ALIGN float lanes[kLanes];
+    hn::Store(value, Floats(), lanes);
+    for (int i = 0; i < kLanes; ++i) {
+      if (i < count) to[i] = lanes[i];
+    }
+  }
+
+  int64_t count_;
+#endif
+};
+
+// Whether `activation` is too long to run on a tile in registers, and follows
+// the store as a call to Activate.
+inline bool RunsAfterStore(const Activation& activation) {
+  return activation.kind > Activation::kClamp;
+}
+
+// Finishes and stores the sums of one vector of channels at the first `count`
+// of kPixels pixels, which are `stride` floats apart from element `at` on.
+template <int kPixels>
+HWY_INLINE void FinishPixels(const Vector (&sums)[kPixels], int64_t count,
+                             const Epilogue& epilogue, int64_t channel,
+                             FirstLanes lanes, float* out, int64_t at,
+                             int64_t stride) {
+  const Floats d;
+  const Vector scale = epilogue.scale == nullptr
+                           ? hn::Set(d, 1.0F)
+                           : lanes.Load(epilogue.scale + channel);
+  const Vector bias = epilogue.bias == nullptr
+                          ? hn::Zero(d)
+                          : lanes.Load(epilogue.bias + channel);
+  const float* residual = epilogue.residual;
+  const bool clamp = epilogue.activation.kind == Activation::kClamp;
+  const Vector low = hn::Set(d, epilogue.activation.alpha);
+  const Vector high = hn::Set(d, epilogue.activation.beta);
+  SLUICE_UNROLL for (int p = 0; p < kPixels; ++p, at += stride) {
+    if (p >= count) break;
+    Vector y = hn::MulAdd(sums[p], scale, bias);
+    if (residual != nullptr) y = hn::Add(y, lanes.Load(residual + at));
+    if (clamp) y = math::AtMost(math::AtLeast(y, low), high);
+    lanes.Store(y, out + at);
+  }
+}
+
+}  // namespace sluice::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // KERNELS_SIMD_TILE_INL_H_
