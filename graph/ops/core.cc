@@ -88,4 +88,14 @@ const Op kFail{.name = "Fail",
                .rule = NoRule,
                .traits = Op::kStateful};
 
+bool IsControlFlow(const Op& op) {
+  return &op == &kSwitch || &op == &kMerge || &op == &kEnter || &op == &kExit ||
+         &op == &kNextIteration || &op == &kControlTrigger;
+}
+
+bool IsStructural(const Op& op) {
+  return IsControlFlow(op) || &op == &kPlaceholder || &op == &kConst ||
+         &op == &kLiteral || &op == &kIdentity || &op == &kNoOp;
+}
+
 }  // namespace sluice::ops

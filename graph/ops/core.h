@@ -51,6 +51,12 @@ extern const Op kAssert;
 // stands for a node that is wrong, in a branch that may never be taken.
 extern const Op kFail;
 
+// Whether `op` is Switch, Merge, Enter, Exit, NextIteration or ControlTrigger.
+bool IsControlFlow(const Op& op);
+
+// Whether the scheduler carries `op` out with no kernel.
+bool IsStructural(const Op& op);
+
 }  // namespace sluice::ops
 
 #endif  // GRAPH_OPS_CORE_H_
