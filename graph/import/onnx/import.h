@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -18,6 +19,9 @@ struct ImportOptions {
 // The caller adds the file's name to errors.
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportModel(
     absl::string_view bytes, const ImportOptions& options);
+
+// In order of their names, which outside the default domain include it.
+std::vector<std::string> SupportedOps();
 
 }  // namespace sluice::onnx
 

@@ -1,0 +1,21 @@
+#ifndef GRAPH_IMPORT_ONNX_DECODE_TENSOR_H_
+#define GRAPH_IMPORT_ONNX_DECODE_TENSOR_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "graph/import/onnx/model.h"
+#include "graph/import/onnx/onnx.pb.h"
+
+namespace sluice::onnx {
+
+// These take the elements out of `proto` rather than copy them. External data
+// must lie inside `folder`.
+absl::StatusOr<Constant> DecodeTensor(wire::Tensor& proto,
+                                      const std::string& folder);
+absl::StatusOr<Constant> DecodeTensor(wire::SparseTensor& proto,
+                                      const std::string& folder);
+
+}  // namespace sluice::onnx
+
+#endif  // GRAPH_IMPORT_ONNX_DECODE_TENSOR_H_

@@ -1,0 +1,1 @@
+// Each line names a function `void AddNameLowerings(OpTable&)`.
