@@ -62,8 +62,8 @@ extern const Op kOneHot;
 
 // Joining and cutting.
 
-// (x...) -> them joined along attr `axis`. Attr: skip_empty, to ignore inputs
-// without elements whose other dimensions do not fit.
+// (x...) -> them joined along attr `axis`. Attr: skip_empty, to ignore the
+// shapes of inputs that are 0 along the axis, or are empty vectors.
 extern const Op kConcat;
 // (x...) -> them joined along a new attr `axis`.
 extern const Op kStack;

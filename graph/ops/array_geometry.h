@@ -1,0 +1,56 @@
+// What the rules of the array ops work out and their kernels need again.
+
+#ifndef GRAPH_OPS_ARRAY_GEOMETRY_H_
+#define GRAPH_OPS_ARRAY_GEOMETRY_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "graph/ops/dims.h"
+
+namespace sluice::ops {
+
+// The number of elements in a Range.
+absl::StatusOr<int64_t> RangeLength(const Tensor& start, const Tensor& limit,
+                                    const Tensor& delta, bool strict);
+
+// The permutation of a Transpose; `perm` is null if that input is absent.
+absl::StatusOr<Shape> PermutationOf(const Tensor* perm, int rank);
+
+// The pads of a Pad for every axis; `axes` is null if that input is absent.
+struct AxisPads {
+  Shape before;
+  Shape after;
+};
+absl::StatusOr<AxisPads> PadsOf(const Tensor& pads, const Tensor* axes,
+                                int rank);
+
+// Attr `batch_dims` of a Gather, counted from the front.
+inline int64_t GatherBatchDims(const Attrs& attrs, int index_rank) {
+  const int64_t batch_dims = attrs.Int("batch_dims");
+  return batch_dims < 0 ? batch_dims + index_rank : batch_dims;
+}
+
+// The diagonals that input `k` of a matrix op names.
+struct DiagonalRange {
+  static absl::StatusOr<DiagonalRange> Of(const Tensor& k);
+  int64_t count() const { return high - low + 1; }
+
+  int64_t low;
+  int64_t high;
+};
+
+// The object in the attr that RandomStream makes. It lives in the graph, so
+// that a kernel that is prepared again does not repeat its numbers.
+struct RandomState final : Object {
+  explicit RandomState(uint64_t seed) : seed(seed) {}
+  // Null if the attr is missing.
+  static RandomState* In(const Attrs& attrs);
+
+  const uint64_t seed;
+  std::atomic<uint64_t> runs = 0;
+};
+
+}  // namespace sluice::ops
+
+#endif  // GRAPH_OPS_ARRAY_GEOMETRY_H_

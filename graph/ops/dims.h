@@ -1,0 +1,58 @@
+// Arithmetic on dimensions that may be unknown, and readers for the small
+// integer inputs that hold shapes and axes. For shape rules and their kernels.
+
+#ifndef GRAPH_OPS_DIMS_H_
+#define GRAPH_OPS_DIMS_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "graph/op.h"
+#include "graph/status.h"
+#include "graph/tensor_util.h"
+
+namespace sluice::ops {
+
+using DimSpan = absl::Span<const int64_t>;
+
+// Unknown if an operand is. They saturate, which the limits then refuse.
+int64_t DimSum(int64_t a, int64_t b);
+int64_t DimProduct(int64_t a, int64_t b);
+int64_t DimProduct(DimSpan dims);
+// Unknown if an operand is; an error unless `b` divides `a`.
+absl::StatusOr<int64_t> DimQuotient(int64_t a, int64_t b, const char* what);
+
+// The dimensions before `axis`, and those from `axis` on.
+inline DimSpan DimsBefore(DimSpan dims, int axis) { return dims.first(axis); }
+inline DimSpan DimsFrom(DimSpan dims, int axis) { return dims.subspan(axis); }
+// The parts, one after another.
+Shape JoinDims(std::initializer_list<DimSpan> parts);
+// Two descriptions of the same dimensions as one.
+absl::StatusOr<Shape> MergeShapes(DimSpan a, DimSpan b, const char* what);
+
+// Checks a short list of integers, and gives its length or -1 if unknown.
+absl::StatusOr<int> ListLength(const TensorInfo& list, const char* what);
+// The tensor that a list of sizes describes, as far as it is known.
+absl::StatusOr<TensorInfo> ShapedBy(const TensorInfo& sizes, DType dtype);
+// One size, or kUnknownDim.
+absl::StatusOr<int64_t> SizeIn(const TensorInfo& size, const char* what);
+// Passes if `info` may have exactly one element.
+absl::Status ExpectOneElement(const TensorInfo& info, const char* what);
+// Passes if `info` may have at least that rank.
+absl::Status ExpectMinRank(const TensorInfo& info, int rank, const char* what);
+
+// A list of distinct axes, each brought into [0, rank).
+absl::StatusOr<Shape> DistinctAxes(DimSpan axes, int rank);
+absl::StatusOr<Shape> DistinctAxes(const Tensor& axes, int rank);
+// 0, 1, ..., rank - 1.
+Shape AllAxes(int rank);
+// Attr `axis` in [0, rank), for a node whose rule has passed.
+int AxisAttr(const Attrs& attrs, int rank, int64_t fallback = 0);
+
+// Attr `dtype` where it must be int32 or, by default, int64.
+absl::StatusOr<DType> IndexDTypeAttr(const Attrs& attrs);
+
+}  // namespace sluice::ops
+
+#endif  // GRAPH_OPS_DIMS_H_
