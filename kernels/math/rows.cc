@@ -1,0 +1,29 @@
+#include "kernels/math/rows.h"
+
+#include "graph/ops/math.h"
+
+namespace sluice {
+
+Rows FindRows(const Op& op, DType dtype, int64_t length) {
+  if (dtype == DType::kFloat32) {
+    const Rows rows = simd::FindFloatRows(op, length);
+    if (rows.plain) return rows;
+  }
+  for (const RowEntry& entry :
+       op.min_inputs == 1 ? UnaryRowTable() : BinaryRowTable()) {
+    if (entry.op != &op) continue;
+    if (const Row row = entry.find(dtype)) {
+      return {.plain = row, .element_ns = entry.element_ns};
+    }
+  }
+  return {};
+}
+
+Parameters ParametersOf(const Op& op, const Attrs& attrs) {
+  if (&op == &ops::kElu) {
+    return {attrs.Float("alpha", 1), attrs.Float("scale", 1)};
+  }
+  return {attrs.Float("alpha"), attrs.Float("beta")};
+}
+
+}  // namespace sluice
