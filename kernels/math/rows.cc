@@ -1,6 +1,7 @@
 #include "kernels/math/rows.h"
 
 #include "graph/ops/math.h"
+#include "kernels/math/arithmetic.h"
 
 namespace sluice {
 
@@ -24,6 +25,17 @@ Parameters ParametersOf(const Op& op, const Attrs& attrs) {
     return {attrs.Float("alpha", 1), attrs.Float("scale", 1)};
   }
   return {attrs.Float("alpha"), attrs.Float("beta")};
+}
+
+void DivideByCount(DType dtype, void* data, int64_t n, int64_t count) {
+  Dispatch(kNumberTypes, dtype, [&]<typename T>() {
+    // The count need not fit a small integer.
+    using Wide =
+        std::conditional_t<std::is_integral_v<T> && sizeof(T) < 8, int64_t, T>;
+    for (T& x : absl::MakeSpan(static_cast<T*>(data), n)) {
+      x = static_cast<T>(x / static_cast<Wide>(count));
+    }
+  });
 }
 
 }  // namespace sluice

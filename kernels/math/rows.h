@@ -37,6 +37,9 @@ Parameters ParametersOf(const Op& op, const Attrs& attrs);
 // Converts between plain dtypes as Cast does.
 Row FindCastRow(DType from, DType to);
 
+// Divides `n` numbers by a positive count, integers towards zero.
+void DivideByCount(DType dtype, void* data, int64_t n, int64_t count);
+
 // Element `index` of an array whose elements take `size` bytes.
 inline const char* At(const void* data, int64_t index, size_t size) {
   return static_cast<const char*>(data) + index * size;

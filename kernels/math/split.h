@@ -10,6 +10,7 @@
 
 #include "kernels/kernel.h"
 #include "kernels/math/rows.h"
+#include "kernels/simd/reduce.h"
 
 namespace sluice {
 
@@ -70,6 +71,7 @@ Kernel DirectKernel(const PrepareContext& p, Row row, double element_ns);
 // A tensor seen as [outer, length, inner] around an axis, or around all the
 // axes from one on.
 struct AxisSplit {
+  AxisSplit() = default;
   // The axis may be negative.
   AxisSplit(const Shape& dims, int64_t axis, bool to_end = false);
 
@@ -78,6 +80,22 @@ struct AxisSplit {
     return inner == 1 ? line * length
                       : line / inner * length * inner + line % inner;
   }
+
+  // Calls visit(line, lines) for groups that cover lines [begin, end).
+  template <typename Visit>
+  void ForEachGroup(int64_t begin, int64_t end, Visit visit) const {
+    if (inner == 1)
+      return visit(begin, simd::Lines{end - begin, length, length, 1});
+    while (begin < end) {
+      const int64_t count = std::min(end - begin, inner - begin % inner);
+      visit(begin, simd::Lines{count, 1, length, inner});
+      begin += count;
+    }
+  }
+
+  int64_t lines() const { return outer * inner; }
+  // Lines that lie side by side are best taken many at a time.
+  int64_t grain() const { return inner == 1 ? 1 : 64; }
 
   int64_t outer = 1;
   int64_t length = 1;
