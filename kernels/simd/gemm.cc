@@ -59,7 +59,7 @@ HWY_INLINE void FinishTile(Vector (&sums)[kRows][kVectors], const Tile& tile) {
                                ? hn::Set(d, 1.0F)
                                : LoadColumns<kVectors>(epilogue.scale, v, last);
       const Vector bias = epilogue.bias == nullptr
-                              ? hn::Zero(d)
+                              ? hn::Set(d, kNoBias)
                               : LoadColumns<kVectors>(epilogue.bias, v, last);
       SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
         sums[r][v] = hn::MulAdd(sums[r][v], scale, bias);
@@ -294,6 +294,74 @@ int64_t MultiplyWideRow(const GemmArgs& args, const GemmBlock& block) {
   return column;
 }
 
+// The dot products of kRows rows with kColumns columns of a narrow B.
+template <int kRows, int kColumns>
+void MultiplyDots(const GemmArgs& args, const float* const* rows, int64_t row,
+                  int64_t column) {
+  const Floats d;
+  const int64_t depth = args.rows.depth;
+  const int64_t column_size = args.rows.taps * depth;
+  Vector sums[kRows][kColumns];
+  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+    SLUICE_UNROLL for (Vector& sum : sums[r]) sum = hn::Zero(d);
+  }
+  const float* b = args.packed_b + column * column_size;
+  for (int64_t tap = 0; tap < args.rows.taps; ++tap, b += depth) {
+    const int64_t offset = args.rows.tap_offsets[tap];
+    for (int64_t k = 0; k < depth; k += kLanes) {
+      const FirstLanes lanes(depth - k);
+      Vector weights[kColumns];
+      SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
+        weights[j] = lanes.Load(b + j * column_size + k);
+      }
+      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Vector x = lanes.Load(rows[r] + offset + k);
+        SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
+          sums[r][j] = hn::MulAdd(x, weights[j], sums[r][j]);
+        }
+      }
+    }
+  }
+  float dots[kRows][kColumns];
+  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+    SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
+      dots[r][j] = hn::GetLane(hn::SumOfLanes(d, sums[r][j]));
+    }
+  }
+  const Epilogue& epilogue = args.epilogue;
+  for (int j = 0; j < kColumns; ++j) {
+    const float scale = epilogue.scale ? epilogue.scale[column + j] : 1;
+    const float bias = epilogue.bias ? epilogue.bias[column + j] : kNoBias;
+    for (int r = 0; r < kRows; ++r) {
+      const int64_t at = (row + r) * args.c_stride + column + j;
+      const float y = dots[r][j] * scale + bias;
+      args.c[at] = epilogue.residual ? y + epilogue.residual[at] : y;
+    }
+  }
+}
+
+// Covers the columns from `column` on with groups of kColumns, then fewer.
+template <int kColumns>
+void MultiplyNarrow(const GemmArgs& args, const float* const* rows, int64_t row,
+                    int64_t count, int64_t column) {
+  for (; column + kColumns <= args.columns; column += kColumns) {
+    int64_t r = 0;
+    for (; r + kGemmTileRows <= count; r += kGemmTileRows) {
+      MultiplyDots<kGemmTileRows, kColumns>(args, rows + r, row + r, column);
+    }
+    for (; r < count; ++r) {
+      MultiplyDots<1, kColumns>(args, rows + r, row + r, column);
+    }
+  }
+  if constexpr (kColumns > 1) {
+    MultiplyNarrow<kColumns / 2>(args, rows, row, count, column);
+  } else if (args.epilogue.activation.kind != Activation::kNone) {
+    const int64_t runs = args.c_stride == args.columns ? 1 : count;
+    Activate(args.epilogue.activation, args.c + row * args.c_stride, runs,
+             count / runs * args.columns, args.c_stride);
+  }
+}
+
 void Multiply(const GemmArgs& args, const GemmBlock& block) {
   const int64_t depth = args.rows.taps * args.rows.depth;
   const int64_t height = block.row_end - block.row_begin;
@@ -314,6 +382,10 @@ void Multiply(const GemmArgs& args, const GemmBlock& block) {
   for (int64_t row = block.row_begin; row < block.row_end; row += block_rows) {
     const int64_t count = std::min(block_rows, block.row_end - row);
     FindRows(args, row, count, rows.data());
+    if (IsNarrow(depth, args.columns)) {
+      MultiplyNarrow<kPanelVectors>(args, rows.data(), row, count, 0);
+      continue;
+    }
     for (int64_t column = column_begin; column < block.column_end;
          column += kPanelColumns) {
       MultiplyPanel(args, rows.data(), row, count, column);

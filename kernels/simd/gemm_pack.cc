@@ -78,9 +78,24 @@ void PackStrided(const float* b, const WeightLayout& layout, int64_t columns,
   }
 }
 
+void PackNarrow(const float* b, const WeightLayout& layout, float* packed) {
+  for (int64_t j = 0; j < layout.columns; ++j) {
+    for (int64_t tap = 0; tap < layout.taps; ++tap) {
+      const float* from =
+          b + j * layout.column_stride + tap * layout.tap_stride;
+      for (int64_t k = 0; k < layout.depth; ++k) {
+        *packed++ = from[k * layout.depth_stride];
+      }
+    }
+  }
+}
+
 void Pack(const float* b, const WeightLayout& layout, int64_t begin,
           int64_t end, float* packed) {
   if (layout.depth == 0) return;
+  if (IsNarrow(layout.taps * layout.depth, layout.columns)) {
+    return PackNarrow(b, layout, packed);
+  }
   for (int64_t column = begin; column < end; column += kPanelColumns) {
     const int64_t columns = std::min(kPanelColumns, end - column);
     const float* from = b + column * layout.column_stride;
@@ -99,8 +114,9 @@ void Pack(const float* b, const WeightLayout& layout, int64_t begin,
 
 int64_t PanelColumns() { return kPanelColumns; }
 
-int64_t PaddedColumns(int64_t columns) {
-  return CeilDiv(columns, kLanes) * kLanes;
+int64_t PackedFloats(int64_t rows, int64_t columns) {
+  if (IsNarrow(rows, columns)) return CeilDiv(rows * columns, kLanes) * kLanes;
+  return rows * CeilDiv(columns, kLanes) * kLanes;
 }
 
 }  // namespace
@@ -111,13 +127,13 @@ HWY_AFTER_NAMESPACE();
 namespace sluice::simd {
 
 HWY_EXPORT(Pack);
-HWY_EXPORT(PaddedColumns);
+HWY_EXPORT(PackedFloats);
 HWY_EXPORT(PanelColumns);
 
 int64_t GemmPanelColumns() { return HWY_DYNAMIC_DISPATCH(PanelColumns)(); }
 
 int64_t PackedSize(int64_t rows, int64_t columns) {
-  return rows * HWY_DYNAMIC_DISPATCH(PaddedColumns)(columns);
+  return HWY_DYNAMIC_DISPATCH(PackedFloats)(rows, columns);
 }
 
 void PackColumns(const float* b, const WeightLayout& layout, int64_t begin,

@@ -34,6 +34,13 @@ inline constexpr int kPanelVectors =
     HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 inline constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 
+// A B that would leave half of each vector empty is packed as [column, depth]
+// and multiplied as dot products, if they are long enough to pay for summing
+// their lanes.
+inline bool IsNarrow(int64_t depth, int64_t columns) {
+  return 2 * columns <= kLanes && depth >= 16 * columns;
+}
+
 // Loads and stores the first `count` lanes and touches no memory beyond them.
 class FirstLanes {
  public:
@@ -85,6 +92,9 @@ class FirstLanes {
 #endif
 };
 
+// Adding this changes nothing, not even the sign of a zero.
+inline constexpr float kNoBias = -0.0F;
+
 // Whether `activation` is too long to run on a tile in registers, and follows
 // the store as a call to Activate.
 inline bool RunsAfterStore(const Activation& activation) {
@@ -103,7 +113,7 @@ HWY_INLINE void FinishPixels(const Vector (&sums)[kPixels], int64_t count,
                            ? hn::Set(d, 1.0F)
                            : lanes.Load(epilogue.scale + channel);
   const Vector bias = epilogue.bias == nullptr
-                          ? hn::Zero(d)
+                          ? hn::Set(d, kNoBias)
                           : lanes.Load(epilogue.bias + channel);
   const float* residual = epilogue.residual;
   const bool clamp = epilogue.activation.kind == Activation::kClamp;

@@ -121,6 +121,18 @@ TEST(MatMulTest, EveryTileShapeMatchesANaiveLoop) {
   }
 }
 
+TEST(MatMulTest, FewLongColumnsMatchANaiveLoop) {
+  Dice dice(3);
+  for (int64_t n = 1; n <= 8; ++n) {
+    for (const int64_t m : {1, 6, 59}) {
+      SCOPED_TRACE(ShapeString({m, n}));
+      Case test = PlainProduct(dice, m, dice.Roll(128, 145), n);
+      AddEpilogue(dice, test);
+      Check(test);
+    }
+  }
+}
+
 TEST(MatMulTest, ProductsThatAreCutIntoBlocksMatchANaiveLoop) {
   Dice dice(2);
   for (const Shape& size :

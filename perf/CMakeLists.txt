@@ -1,0 +1,8 @@
+find_package(benchmark REQUIRED)
+
+# One program holds every NAME_benchmark.cc; --benchmark_filter picks among them.
+file(GLOB sources CONFIGURE_DEPENDS *_benchmark.cc)
+add_executable(sluice_benchmarks EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(sluice_benchmarks PRIVATE
+  $<TARGET_NAME_IF_EXISTS:sluice_runtime> sluice_kernels
+  benchmark::benchmark_main hwy::hwy TBB::tbb)
