@@ -6,6 +6,7 @@
 #include "graph/ops/linalg.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
+#include "kernels/simd/reduce.h"
 
 namespace sluice {
 namespace {
@@ -109,7 +110,7 @@ struct Attention {
       }
     }
     simd::Gemm(args, {0, rows, 0, keys()});
-    simd::SoftmaxInPlace(scratch.scores, rows, keys());
+    softmax(scratch.scores, {rows, keys(), keys(), 1}, scratch.scores);
   }
 
   Matrices q;
@@ -118,6 +119,7 @@ struct Attention {
   Matrices mask;
   Matrices out;
   float scale;
+  simd::MapLines softmax = simd::FindFloatReductions().softmax;
 };
 
 absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {

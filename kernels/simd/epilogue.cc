@@ -62,33 +62,6 @@ void ActivateRows(const Activation& activation, float* data, int64_t rows,
   ApplyToRows(activation, data, rows, columns, row_stride);
 }
 
-void NormalizeRows(float* data, int64_t rows, int64_t columns) {
-  const Floats d;
-  const Vector least = math::Splat(-math::kInfinity);
-  const int64_t whole = (columns - 1) / kLanes * kLanes;
-  const FirstLanes rest(columns - whole);
-  for (float* row = data; row < data + rows * columns; row += columns) {
-    Vector last = hn::IfThenElse(hn::FirstN(d, columns - whole),
-                                 rest.Load(row + whole), least);
-    Vector most = last;
-    for (int64_t c = 0; c < whole; c += kLanes) {
-      most = hn::Max(most, hn::LoadU(d, row + c));
-    }
-    most = hn::MaxOfLanes(d, most);
-    Vector sum = last = math::Exp(hn::Sub(last, most));
-    for (int64_t c = 0; c < whole; c += kLanes) {
-      const Vector weight = math::Exp(hn::Sub(hn::LoadU(d, row + c), most));
-      hn::StoreU(weight, d, row + c);
-      sum = hn::Add(sum, weight);
-    }
-    const Vector share = hn::Div(math::Splat(1), hn::SumOfLanes(d, sum));
-    for (int64_t c = 0; c < whole; c += kLanes) {
-      hn::StoreU(hn::Mul(hn::LoadU(d, row + c), share), d, row + c);
-    }
-    rest.Store(hn::Mul(last, share), row + whole);
-  }
-}
-
 }  // namespace
 }  // namespace sluice::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -97,16 +70,11 @@ HWY_AFTER_NAMESPACE();
 namespace sluice::simd {
 
 HWY_EXPORT(ActivateRows);
-HWY_EXPORT(NormalizeRows);
 
 void Activate(const Activation& activation, float* data, int64_t rows,
               int64_t columns, int64_t row_stride) {
   const auto activate = HWY_DYNAMIC_DISPATCH(ActivateRows);
   activate(activation, data, rows, columns, row_stride);
-}
-
-void SoftmaxInPlace(float* data, int64_t rows, int64_t columns) {
-  HWY_DYNAMIC_DISPATCH(NormalizeRows)(data, rows, columns);
 }
 
 }  // namespace sluice::simd

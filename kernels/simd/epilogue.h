@@ -31,9 +31,6 @@ struct Epilogue {
 void Activate(const Activation& activation, float* data, int64_t rows,
               int64_t columns, int64_t row_stride);
 
-// Replaces each of `rows` dense runs of `columns` floats by its softmax.
-void SoftmaxInPlace(float* data, int64_t rows, int64_t columns);
-
 }  // namespace sluice::simd
 
 #endif  // KERNELS_SIMD_EPILOGUE_H_
