@@ -88,6 +88,18 @@ struct ConvTranspose {
               const Run& run) const {
     const simd::WeightLayout& layout = taps.layout;
     const int64_t c_stride = geometry.window[2].stride * geometry.in_channels;
+    if (depthwise) {
+      const int64_t channels = geometry.in_channels;
+      const float* a = context.input(0).data<float>() + run.from * channels;
+      const float* b = weights + run.tap * packed.size();
+      float* c = context.output().mutable_data<float>() + run.to * channels;
+      for (int64_t i = 0; i < run.count; ++i) {
+        for (int64_t j = 0; j < channels; ++j) {
+          c[i * c_stride + j] += a[i * channels + j] * b[j];
+        }
+      }
+      return;
+    }
     for (int64_t group = 0; group < geometry.groups; ++group) {
       const int64_t a = run.from * geometry.out_channels + group * layout.depth;
       const int64_t c = run.to * geometry.in_channels + group * layout.columns;
@@ -123,6 +135,7 @@ struct ConvTranspose {
   WeightSet taps;
   PackedWeights packed;
   AddProduct add;  // Null for float32.
+  bool depthwise;
   double cost_ns;
 };
 
@@ -139,6 +152,15 @@ WeightSet TapMatrices(const WeightSet& filter) {
           .outer_stride = layout.tap_stride};
 }
 
+// One row of all the channels for each tap, which packing leaves dense.
+WeightSet TapRows(const WeightSet& filter) {
+  return {.layout = {.depth = 1,
+                     .columns = filter.count,
+                     .column_stride = filter.stride},
+          .count = filter.layout.taps,
+          .stride = filter.layout.tap_stride};
+}
+
 absl::StatusOr<Kernel> PrepareConvTranspose(const PrepareContext& context) {
   const DType dtype = context.output().dtype;
   const AddProduct add = FindAddProduct(dtype);
@@ -150,7 +172,10 @@ absl::StatusOr<Kernel> PrepareConvTranspose(const PrepareContext& context) {
                    ops::ConvTransposeGeometry(
                        context.attrs(), context.input(0), context.input(1),
                        context.num_inputs() > 2 ? &context.input(2) : nullptr));
-  const WeightSet taps = TapMatrices(FilterMatrices(context.attrs(), geometry));
+  const WeightSet filter = FilterMatrices(context.attrs(), geometry);
+  const bool depthwise =
+      add == nullptr && filter.layout.depth == 1 && filter.layout.columns == 1;
+  const WeightSet taps = depthwise ? TapRows(filter) : TapMatrices(filter);
   PackedWeights packed(taps);
   if (add == nullptr) {
     ASSIGN_OR_RETURN(packed, PackedWeights::Prepare(context, taps));
@@ -161,10 +186,10 @@ absl::StatusOr<Kernel> PrepareConvTranspose(const PrepareContext& context) {
       static_cast<double>(taps.count) *
           ProductNs(pixels, taps.layout.depth, taps.layout.columns) +
       static_cast<double>(context.output().size()) / 8;
-  return Kernel{
-      .run = ConvTranspose{geometry, taps, std::move(packed), add, cost_ns},
-      .cost_ns = cost_ns,
-      .splits = true};
+  return Kernel{.run = ConvTranspose{geometry, taps, std::move(packed), add,
+                                     depthwise, cost_ns},
+                .cost_ns = cost_ns,
+                .splits = true};
 }
 
 }  // namespace

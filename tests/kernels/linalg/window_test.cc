@@ -285,6 +285,7 @@ TEST(ConvTransposeTest, IsTheGradientOfConv) {
     Dice dice(seed);
     Conv conv = RandomConv(dice);
     if (seed == 1) conv.slider = Square(2, 800, 3, 2);
+    if (seed % 10 == 2) conv = {conv.slider, 3 + 2 * seed, 1, 1, conv.layout};
     const Tensor image = dice.Fill(MostlyFloat(seed), conv.OutputShape());
     const Tensor filter = dice.Fill(image.dtype(), conv.FilterShape());
     Case test = {&ops::kConvTranspose,
