@@ -29,8 +29,10 @@ add_link_options(-Wl,--gc-sections)
 find_package(absl REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(hwy REQUIRED)
+find_package(leveldb REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(TBB REQUIRED)
+find_package(Threads REQUIRED)
 
 # Makes the static library sluice_NAME from the sources below the current
 # folder, leaving out those that match the regular expression EXCLUDE.

@@ -3,7 +3,7 @@ target_link_libraries(sluice_graph
   PUBLIC absl::cleanup absl::flat_hash_map absl::flat_hash_set
     absl::function_ref absl::inlined_vector absl::span absl::status
     absl::statusor absl::str_format absl::strings absl::time
-  PRIVATE Eigen3::Eigen protobuf::libprotobuf)
+  PRIVATE Eigen3::Eigen leveldb::leveldb protobuf::libprotobuf)
 
 # graph/import/x/y.proto is included as "graph/import/x/y.pb.h".
 set(generated ${PROJECT_BINARY_DIR}/generated)

@@ -20,6 +20,8 @@ class LazyTensor {
  public:
   virtual ~LazyTensor() = default;
   virtual absl::StatusOr<Tensor> Get() const = 0;
+  // If the file gives one value for a whole shape, those two; else false.
+  virtual bool IsSplat(Tensor& value, Shape& shape) const = 0;
 };
 
 // A single value is a list of one.
@@ -41,6 +43,54 @@ struct NodeDef {
   std::string op;
   std::vector<std::string> inputs;
   std::vector<AttrDef> attrs;
+};
+
+struct FunctionDef {
+  struct Result {
+    std::string name;
+    std::string tensor;
+  };
+
+  std::string name;
+  std::vector<std::string> arguments;
+  std::vector<Result> results;
+  // The nodes that run whether or not a result needs them.
+  std::vector<std::string> effects;
+  std::vector<NodeDef> nodes;
+};
+
+struct GraphDef {
+  std::vector<NodeDef> nodes;
+  std::vector<FunctionDef> functions;
+  int producer = 0;  // the version of the format
+};
+
+struct SignatureDef {
+  struct Entry {
+    std::string key;
+    std::string tensor;
+    TensorInfo type;
+    std::shared_ptr<const LazyTensor> default_value;
+  };
+
+  std::string name;
+  std::vector<Entry> inputs;  // in order of their keys
+  std::vector<Entry> outputs;
+};
+
+// One of a SavedModel's graphs. Names are empty for what it lacks.
+struct MetaGraphDef {
+  struct Asset {
+    std::string tensor;
+    std::string filename;
+  };
+
+  GraphDef graph;
+  std::vector<SignatureDef> signatures;
+  std::string checkpoint_tensor;  // fed with the checkpoint's path
+  std::string restore_op;
+  std::string init_op;
+  std::vector<Asset> assets;
 };
 
 }  // namespace sluice::tensorflow

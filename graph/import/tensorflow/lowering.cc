@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "graph/files.h"
 #include "graph/import/tensorflow/resources.h"
+#include "graph/import/tensorflow/translator.h"
 #include "graph/limits.h"
 #include "graph/ops/core.h"
 
@@ -32,6 +33,16 @@ int64_t ListLength(const AttrDef* attr) {
 }
 
 }  // namespace
+
+NodeContext::NodeContext(const NodeDef& node, absl::string_view function,
+                         Outputs inputs, Outputs controls,
+                         Translator& translator)
+    : node_(node),
+      function_(function),
+      inputs_(std::move(inputs)),
+      controls_(std::move(controls)),
+      translator_(translator),
+      builder_(translator.builder()) {}
 
 Output NodeContext::input(int64_t i) const {
   return i >= 0 && i < num_inputs() ? inputs_[i] : Output();
@@ -110,8 +121,8 @@ absl::Status NodeContext::Emit(const Op& op, absl::Span<const Output> inputs,
 }
 
 Output NodeContext::Resource(absl::FunctionRef<ObjectPtr()> create) const {
-  const Tensor handle =
-      resources_.FindOrCreate(ResourceName(node_, function_), create);
+  const Tensor handle = translator_.resources().FindOrCreate(
+      ResourceName(node_, function_), create);
   return Add(ops::kConst, {}, {{"value", handle}});
 }
 
@@ -120,10 +131,23 @@ absl::StatusOr<std::string> NodeContext::AssetPath(Output filename) const {
   if (name == nullptr || name->values<std::string>().size() != 1) {
     return Unsupported("a file name that is not one constant string");
   }
-  if (resources_.folder().empty()) {
+  if (translator_.resources().folder().empty()) {
     return Unsupported("reading a file outside a SavedModel");
   }
-  return PathInside(resources_.folder(), *name->data<std::string>());
+  return PathInside(translator_.resources().folder(),
+                    *name->data<std::string>());
+}
+
+absl::StatusOr<Outputs> NodeContext::LowerAs(absl::string_view op,
+                                             Outputs inputs) const {
+  const LoweringTable::Row* row = FindLowering(op);
+  if (row == nullptr) return Unsupported("as ", op);
+  const NodeDef other{node_.name, std::string(op), {}, node_.attrs};
+  NodeContext context(other, function_, std::move(inputs), controls_,
+                      translator_);
+  RETURN_IF_ERROR(row->lower(context));
+  RETURN_IF_ERROR(builder_.status());
+  return context.outputs();
 }
 
 Lowering Direct(const Op& op, Attrs attrs) {
@@ -135,6 +159,12 @@ Lowering Direct(const Op& op, Attrs attrs) {
 void LoweringTable::Add(absl::string_view op, Lowering lower,
                         absl::string_view outputs) {
   rows_.push_back({std::string(op), std::move(lower), std::string(outputs)});
+}
+
+void LoweringTable::AddStructural(absl::string_view op, Lowering lower,
+                                  absl::string_view outputs) {
+  Add(op, std::move(lower), outputs);
+  rows_.back().structural = true;
 }
 
 const LoweringTable& BuiltInLowerings() {

@@ -34,7 +34,7 @@
 
 namespace sluice::tensorflow {
 
-class Resources;
+class Translator;
 
 // The node being lowered. Files leave out attributes that equal their default,
 // so a getter gives its fallback, or an empty list, for one that is absent.
@@ -42,12 +42,7 @@ class NodeContext {
  public:
   // `function` is the name of the function that holds the node, if any.
   NodeContext(const NodeDef& node, absl::string_view function, Outputs inputs,
-              Builder& builder, Resources& resources)
-      : node_(node),
-        function_(function),
-        inputs_(std::move(inputs)),
-        builder_(builder),
-        resources_(resources) {}
+              Outputs controls, Translator& translator);
 
   const NodeDef& node() const { return node_; }
   const std::string& op() const { return node_.op; }
@@ -105,15 +100,28 @@ class NodeContext {
   // is not constant or lies outside the model's folder.
   absl::StatusOr<std::string> AssetPath(Output filename) const;
 
+  // The outputs of this node if it had another op and other inputs.
+  absl::StatusOr<Outputs> LowerAs(absl::string_view op, Outputs inputs) const;
+
+  // For structural ops alone; see LoweringTable::AddStructural.
+  Translator& translator() const { return translator_; }
+  // The builder gives these to every node added.
+  const Outputs& controls() const { return controls_; }
+  // Says what a control edge from this node waits for; by default its outputs.
+  void SetCompletion(Outputs nodes) { completion_ = std::move(nodes); }
+  const Outputs& completion() const { return completion_; }
+
  private:
   const AttrDef& Attr(absl::string_view name) const;
 
   const NodeDef& node_;
   absl::string_view function_;
   Outputs inputs_;
+  Outputs controls_;
   Outputs outputs_;
+  Outputs completion_;
+  Translator& translator_;
   Builder& builder_;
-  Resources& resources_;
 };
 
 // Returns Unsupported("reason") for a valid variant that Sluice lacks, which is
@@ -129,6 +137,7 @@ class LoweringTable {
     std::string op;
     Lowering lower;
     std::string outputs;
+    bool structural = false;
   };
 
   // Function bodies refer to outputs by the names of the op's output arguments,
@@ -137,6 +146,9 @@ class LoweringTable {
   // "sparse_indices*num_sparse sparse_values*sparse_types".
   void Add(absl::string_view op, Lowering lower,
            absl::string_view outputs = "");
+  // Adds an op whose lowering sees to order and deadness itself.
+  void AddStructural(absl::string_view op, Lowering lower,
+                     absl::string_view outputs = "");
 
   const std::vector<Row>& rows() const { return rows_; }
 

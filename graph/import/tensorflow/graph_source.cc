@@ -1,0 +1,74 @@
+// A GraphDef, any of whose tensors may be fed or fetched.
+
+#include <utility>
+
+#include "graph/import/tensorflow/import.h"
+#include "graph/import/tensorflow/own_signature.h"
+#include "graph/import/tensorflow/parser.h"
+#include "graph/import/tensorflow/translator.h"
+#include "graph/status.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+class GraphSource final : public ModelSource {
+ public:
+  explicit GraphSource(std::unique_ptr<const Program> program)
+      : program_(std::move(program)), signature_(OwnSignature(*program_)) {}
+
+  absl::Span<const SourceSignature> signatures() const override {
+    return {&signature_, 1};
+  }
+
+  absl::StatusOr<Extraction> Extract(
+      const ExtractRequest& request) const override {
+    ASSIGN_OR_RETURN(const std::vector<Edge> feeds,
+                     FindTensors(request.feeds, "input"));
+    Selection selection;
+    ASSIGN_OR_RETURN(selection.results, FindTensors(request.fetches, "output"));
+
+    Translator translator(*program_, resources_);
+    const std::vector<TensorInfo> types = FeedTypes(*program_, feeds);
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      RETURN_IF_ERROR(
+          translator.Feed(request.feeds[i], feeds[i], types[i], selection));
+    }
+    return std::move(translator).Extract(selection, request.fetches);
+  }
+
+ private:
+  absl::StatusOr<std::vector<Edge>> FindTensors(
+      const std::vector<std::string>& names, absl::string_view kind) const {
+    std::vector<Edge> tensors;
+    for (const std::string& name : names) {
+      ASSIGN_OR_RETURN(tensors.emplace_back(),
+                       program_->FindTensor(name, kind));
+    }
+    return tensors;
+  }
+
+  const std::unique_ptr<const Program> program_;
+  const SourceSignature signature_;
+  mutable Resources resources_{""};
+};
+
+absl::StatusOr<std::unique_ptr<ModelSource>> Import(absl::string_view contents,
+                                                    Encoding encoding) {
+  ASSIGN_OR_RETURN(GraphDef graph, ParseGraphDef(contents, encoding));
+  ASSIGN_OR_RETURN(auto program, Program::Create(std::move(graph)));
+  return std::make_unique<GraphSource>(std::move(program));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDef(
+    absl::string_view bytes, const ImportOptions&) {
+  return Import(bytes, Encoding::kBinary);
+}
+
+absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDefText(
+    absl::string_view text, const ImportOptions&) {
+  return Import(text, Encoding::kText);
+}
+
+}  // namespace sluice::tensorflow

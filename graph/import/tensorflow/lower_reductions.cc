@@ -1,0 +1,195 @@
+// Ops that combine elements along axes.
+
+#include "graph/import/tensorflow/lowering.h"
+#include "graph/ops/array.h"
+#include "graph/ops/core.h"
+#include "graph/ops/math.h"
+#include "graph/ops/reduce.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+Attrs KeepDims(const NodeContext& c) {
+  return {{"keep_dims", c.Bool("keep_dims")}};
+}
+
+Lowering Reduction(const Op& op) {
+  return [&op](NodeContext& c) { return c.Emit(op, c.inputs(), KeepDims(c)); };
+}
+
+Lowering ArgExtreme(const Op& op) {
+  return [&op](NodeContext& c) {
+    return c.Emit(op, c.inputs(),
+                  {{"dtype", c.Type("output_type", DType::kInt64)}});
+  };
+}
+
+Lowering Scan(const Op& op) {
+  return [&op](NodeContext& c) {
+    return c.Emit(
+        op, c.inputs(),
+        {{"exclusive", c.Bool("exclusive")}, {"reverse", c.Bool("reverse")}});
+  };
+}
+
+Lowering Search(bool right) {
+  return [right](NodeContext& c) {
+    return c.Emit(
+        ops::kSearchSorted, c.inputs(),
+        {{"right", right}, {"dtype", c.Type("out_type", DType::kInt32)}});
+  };
+}
+
+absl::Status LowerEuclideanNorm(NodeContext& c) {
+  const Output squares = c.Add(ops::kSquare, {c.input(0)});
+  return c.Emit(ops::kSqrt,
+                {c.Add(ops::kReduceSum, {squares, c.input(1)}, KeepDims(c))});
+}
+
+absl::Status LowerL2Loss(NodeContext& c) {
+  const Output sum = c.Add(ops::kReduceSum, {c.Add(ops::kSquare, c.inputs())});
+  return c.Emit(ops::kMul, {sum, c.builder().Scalar(c.dtype(0), 0.5)});
+}
+
+absl::Status LowerTopK(NodeContext& c) {
+  const Output k = c.Has("k") ? c.builder().Int(c.Int("k")) : c.input(1);
+  return c.Emit(ops::kTopK, {c.input(0), k},
+                {{"dtype", c.Type("index_type", DType::kInt32)}});
+}
+
+absl::Status LowerNthElement(NodeContext& c) {
+  Builder& b = c.builder();
+  const Output count = c.Add(ops::kAdd, {c.input(1), b.Scalar(c.dtype(1), 1)});
+  const Output best =
+      c.Add(ops::kTopK, {c.input(0), count}, {{"largest", c.Bool("reverse")}});
+  return c.Emit(ops::kGather, {best, c.input(1)}, {{"axis", -1}});
+}
+
+// A target is among the best k if fewer than k classes beat it.
+absl::Status LowerInTopK(NodeContext& c) {
+  Builder& b = c.builder();
+  const auto as_int64 = [&](Output x) {
+    return c.Add(ops::kCast, {x}, {{"dtype", DType::kInt64}});
+  };
+  const Output scores = c.input(0);
+  const Output k = c.Has("k") ? b.Int(c.Int("k")) : as_int64(c.input(2));
+  const Output last = c.Add(
+      ops::kSub, {c.Add(ops::kShape, {scores}, {{"start", 1}}), b.Int(1)});
+  const Output target = as_int64(c.input(1));
+  const Output valid = c.Add(ops::kClip, {target, b.Int(0), last});
+  const Output own = c.Add(ops::kGatherElements,
+                           {scores, c.Add(ops::kExpandDims, {valid, b.Int(1)})},
+                           {{"axis", 1}});
+  const Output better =
+      c.Add(ops::kReduceSum,
+            {as_int64(c.Add(ops::kGreater, {scores, own})), b.Int(1)});
+  const Output finite =
+      c.Add(ops::kReduceAll, {c.Add(ops::kIsFinite, {scores}), b.Int(1)});
+  const Output sound =
+      c.Add(ops::kLogicalAnd, {finite, c.Add(ops::kEqual, {target, valid})});
+  return c.Emit(ops::kLogicalAnd, {sound, c.Add(ops::kLess, {better, k})});
+}
+
+// The outputs are the loss and its gradient.
+absl::Status CrossEntropy(NodeContext& c, Output labels) {
+  const Output logs = c.Add(ops::kLogSoftmax, {c.input(0)});
+  const Output sum =
+      c.Add(ops::kReduceSum,
+            {c.Add(ops::kMulNoNan, {logs, labels}), c.builder().Int(-1)});
+  return c.SetOutputs({c.Add(ops::kNeg, {sum}),
+                       c.Add(ops::kSub, {c.Add(ops::kExp, {logs}), labels})});
+}
+
+absl::Status LowerSparseCrossEntropy(NodeContext& c) {
+  Builder& b = c.builder();
+  const Output classes =
+      c.Add(ops::kSqueeze, {c.Add(ops::kShape, {c.input(0)}, {{"start", -1}})});
+  const Output labels = c.Add(
+      ops::kOneHot,
+      {c.input(1), classes, b.Scalar(c.dtype(0), 1), b.Scalar(c.dtype(0), 0)});
+  c.Add(ops::kAssert,
+        {c.Add(ops::kCast, {c.Add(ops::kReduceSum, {labels, b.Int(-1)})},
+               {{"dtype", DType::kBool}})},
+        {{"message", "a label is out of range"}});
+  return CrossEntropy(c, labels);
+}
+
+absl::Status LowerLocalResponseNorm(NodeContext& c) {
+  const int64_t radius = c.Int("depth_radius", 5);
+  return c.Emit(ops::kLocalResponseNorm, c.inputs(),
+                {{"before", radius},
+                 {"after", radius},
+                 {"bias", c.Float("bias", 1)},
+                 {"alpha", c.Float("alpha", 1)},
+                 {"beta", c.Float("beta", 0.5)}});
+}
+
+absl::Status LowerDenseBincount(NodeContext& c) {
+  if (!c.info(0).ranked) return Unsupported("an input of unknown rank");
+  return c.Emit(
+      ops::kBincount, c.inputs(),
+      {{"binary", c.Bool("binary_output")}, {"by_row", c.info(0).rank() == 2}});
+}
+
+// Values are compared with the boundaries as floats, unless they are doubles.
+absl::Status LowerBucketize(NodeContext& c) {
+  const Attrs common{
+      {"dtype", c.dtype(0) == DType::kFloat64 ? c.dtype(0) : DType::kFloat32}};
+  const Output boundaries =
+      c.builder().Literal(Tensor::Vector(c.Floats("boundaries")));
+  return c.Emit(ops::kSearchSorted,
+                {c.Add(ops::kCast, {boundaries}, common),
+                 c.Add(ops::kCast, {c.input(0)}, common)},
+                {{"right", true}, {"dtype", DType::kInt32}});
+}
+
+}  // namespace
+
+void AddReductionLowerings(LoweringTable& table) {
+  table.Add("Sum", Reduction(ops::kReduceSum));
+  table.Add("Mean", Reduction(ops::kReduceMean));
+  table.Add("Prod", Reduction(ops::kReduceProd));
+  table.Add("Max", Reduction(ops::kReduceMax));
+  table.Add("Min", Reduction(ops::kReduceMin));
+  table.Add("All", Reduction(ops::kReduceAll));
+  table.Add("Any", Reduction(ops::kReduceAny));
+  table.Add("EuclideanNorm", LowerEuclideanNorm);
+  table.Add("L2Loss", LowerL2Loss);
+  table.Add("ArgMax", ArgExtreme(ops::kArgMax));
+  table.Add("ArgMin", ArgExtreme(ops::kArgMin));
+  table.Add("Cumsum", Scan(ops::kCumSum));
+  table.Add("Cumprod", Scan(ops::kCumProd));
+
+  table.Add("Softmax", Direct(ops::kSoftmax));
+  table.Add("LogSoftmax", Direct(ops::kLogSoftmax));
+  table.Add(
+      "SoftmaxCrossEntropyWithLogits",
+      [](NodeContext& c) { return CrossEntropy(c, c.input(1)); },
+      "loss backprop");
+  table.Add("SparseSoftmaxCrossEntropyWithLogits", LowerSparseCrossEntropy,
+            "loss backprop");
+  table.Add("LRN", LowerLocalResponseNorm);
+
+  for (const std::string version : {"", "V2"}) {
+    table.Add("TopK" + version, LowerTopK, "values indices");
+    table.Add("InTopK" + version, LowerInTopK);
+  }
+  table.Add("NthElement", LowerNthElement);
+  table.Add("LowerBound", Search(false));
+  table.Add("UpperBound", Search(true));
+  table.Add("Bucketize", LowerBucketize);
+  table.Add("Bincount", Direct(ops::kBincount));
+  table.Add("DenseBincount", LowerDenseBincount);
+
+  for (const Op* op : {&ops::kSegmentSum, &ops::kSegmentProd, &ops::kSegmentMax,
+                       &ops::kSegmentMin}) {
+    table.Add(op->name, Direct(*op));
+    table.Add(absl::StrCat("Unsorted", op->name), Direct(*op));
+  }
+  table.Add("SegmentMean", Direct(ops::kSegmentMean));
+  table.Add("SegmentSumV2", Direct(ops::kSegmentSum));
+  table.Add("SegmentProdV2", Direct(ops::kSegmentProd));
+  table.Add("MatrixDeterminant", Direct(ops::kDeterminant));
+}
+
+}  // namespace sluice::tensorflow

@@ -1,0 +1,255 @@
+#include "graph/import/tensorflow/parser.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/text_format.h"
+#include "graph/import/tensorflow/schema.pb.h"
+#include "graph/import/tensorflow/tensor_proto.h"
+#include "graph/limits.h"
+#include "graph/status.h"
+
+namespace sluice::tensorflow {
+namespace {
+
+namespace protobuf = google::protobuf;
+
+class FirstError final : public protobuf::io::ErrorCollector {
+ public:
+  void AddError(int line, int column, const std::string& message) override {
+    status.Update(
+        Invalid("line ", line + 1, ", column ", column + 1, ": ", message));
+  }
+
+  absl::Status status;
+};
+
+absl::Status Parse(absl::string_view contents, Encoding encoding,
+                   const char* what, protobuf::Message& message) {
+  if (contents.size() > std::numeric_limits<int>::max()) {
+    return Invalid("a ", what, " cannot be larger than 2 GB");
+  }
+  if (encoding == Encoding::kBinary) {
+    if (message.ParseFromArray(contents.data(),
+                               static_cast<int>(contents.size()))) {
+      return absl::OkStatus();
+    }
+    return Invalid("not a binary ", what, ", or a damaged or incomplete one");
+  }
+  absl::ConsumePrefix(&contents, "\xEF\xBB\xBF");
+  protobuf::io::ArrayInputStream stream(contents.data(),
+                                        static_cast<int>(contents.size()));
+  FirstError errors;
+  protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&errors);
+  parser.AllowUnknownField(true);
+  parser.SetRecursionLimit(kMaxNesting);
+  if (parser.Parse(&stream, &message)) return absl::OkStatus();
+  return Invalid("not a ", what, " in text form: ", errors.status.message());
+}
+
+void ConvertList(proto::AttrValue::List& list, AttrDef& attr) {
+  for (std::string& s : *list.mutable_s()) attr.strings.push_back(std::move(s));
+  attr.ints.assign(list.i().begin(), list.i().end());
+  attr.ints.insert(attr.ints.end(), list.b().begin(), list.b().end());
+  attr.floats.assign(list.f().begin(), list.f().end());
+  for (const int type : list.type()) attr.types.push_back(ConvertType(type));
+  for (const auto& shape : list.shape()) {
+    attr.shapes.push_back(ConvertShape(shape));
+  }
+  for (auto& tensor : *list.mutable_tensor()) {
+    attr.tensors.push_back(ConvertTensor(tensor));
+  }
+  for (const auto& function : list.func()) {
+    attr.strings.push_back(function.name());
+  }
+}
+
+AttrDef ConvertAttr(const std::string& name, proto::AttrValue& value) {
+  AttrDef attr{.name = name};
+  if (value.has_list()) ConvertList(*value.mutable_list(), attr);
+  if (value.has_s()) attr.strings.push_back(std::move(*value.mutable_s()));
+  if (value.has_i()) attr.ints.push_back(value.i());
+  if (value.has_b()) attr.ints.push_back(value.b());
+  if (value.has_f()) attr.floats.push_back(value.f());
+  if (value.has_type()) attr.types.push_back(ConvertType(value.type()));
+  if (value.has_shape()) attr.shapes.push_back(ConvertShape(value.shape()));
+  if (value.has_func()) attr.strings.push_back(value.func().name());
+  if (value.has_tensor()) {
+    attr.tensors.push_back(ConvertTensor(*value.mutable_tensor()));
+  }
+  return attr;
+}
+
+std::vector<NodeDef> ConvertNodes(
+    protobuf::RepeatedPtrField<proto::Node>& nodes) {
+  std::vector<NodeDef> result;
+  result.reserve(nodes.size());
+  for (proto::Node& node : nodes) {
+    NodeDef& def = result.emplace_back();
+    def.name = std::move(*node.mutable_name());
+    def.op = std::move(*node.mutable_op());
+    for (std::string& input : *node.mutable_input()) {
+      def.inputs.push_back(std::move(input));
+    }
+    for (auto& attr : *node.mutable_attr()) {
+      // Those with an underscore are hints for TensorFlow's own runtime.
+      if (absl::StartsWith(attr.key(), "_")) continue;
+      def.attrs.push_back(ConvertAttr(attr.key(), *attr.mutable_value()));
+    }
+  }
+  return result;
+}
+
+FunctionDef ConvertFunction(proto::Function& function) {
+  FunctionDef def{.name = function.signature().name(),
+                  .nodes = ConvertNodes(*function.mutable_node_def())};
+  for (const auto& argument : function.signature().input_arg()) {
+    def.arguments.push_back(argument.name());
+  }
+  absl::flat_hash_map<absl::string_view, absl::string_view> tensors;
+  for (const auto& result : function.ret()) {
+    tensors[result.key()] = result.value();
+  }
+  for (const auto& result : function.signature().output_arg()) {
+    def.results.push_back({result.name(), std::string(tensors[result.name()])});
+  }
+  for (const auto& effect : function.control_ret()) {
+    def.effects.push_back(effect.value());
+  }
+  return def;
+}
+
+GraphDef ConvertGraph(proto::Graph& graph) {
+  GraphDef def{.nodes = ConvertNodes(*graph.mutable_node()),
+               .producer = graph.versions().producer()};
+  for (auto& function : *graph.mutable_library()->mutable_function()) {
+    def.functions.push_back(ConvertFunction(function));
+  }
+  return def;
+}
+
+// A sparse tensor becomes three entries: key.indices, key.values and
+// key.dense_shape.
+std::vector<SignatureDef::Entry> ConvertEntries(
+    const protobuf::RepeatedPtrField<proto::Signature::Entry>& entries) {
+  std::vector<SignatureDef::Entry> result;
+  for (const auto& entry : entries) {
+    const proto::TensorName& tensor = entry.value();
+    const DType dtype = ConvertType(tensor.dtype());
+    if (tensor.has_coo_sparse()) {
+      const auto& parts = tensor.coo_sparse();
+      result.push_back({entry.key() + ".indices", parts.indices_tensor_name(),
+                        TensorInfo::Ranked(DType::kInt64, 2)});
+      result.push_back({entry.key() + ".values", parts.values_tensor_name(),
+                        TensorInfo::Ranked(dtype, 1)});
+      result.push_back({entry.key() + ".dense_shape",
+                        parts.dense_shape_tensor_name(),
+                        TensorInfo::Ranked(DType::kInt64, 1)});
+    } else {
+      result.push_back({entry.key(), tensor.name(),
+                        ConvertShape(tensor.tensor_shape()).As(dtype)});
+    }
+  }
+  std::ranges::sort(result, {}, &SignatureDef::Entry::key);
+  return result;
+}
+
+SignatureDef ConvertSignature(const std::string& name,
+                              proto::Signature& signature) {
+  SignatureDef def{name, ConvertEntries(signature.inputs()),
+                   ConvertEntries(signature.outputs())};
+  for (auto& fallback : *signature.mutable_defaults()) {
+    const auto input = std::ranges::lower_bound(def.inputs, fallback.key(), {},
+                                                &SignatureDef::Entry::key);
+    if (input != def.inputs.end() && input->key == fallback.key()) {
+      input->default_value = ConvertTensor(*fallback.mutable_value());
+    }
+  }
+  return def;
+}
+
+// What TensorFlow 1 keeps in collections.
+absl::Status ConvertCollections(const proto::MetaGraph& graph,
+                                MetaGraphDef& def) {
+  for (const auto& collection : graph.collection_def()) {
+    const auto& nodes = collection.value().node_list().value();
+    if (!nodes.empty() &&
+        (collection.key() == "saved_model_main_op" ||
+         (collection.key() == "legacy_init_op" && def.init_op.empty()))) {
+      def.init_op = nodes[0];
+    }
+    if (collection.key() != "saved_model_assets") continue;
+    for (const auto& packed : collection.value().any_list().value()) {
+      proto::Asset asset;
+      RETURN_IF_ERROR(
+          Parse(packed.value(), Encoding::kBinary, "list of assets", asset));
+      def.assets.push_back({asset.tensor_info().name(), asset.filename()});
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<MetaGraphDef> ConvertMetaGraph(proto::MetaGraph& graph) {
+  MetaGraphDef def{
+      .graph = ConvertGraph(*graph.mutable_graph_def()),
+      .checkpoint_tensor = graph.saver_def().filename_tensor_name(),
+      .restore_op = graph.saver_def().restore_op_name()};
+  RETURN_IF_ERROR(ConvertCollections(graph, def));
+  for (const auto& asset : graph.asset_file_def()) {
+    def.assets.push_back({asset.tensor_info().name(), asset.filename()});
+  }
+  for (auto& entry : *graph.mutable_signature_def()) {
+    SignatureDef signature =
+        ConvertSignature(entry.key(), *entry.mutable_value());
+    if (signature.name == "__saved_model_init_op") {
+      if (!signature.outputs.empty()) def.init_op = signature.outputs[0].tensor;
+    } else if (signature.name != "__saved_model_train_op") {
+      def.signatures.push_back(std::move(signature));
+    }
+  }
+  return def;
+}
+
+}  // namespace
+
+absl::StatusOr<GraphDef> ParseGraphDef(absl::string_view contents,
+                                       Encoding encoding) {
+  proto::Graph graph;
+  RETURN_IF_ERROR(Parse(contents, encoding, "GraphDef", graph));
+  return ConvertGraph(graph);
+}
+
+absl::StatusOr<MetaGraphDef> ParseSavedModel(
+    absl::string_view contents, Encoding encoding,
+    absl::Span<const std::string> tags) {
+  proto::SavedModel model;
+  RETURN_IF_ERROR(Parse(contents, encoding, "SavedModel", model));
+  auto& graphs = *model.mutable_meta_graphs();
+  if (graphs.empty()) return Invalid("it holds no graph");
+  if (tags.empty() && graphs.size() == 1) return ConvertMetaGraph(graphs[0]);
+
+  std::set<std::string> wanted(tags.begin(), tags.end());
+  if (wanted.empty()) wanted.insert("serve");
+  std::vector<std::string> offered;
+  for (proto::MetaGraph& graph : graphs) {
+    const auto& own = graph.meta_info_def().tags();
+    if (std::set(own.begin(), own.end()) == wanted) {
+      return ConvertMetaGraph(graph);
+    }
+    offered.push_back(absl::StrJoin(own, ","));
+  }
+  return absl::NotFoundError(
+      absl::StrCat("no graph has the tags {", absl::StrJoin(wanted, ","),
+                   "}; there are {", absl::StrJoin(offered, "}, {"), "}"));
+}
+
+}  // namespace sluice::tensorflow
