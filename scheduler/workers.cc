@@ -1,0 +1,101 @@
+#include "scheduler/workers.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
+
+#include <algorithm>
+#include <atomic>
+#include <new>
+#include <optional>
+
+#ifdef SLUICE_ANNOTATE_HAND_OFFS
+#include <sanitizer/tsan_interface.h>
+#endif
+
+namespace sluice {
+namespace {
+
+#ifdef SLUICE_ANNOTATE_HAND_OFFS
+void NoteRelease(void* channel) { __tsan_release(channel); }
+void NoteAcquire(void* channel) { __tsan_acquire(channel); }
+#else
+void NoteRelease(void*) {}
+void NoteAcquire(void*) {}
+#endif
+
+constexpr auto kLimit = tbb::global_control::max_allowed_parallelism;
+
+int GlobalLimit() {
+  return static_cast<int>(tbb::global_control::active_value(kLimit));
+}
+
+class Group final : public TaskGroup {
+ public:
+  bool Spawn(Function function, void* context, void* argument,
+             uint32_t index) override {
+    NoteRelease(&spawned_);
+    try {
+      tasks_.run([=, this] {
+        NoteAcquire(&spawned_);
+        function(context, argument, index);
+        NoteRelease(&finished_);
+      });
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
+
+  void Wait() {
+    tasks_.wait();
+    NoteAcquire(&finished_);
+  }
+
+ private:
+  // Apart from the caller's own TBB work, whose cancellation must not drop
+  // ours.
+  tbb::task_group_context context_{tbb::task_group_context::isolated};
+  tbb::task_group tasks_{context_};
+  char spawned_ = 0;
+  char finished_ = 0;
+};
+
+}  // namespace
+
+struct Workers::Arena {
+  std::optional<tbb::global_control> raised_limit;
+  tbb::task_arena tasks;
+  // A caller that found no slot would sleep, perhaps past its deadline.
+  std::atomic<int> free_slots = 0;
+};
+
+Workers::Workers(int threads) : threads_(threads) {
+  if (threads <= 1) return;
+  arena_ = std::make_unique<Arena>();
+  if (threads > GlobalLimit()) arena_->raised_limit.emplace(kLimit, threads);
+  threads_ = std::min(threads, GlobalLimit());
+  const int callers = std::max(threads_, 4);
+  arena_->free_slots = callers;
+  arena_->tasks.initialize(threads_ - 1 + callers, callers);
+}
+
+Workers::~Workers() = default;
+
+void Workers::Run(absl::FunctionRef<void(TaskGroup*)> body) {
+  if (threads_ <= 1) return body(nullptr);
+  if (arena_->free_slots.fetch_sub(1, std::memory_order_relaxed) <= 0) {
+    arena_->free_slots.fetch_add(1, std::memory_order_relaxed);
+    return body(nullptr);
+  }
+  arena_->tasks.execute([&] {
+    tbb::this_task_arena::isolate([&] {
+      Group group;
+      body(&group);
+      group.Wait();
+    });
+  });
+  arena_->free_slots.fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace sluice

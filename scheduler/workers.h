@@ -1,0 +1,51 @@
+// The one place that hands work to other threads.
+
+#ifndef SCHEDULER_WORKERS_H_
+#define SCHEDULER_WORKERS_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+
+namespace sluice {
+
+// The tasks of one run.
+class TaskGroup {
+ public:
+  // Plain words, so that spawning touches nothing that the task reads.
+  using Function = void (*)(void* context, void* argument, uint32_t index);
+
+  // Returns false, having done nothing, if there is no memory for a task.
+  virtual bool Spawn(Function function, void* context, void* argument,
+                     uint32_t index) = 0;
+
+ protected:
+  ~TaskGroup() = default;
+};
+
+// A tbb::task_arena, whose idle workers sleep.
+class Workers {
+ public:
+  // `threads` counts one caller. It is lowered to what TBB's global limit
+  // allows.
+  explicit Workers(int threads);
+  ~Workers();
+
+  int threads() const { return threads_; }
+
+  // Runs `body` on this thread and waits for all it spawned, taking on no other
+  // caller's tasks meanwhile. The group is null if there are no workers, or so
+  // many callers that they keep the processors busy themselves.
+  void Run(absl::FunctionRef<void(TaskGroup*)> body);
+
+ private:
+  struct Arena;
+
+  int threads_;
+  std::unique_ptr<Arena> arena_;
+};
+
+}  // namespace sluice
+
+#endif  // SCHEDULER_WORKERS_H_
