@@ -54,6 +54,8 @@ class Cancellation {
   bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
 
  private:
+  friend class Internals;
+
   std::atomic<bool> cancelled_ = false;
 };
 

@@ -1,0 +1,79 @@
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "runtime/internals.h"
+#include "runtime/tracer.h"
+
+namespace sluice {
+
+absl::Status CheckFeed(const Graph& graph, size_t position,
+                       const Tensor& tensor) {
+  const NamedOutput& feed = graph.feeds[position];
+  const TensorInfo& declared = graph.info(feed.output);
+  if (tensor.dtype() == DType::kUnknown || tensor.dtype() == DType::kObject ||
+      (tensor.data() == nullptr && tensor.size() > 0)) {
+    return Invalid("input '", feed.name, "' holds no tensor");
+  }
+  if (!Admits(declared, tensor)) {
+    return Invalid("input '", feed.name, "' must be ", declared.ToString(),
+                   ", but is ", tensor.TypeString());
+  }
+  const absl::Status valid =
+      CheckedBytes(tensor.dtype(), tensor.shape()).status();
+  return valid.ok()
+             ? valid
+             : WithContext(valid, absl::StrCat("input '", feed.name, "'"));
+}
+
+absl::StatusOr<std::shared_ptr<Callable::Impl>> Callable::Impl::Create(
+    std::shared_ptr<Compiler> compiler, Extraction extraction) {
+  if (!extraction.unsupported_ops.empty()) {
+    return Unsupported("the model needs ops that Sluice does not support: ",
+                       absl::StrJoin(extraction.unsupported_ops, ", "));
+  }
+  RETURN_IF_ERROR(compiler->Simplify(extraction.graph).status());
+  return std::make_shared<Impl>(std::move(compiler),
+                                std::move(extraction.graph));
+}
+
+Callable::Impl::Impl(std::shared_ptr<Compiler> compiler, Graph graph)
+    : compiler_(std::move(compiler)),
+      graph_(std::move(graph)),
+      plans_(
+          [this](absl::Span<const TensorInfo> feeds) {
+            return compiler_->PlanFor(graph_, feeds);
+          },
+          compiler_->engine->workers) {}
+
+absl::Status Callable::Impl::Run(absl::Span<const Tensor> inputs,
+                                 absl::Span<Tensor> outputs,
+                                 const RunControl& control) {
+  if (inputs.size() != graph_.feeds.size() ||
+      outputs.size() != graph_.fetches.size()) {
+    return Invalid("prepared for ", graph_.feeds.size(), " inputs and ",
+                   graph_.fetches.size(), " outputs, but given ", inputs.size(),
+                   " and ", outputs.size());
+  }
+  for (size_t i = 0; i < inputs.size(); ++i)
+    RETURN_IF_ERROR(CheckFeed(graph_, i, inputs[i]));
+  return plans_.Run(inputs, outputs, control);
+}
+
+Callable::Callable(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+absl::Status Callable::Run(absl::Span<const Tensor> inputs,
+                           absl::Span<Tensor> outputs,
+                           const RunOptions& options) const {
+  return CatchingBadAlloc([&] {
+    RunControl control{.deadline = options.deadline,
+                       .memory_limit = options.memory_limit};
+    if (options.cancellation)
+      control.cancelled = &Internals::FlagOf(*options.cancellation);
+    std::optional<Tracer> tracer;
+    if (options.trace) control.observer = &tracer.emplace(*options.trace);
+    return impl_->Run(inputs, outputs, control);
+  });
+}
+
+}  // namespace sluice

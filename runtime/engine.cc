@@ -1,0 +1,101 @@
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "graph/files.h"
+#include "graph/graph_source.h"
+#include "graph/import/onnx/import.h"
+#include "graph/import/tensorflow/import.h"
+#include "runtime/internals.h"
+#include "runtime/machine.h"
+
+namespace sluice {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Source = absl::StatusOr<std::unique_ptr<ModelSource>>;
+
+constexpr int kMostThreads = 1024;
+
+tensorflow::ImportOptions ForTensorFlow(const LoadOptions& options) {
+  return {.tags = options.tags};
+}
+
+Source Import(absl::string_view bytes, ModelFormat format,
+              const std::string& folder, const LoadOptions& options) {
+  switch (format) {
+    case ModelFormat::kGraphDef:
+      return tensorflow::ImportGraphDef(bytes, ForTensorFlow(options));
+    case ModelFormat::kGraphDefText:
+      return tensorflow::ImportGraphDefText(bytes, ForTensorFlow(options));
+    case ModelFormat::kOnnx:
+      return onnx::ImportModel(bytes, {.folder = folder});
+  }
+  return Invalid("there is no such model format");
+}
+
+absl::StatusOr<ModelFormat> FormatOf(const std::string& path) {
+  if (absl::EndsWithIgnoreCase(path, ".pb")) return ModelFormat::kGraphDef;
+  if (absl::EndsWithIgnoreCase(path, ".pbtxt"))
+    return ModelFormat::kGraphDefText;
+  if (absl::EndsWithIgnoreCase(path, ".onnx")) return ModelFormat::kOnnx;
+  return Invalid(path,
+                 " is not a .pb, .pbtxt or .onnx file, or a SavedModel folder");
+}
+
+Source ImportPath(const std::string& path, const LoadOptions& options) {
+  std::error_code unreadable;  // FileSize gives the cause
+  if (fs::is_directory(path, unreadable)) {
+    return tensorflow::ImportSavedModel(path, ForTensorFlow(options));
+  }
+  RETURN_IF_ERROR(FileSize(path).status());
+  const std::string folder = (fs::path(".") / path).parent_path();
+  if (fs::path(path).stem() == "saved_model") {
+    return tensorflow::ImportSavedModel(folder, ForTensorFlow(options));
+  }
+  ASSIGN_OR_RETURN(const ModelFormat format, FormatOf(path));
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+  Source source = Import(bytes, format, folder, options);
+  if (!source.ok()) return WithContext(source.status(), path);
+  return source;
+}
+
+template <typename Importer>
+absl::StatusOr<Model> LoadFrom(const Engine& engine, const LoadOptions& options,
+                               Importer import) {
+  return CatchingBadAlloc([&]() -> absl::StatusOr<Model> {
+    ASSIGN_OR_RETURN(std::unique_ptr<ModelSource> source, import());
+    return Internals::Load(engine, std::move(source), options);
+  });
+}
+
+}  // namespace
+
+Engine::Engine(const EngineOptions& options)
+    : impl_(std::make_shared<Impl>(options.threads > 0
+                                       ? std::min(options.threads, kMostThreads)
+                                       : UsableProcessors())) {}
+
+int Engine::threads() const { return impl_->workers.threads(); }
+
+absl::StatusOr<Model> Engine::Load(const std::string& path,
+                                   const LoadOptions& options) const {
+  return LoadFrom(*this, options, [&] { return ImportPath(path, options); });
+}
+
+absl::StatusOr<Model> Engine::Load(std::string_view bytes, ModelFormat format,
+                                   const LoadOptions& options) const {
+  return LoadFrom(*this, options, [&] {
+    return Import({bytes.data(), bytes.size()}, format, "", options);
+  });
+}
+
+absl::StatusOr<Model> Engine::Load(const GraphBuilder& graph,
+                                   const LoadOptions& options) const {
+  return LoadFrom(*this, options,
+                  [&] { return Internals::ImplOf(graph).Source(); });
+}
+
+}  // namespace sluice

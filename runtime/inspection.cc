@@ -1,0 +1,88 @@
+#include "runtime/inspection.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/passes/prune.h"
+#include "runtime/internals.h"
+
+namespace sluice {
+namespace {
+
+void DescribeMemory(const Plan& plan, const Program& program,
+                    Inspection& inspection) {
+  const MemoryPlan& memory = program.memory;
+  const int last_step = static_cast<int>(program.schedule.steps.size()) - 1;
+  inspection.strands += static_cast<int>(program.view.strands.size());
+  inspection.arena_bytes += memory.arena_bytes;
+  for (SlotId id = 0; id < memory.slots.size(); ++id) {
+    const Slot& slot = memory.slots[id];
+    const Lifetime& life = slot.lifetime;
+    if (slot.pooled && !life.outlasts_steps) ++inspection.pooled_tensors;
+    if (slot.storage != Slot::kArena || slot.root != id) continue;
+    const Node& node = plan.graph()[slot.output.node];
+    const size_t bytes = slot.info->size() * DTypeSize(slot.info->dtype);
+    inspection.unshared_bytes += bytes;
+    inspection.placements.push_back(
+        {node.origin ? node.origin->name : node.op->name,
+         program.schedule.frame, memory.buffers[slot.buffer].offset, bytes,
+         life.written,
+         life.outlasts_steps ? last_step : std::ranges::max(life.live_until)});
+  }
+}
+
+void DescribePlan(const Plan& plan, Inspection& inspection) {
+  const PreparedGraph& prepared = plan.prepared;
+  inspection.graph = prepared.graph;
+  inspection.frame_of_node = prepared.frames.frame_of;
+  for (FrameId id = 0; id < prepared.frames.size(); ++id) {
+    const Frame& frame = prepared.frames[id];
+    const Program* program = plan.programs[id].get();
+    inspection.frames.push_back({frame.name, frame.parent,
+                                 frame.parallel_iterations, program == nullptr,
+                                 program ? program->memory.arena_bytes : 0});
+    if (program) DescribeMemory(plan, *program, inspection);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Inspection> Inspect(const Model& model,
+                                   absl::Span<const NamedTensor> inputs,
+                                   absl::Span<const std::string> outputs,
+                                   std::string_view signature) {
+  return CatchingBadAlloc([&]() -> absl::StatusOr<Inspection> {
+    const Model::Impl& impl = Internals::ImplOf(model);
+    std::vector<std::string> names;
+    for (const NamedTensor& input : inputs) names.push_back(input.name);
+    ASSIGN_OR_RETURN(const ExtractRequest request,
+                     impl.Resolve(names, outputs, signature));
+    ASSIGN_OR_RETURN(Extraction extraction, impl.source->Extract(request));
+    Graph& graph = extraction.graph;
+    Inspection inspection{.unsupported_ops = extraction.unsupported_ops,
+                          .nodes = graph.size()};
+    if (!inspection.unsupported_ops.empty()) return inspection;
+
+    Prune(graph);
+    inspection.nodes = graph.size();
+    ASSIGN_OR_RETURN(std::vector<PassReport> passes,
+                     impl.compiler->Simplify(graph));
+    std::vector<TensorInfo> types(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor& tensor = inputs[i].tensor;
+      if (tensor.dtype() == DType::kUnknown) continue;
+      RETURN_IF_ERROR(CheckFeed(graph, i, tensor));
+      types[i] = TensorInfo::Of(tensor.dtype(), tensor.shape());
+    }
+    ASSIGN_OR_RETURN(const auto plan,
+                     impl.compiler->PlanFor(std::move(graph), types, &passes));
+    for (const PassReport& pass : passes) {
+      inspection.passes.push_back(
+          {pass.name, pass.rewrites, pass.nodes_before, pass.nodes_after});
+    }
+    DescribePlan(*plan, inspection);
+    return inspection;
+  });
+}
+
+}  // namespace sluice

@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "runtime/internals.h"
+#include "runtime/machine.h"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kMostRecentCallables = 16;
+
+std::vector<TensorSpec> SpecsOf(
+    const std::vector<SourceSignature::Entry>& entries) {
+  std::vector<TensorSpec> specs;
+  for (const SourceSignature::Entry& entry : entries) {
+    specs.push_back(
+        {entry.name, entry.type.dtype, std::nullopt, entry.optional});
+    if (entry.type.ranked) specs.back().shape = entry.type.dims;
+  }
+  return specs;
+}
+
+absl::Status Initialize(const Model::Impl& model) {
+  ASSIGN_OR_RETURN(Extraction extraction, model.source->ExtractInitializer());
+  if (extraction.graph.nodes.empty() && extraction.unsupported_ops.empty()) {
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(
+      const auto callable,
+      Callable::Impl::Create(model.compiler, std::move(extraction)));
+  std::vector<Tensor> unused(callable->num_outputs());
+  return callable->Run({}, absl::MakeSpan(unused), {});
+}
+
+}  // namespace
+
+absl::StatusOr<Model> Model::Impl::Create(std::shared_ptr<Engine::Impl> engine,
+                                          std::unique_ptr<ModelSource> source,
+                                          const LoadOptions& options) {
+  auto model = std::make_shared<Impl>();
+  model->compiler = std::make_shared<Compiler>();
+  model->compiler->engine = std::move(engine);
+  model->compiler->optimize = options.optimize;
+  model->source = std::move(source);
+  for (const SourceSignature& signature : model->source->signatures()) {
+    model->signatures.push_back({signature.name, SpecsOf(signature.inputs),
+                                 SpecsOf(signature.outputs)});
+  }
+  RETURN_IF_ERROR(
+      WithContext(Initialize(*model), "while initialising the model"));
+  return Internals::HandleOf<Model>(std::move(model));
+}
+
+absl::StatusOr<ExtractRequest> Model::Impl::Resolve(
+    std::vector<std::string> inputs, absl::Span<const std::string> outputs,
+    std::string_view signature) const {
+  const auto chosen =
+      signature.empty()
+          ? signatures.begin()
+          : std::ranges::find(signatures, signature, &Signature::name);
+  if (chosen == signatures.end()) {
+    std::vector<std::string> known;
+    for (const Signature& other : signatures) {
+      if (!other.name.empty()) known.push_back(other.name);
+    }
+    return UnknownName("signature", std::string(signature), known);
+  }
+  absl::flat_hash_set<absl::string_view> seen;
+  for (const std::string& input : inputs) {
+    if (!seen.insert(input).second)
+      return Invalid("input '", input, "' is given twice");
+  }
+  ExtractRequest request{
+      chosen->name, std::move(inputs), {outputs.begin(), outputs.end()}};
+  if (outputs.empty()) {
+    for (const TensorSpec& output : chosen->outputs)
+      request.fetches.push_back(output.name);
+  }
+  return request;
+}
+
+std::shared_ptr<Callable::Impl> Model::Impl::FindRecent(
+    const ExtractRequest& request) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find_if(recent_, [&](const auto& entry) {
+    return entry.first.feeds == request.feeds &&
+           entry.first.fetches == request.fetches &&
+           entry.first.signature == request.signature;
+  });
+  if (found == recent_.end()) return nullptr;
+  std::rotate(recent_.begin(), found, found + 1);
+  return recent_.front().second;
+}
+
+absl::StatusOr<Callable> Model::Impl::Prepare(const ExtractRequest& request) {
+  if (auto callable = FindRecent(request))
+    return Internals::HandleOf<Callable>(std::move(callable));
+  const std::lock_guard compiling(compile_mutex_);
+  std::shared_ptr<Callable::Impl> callable = FindRecent(request);
+  if (callable == nullptr) {
+    ASSIGN_OR_RETURN(Extraction extraction, source->Extract(request));
+    ASSIGN_OR_RETURN(callable,
+                     Callable::Impl::Create(compiler, std::move(extraction)));
+    const std::lock_guard lock(mutex_);
+    if (recent_.size() == kMostRecentCallables) recent_.pop_back();
+    recent_.emplace(recent_.begin(), request, callable);
+    std::erase_if(callables_,
+                  [](const auto& other) { return other.expired(); });
+    callables_.push_back(callable);
+  }
+  return Internals::HandleOf<Callable>(std::move(callable));
+}
+
+void Model::Impl::ReleaseMemory() {
+  const std::lock_guard lock(mutex_);
+  for (const std::weak_ptr<Callable::Impl>& weak : callables_) {
+    if (const auto callable = weak.lock()) callable->ReleaseMemory();
+  }
+  compiler->weights.Trim();
+}
+
+Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+absl::Span<const Signature> Model::signatures() const {
+  return impl_->signatures;
+}
+
+absl::StatusOr<Callable> Model::Prepare(absl::Span<const std::string> inputs,
+                                        absl::Span<const std::string> outputs,
+                                        std::string_view signature) const {
+  return CatchingBadAlloc([&]() -> absl::StatusOr<Callable> {
+    ASSIGN_OR_RETURN(
+        const ExtractRequest request,
+        impl_->Resolve({inputs.begin(), inputs.end()}, outputs, signature));
+    return impl_->Prepare(request);
+  });
+}
+
+absl::StatusOr<std::vector<Tensor>> Model::Run(
+    absl::Span<const NamedTensor> inputs, absl::Span<const std::string> outputs,
+    const RunOptions& options, std::string_view signature) const {
+  return CatchingBadAlloc([&]() -> absl::StatusOr<std::vector<Tensor>> {
+    std::vector<std::string> names;
+    std::vector<Tensor> feeds;
+    for (const NamedTensor& input : inputs) {
+      names.push_back(input.name);
+      feeds.push_back(input.tensor);
+    }
+    ASSIGN_OR_RETURN(const Callable callable,
+                     Prepare(names, outputs, signature));
+    std::vector<Tensor> results(Internals::ImplOf(callable).num_outputs());
+    RETURN_IF_ERROR(callable.Run(feeds, absl::MakeSpan(results), options));
+    return results;
+  });
+}
+
+void Model::ReleaseMemory() const {
+  impl_->ReleaseMemory();
+  ReturnFreedMemory();
+}
+
+}  // namespace sluice
