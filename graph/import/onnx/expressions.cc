@@ -145,12 +145,24 @@ Value AlongAxis(Value vector, Value x, int64_t axis) {
 }
 
 Value ToChannelsLast(Value x, int rank) {
+  NodeContext& n = x.node();
+  if (rank < 2) {
+    return Binary(
+        ops::kTranspose, x,
+        Concat({n.IntsLiteral({0}), AxesFrom(x, 2), n.IntsLiteral({1})}));
+  }
   Shape perm = Axes(0, rank);
   std::rotate(perm.begin() + 1, perm.begin() + 2, perm.end());
   return Transpose(x, perm);
 }
 
 Value ToChannelsFirst(Value x, int rank) {
+  NodeContext& n = x.node();
+  if (rank < 2) {
+    const Value rolled =
+        n.Add(ops::kRoll, {AxesFrom(x, 1), n.IntLiteral(1), n.IntLiteral(0)});
+    return Binary(ops::kTranspose, x, Concat({n.IntsLiteral({0}), rolled}));
+  }
   Shape perm = Axes(0, rank);
   std::rotate(perm.begin() + 1, perm.end() - 1, perm.end());
   return Transpose(x, perm);

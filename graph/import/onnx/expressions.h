@@ -60,7 +60,7 @@ Value Fill(Value shape, Value element);
 // A vector in the shape that makes it broadcast along one axis of x.
 Value AlongAxis(Value vector, Value x, int64_t axis);
 
-// [n, c, space...] to [n, space..., c], and back.
+// [n, c, space...] to [n, space..., c], and back. The rank may be -1.
 Value ToChannelsLast(Value x, int rank);
 Value ToChannelsFirst(Value x, int rank);
 

@@ -30,6 +30,10 @@ const OpTable::Row* OpTable::Find(absl::string_view name) const {
   return row != rows_.end() && row->name == name ? &*row : nullptr;
 }
 
+Value Value::WithPort(int port) const {
+  return node_->status().ok() ? node_->Wrap(output_.WithPort(port)) : *this;
+}
+
 const TensorInfo& Value::info() const { return node_->builder().info(output_); }
 
 Value Value::Like(double number) const {

@@ -47,7 +47,7 @@ class Value {
 
   operator Output() const { return output_; }  // NOLINT: it is one
   NodeContext& node() const { return *node_; }
-  Value WithPort(int port) const { return {*node_, output_.WithPort(port)}; }
+  Value WithPort(int port) const;
 
   // What is known at import. Adding a node may move the info.
   const TensorInfo& info() const;

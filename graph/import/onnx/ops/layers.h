@@ -1,0 +1,28 @@
+// Layers that several ops contain, such as their quantised and fused forms.
+// Each reads the attributes of the node being lowered.
+
+#ifndef GRAPH_IMPORT_ONNX_OPS_LAYERS_H_
+#define GRAPH_IMPORT_ONNX_OPS_LAYERS_H_
+
+#include <optional>
+
+#include "graph/import/onnx/lowering.h"
+
+namespace sluice::onnx {
+
+// alpha * input 0 * input 1, transposed as asked.
+Value ScaledProduct(NodeContext& n);
+// The same, plus beta * input 2.
+Value Gemm(NodeContext& n);
+
+// The window attrs of graph/ops/linalg.h, and those for a filter besides.
+Attrs WindowAttrs(NodeContext& n);
+Attrs FilterAttrs(NodeContext& n);
+// The rank of the node's images, from whatever tells it; -1 if nothing does.
+int ImageRank(Value image, std::optional<Value> filter = {});
+// Inputs 0 to 2 as image, filter and bias. The result is channels last.
+Value Convolution(NodeContext& n, int rank);
+
+}  // namespace sluice::onnx
+
+#endif  // GRAPH_IMPORT_ONNX_OPS_LAYERS_H_
