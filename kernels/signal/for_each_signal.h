@@ -1,0 +1,34 @@
+#ifndef KERNELS_SIGNAL_FOR_EACH_SIGNAL_H_
+#define KERNELS_SIGNAL_FOR_EACH_SIGNAL_H_
+
+#include <atomic>
+
+#include "kernels/kernel.h"
+#include "kernels/signal/fft.h"
+
+namespace sluice::fourier {
+
+// Calls body(i, work) for `count` signals, in parallel, with `work_size`
+// elements of working memory for each thread.
+inline absl::Status ForEachSignal(
+    const KernelContext& context, int64_t count, int64_t work_size,
+    absl::FunctionRef<void(int64_t, Complex*)> body) {
+  absl::Status status;
+  std::atomic_flag failed;
+  context.ParallelFor(
+      count, Nanoseconds(work_size / 2), [&](int64_t begin, int64_t end) {
+        auto work = context.Temporary(DType::kComplex128, {work_size});
+        if (!work.ok()) {
+          if (!failed.test_and_set()) status = work.status();
+          return;
+        }
+        for (int64_t i = begin; i < end; ++i) {
+          body(i, work->mutable_data<Complex>());
+        }
+      });
+  return status;
+}
+
+}  // namespace sluice::fourier
+
+#endif  // KERNELS_SIGNAL_FOR_EACH_SIGNAL_H_

@@ -1,0 +1,139 @@
+// Fft, InverseRealFft and Frame.
+
+#include <algorithm>
+#include <optional>
+
+#include "graph/ops/signal.h"
+#include "kernels/array/strided_copy.h"
+#include "kernels/signal/for_each_signal.h"
+
+namespace sluice {
+namespace fourier {
+namespace {
+
+using array::AroundAxis;
+
+template <typename T>
+class Transformer {
+ public:
+  Transformer(const PrepareContext& p, int axis, int64_t n)
+      : in_(p.input(0).dims, axis),
+        out_length_(p.output().dims[axis]),
+        n_(n),
+        real_input_(!IsComplex(p.input(0).dtype)),
+        real_output_(&p.op() == &ops::kInverseRealFft),
+        inverse_(real_output_ || p.attrs().Bool("inverse")) {
+    if (real_input_ && !real_output_) {
+      real_fft_.emplace(n);
+    } else {
+      fft_.emplace(n);
+    }
+  }
+
+  absl::Status operator()(const KernelContext& c) const {
+    return ForEachSignal(c, in_.outer * in_.inner,
+                         fft_ ? fft_->work_size() : real_fft_->work_size(),
+                         [&](int64_t signal, Complex* work) {
+                           const int64_t row = signal / in_.inner;
+                           const int64_t column = signal % in_.inner;
+                           Transform(c.input(0).data<T>(),
+                                     row * in_.length * in_.inner + column,
+                                     work);
+                           Store(work, c.output().mutable_data<T>(),
+                                 row * out_length_ * in_.inner + column);
+                         });
+  }
+
+ private:
+  // Makes the upper half of the bins those of a real signal.
+  void Mirror(Complex* bins, int64_t count) const {
+    for (int64_t k = n_ / 2 + 1; k < count; ++k) {
+      bins[k] = std::conj(bins[n_ - k]);
+    }
+  }
+
+  // The inverse is the forward transform between two conjugations.
+  void Transform(const T* x, int64_t start, Complex* work) const {
+    if (real_fft_) {
+      real_fft_->Run(
+          [&](int64_t i) {
+            return i < in_.length ? x[start + i * in_.inner] : 0;
+          },
+          work);
+      return Mirror(work, out_length_);
+    }
+    const int64_t given = std::min(n_, in_.length);
+    for (int64_t i = 0; i < given; ++i) {
+      const int64_t at = start + i * in_.inner;
+      work[i] = real_input_ ? x[at] : Complex(x[2 * at], x[2 * at + 1]);
+      if (inverse_) work[i] = std::conj(work[i]);
+    }
+    std::fill(work + given, work + n_, 0);
+    if (real_output_) Mirror(work, n_);
+    fft_->Run(work);
+  }
+
+  void Store(const Complex* bins, T* y, int64_t start) const {
+    const double scale = inverse_ ? 1 / static_cast<double>(n_) : 1;
+    for (int64_t i = 0; i < out_length_; ++i) {
+      const int64_t at = start + i * in_.inner;
+      const Complex bin = (inverse_ ? std::conj(bins[i]) : bins[i]) * scale;
+      if (real_output_) {
+        y[at] = static_cast<T>(bin.real());
+      } else {
+        y[2 * at] = static_cast<T>(bin.real());
+        y[2 * at + 1] = static_cast<T>(bin.imag());
+      }
+    }
+  }
+
+  AroundAxis in_;
+  int64_t out_length_;
+  int64_t n_;
+  bool real_input_;
+  bool real_output_;
+  bool inverse_;
+  std::optional<Fft> fft_;  // one of these two
+  std::optional<RealFft> real_fft_;
+};
+
+absl::StatusOr<Kernel> PrepareTransform(const PrepareContext& p) {
+  const TensorInfo& y = p.output();
+  if (y.size() == 0) return array::IdleKernel();
+  const int axis = ops::AxisAttr(p.attrs(), y.rank(), -1);
+  const int64_t n = p.num_inputs() > 1      ? IntAt(*p.value(1), 0)
+                    : &p.op() == &ops::kFft ? p.input(0).dims[axis]
+                                            : y.dims[axis];
+  RETURN_IF_ERROR(CheckLength(n));
+  const int64_t signals = y.size() / y.dims[axis];
+  Kernel kernel{.cost_ns = static_cast<double>(signals) * Nanoseconds(n),
+                .splits = true};
+  if (y.dtype == DType::kFloat32 || y.dtype == DType::kComplex64) {
+    kernel.run = Transformer<float>(p, axis, n);
+  } else {
+    kernel.run = Transformer<double>(p, axis, n);
+  }
+  return kernel;
+}
+
+absl::StatusOr<Kernel> PrepareFrame(const PrepareContext& p) {
+  const TensorInfo& x = p.input(0);
+  const int axis = ops::AxisAttr(p.attrs(), x.rank(), -1);
+  const int64_t step = std::min(IntAt(*p.value(2), 0), x.dims[axis]);
+  Shape strides = array::StridesOf(x.dims);
+  strides.insert(strides.begin() + axis, step * strides[axis]);
+  return array::StridedCopy(
+             x.dtype, array::StridedCopy::ToDense(p.output().dims, strides))
+      .ToKernel();
+}
+
+}  // namespace
+}  // namespace fourier
+
+void AddTransformKernels(KernelRegistry& registry) {
+  registry.Add(ops::kFft, fourier::PrepareTransform);
+  registry.Add(ops::kInverseRealFft, fourier::PrepareTransform);
+  registry.Add(ops::kFrame, fourier::PrepareFrame);
+}
+
+}  // namespace sluice
