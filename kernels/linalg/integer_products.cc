@@ -7,6 +7,7 @@
 #include "graph/ops/linalg.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/patches.h"
+#include "kernels/linalg/weight_memory.h"
 #include "kernels/simd/integer_gemm.h"
 
 namespace sluice {
@@ -61,7 +62,7 @@ class IntegerWeights {
     if (value == nullptr) return weights;
     const auto pack = [&]() -> absl::StatusOr<Tensor> {
       ASSIGN_OR_RETURN(Tensor packed,
-                       AllocateTensor(DType::kInt32, weights.PackedShape()));
+                       AllocateWeights(DType::kInt32, weights.PackedShape()));
       weights.Pack(*value, packed);
       return packed;
     };

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <utility>
 
+#include "kernels/linalg/weight_memory.h"
+
 namespace sluice {
 namespace {
 
@@ -70,8 +72,9 @@ absl::StatusOr<PackedWeights> PackedWeights::Prepare(
                    layout.depth_stride, layout.column_stride, set.count,
                    set.stride, set.inner, set.outer_stride});
   const auto pack = [&]() -> absl::StatusOr<Tensor> {
-    ASSIGN_OR_RETURN(Tensor packed, AllocateTensor(DType::kFloat32,
-                                                   {set.count, weights.size_}));
+    ASSIGN_OR_RETURN(
+        Tensor packed,
+        AllocateWeights(DType::kFloat32, {set.count, weights.size_}));
     PackWeightSet(value->data<float>(), set, weights.size_,
                   packed.mutable_data<float>());
     return packed;

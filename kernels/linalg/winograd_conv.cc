@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "kernels/linalg/conv.h"
+#include "kernels/linalg/weight_memory.h"
 #include "kernels/simd/winograd.h"
 
 namespace sluice {
@@ -113,7 +114,7 @@ absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set) {
   set.layout.taps = 1;
   const int64_t size = set.PackedSize();
   ASSIGN_OR_RETURN(Tensor planes,
-                   AllocateTensor(DType::kFloat32, {kWinogradPlanes, size}));
+                   AllocateWeights(DType::kFloat32, {kWinogradPlanes, size}));
   PackWeightSet(filter.data<float>(), set, size, planes.mutable_data<float>());
   simd::WinogradFilter(planes.mutable_data<float>(), size);
   return planes;
