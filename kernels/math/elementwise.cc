@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/dtype_dispatch.h"
+#include "graph/ops/elementwise_chain.h"
 #include "graph/ops/math.h"
 #include "kernels/math/binary_map.h"
 #include "kernels/math/split.h"
@@ -20,8 +21,8 @@ absl::StatusOr<Kernel> PrepareUnary(const PrepareContext& p) {
                           &p.op() == &ops::kElu ||
                           &p.op() == &ops::kHardSigmoid;
   if (!parametric) return UnaryKernel(p, rows.plain, rows.element_ns);
-  return UnaryKernel(p, rows.plain, rows.element_ns,
-                     ParametersOf(p.op(), p.attrs()));
+  const auto [first, second] = ops::ActivationParameters(p.op(), p.attrs());
+  return UnaryKernel(p, rows.plain, rows.element_ns, Parameters{first, second});
 }
 
 // The integer ops that can fail all do so over their second input.

@@ -133,7 +133,12 @@ class LayerNorm {
 absl::StatusOr<Kernel> PrepareLayerNorm(const PrepareContext& p) {
   if (p.output().size() == 0) return NothingToDo();
   const AxisSplit axis(p.input(0).dims, p.attrs().Int("axis", -1), true);
-  return SplitKernel(axis.outer, 1, 10 + axis.length * 0.15, InputMask(0),
+  // A scale or a bias as large as x may be x, and is read after y is written.
+  uint32_t in_place = InputMask(0);
+  for (int i = 1; i < p.num_inputs(); ++i) {
+    if (!p.value(i) && p.input(i).size() == p.output().size()) in_place = 0;
+  }
+  return SplitKernel(axis.outer, 1, 10 + axis.length * 0.15, in_place,
                      LayerNorm(p, axis.length));
 }
 

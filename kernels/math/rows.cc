@@ -1,6 +1,5 @@
 #include "kernels/math/rows.h"
 
-#include "graph/ops/math.h"
 #include "kernels/math/arithmetic.h"
 
 namespace sluice {
@@ -18,13 +17,6 @@ Rows FindRows(const Op& op, DType dtype, int64_t length) {
     }
   }
   return {};
-}
-
-Parameters ParametersOf(const Op& op, const Attrs& attrs) {
-  if (&op == &ops::kElu) {
-    return {attrs.Float("alpha", 1), attrs.Float("scale", 1)};
-  }
-  return {attrs.Float("alpha"), attrs.Float("beta")};
 }
 
 void DivideByCount(DType dtype, void* data, int64_t n, int64_t count) {

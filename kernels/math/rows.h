@@ -31,9 +31,6 @@ absl::Span<const RowEntry> BinaryRowTable();
 // n.
 Rows FindRows(const Op& op, DType dtype, int64_t length = simd::kAnyLength);
 
-// What the row of `op` expects as its second argument, if `op` is unary.
-Parameters ParametersOf(const Op& op, const Attrs& attrs);
-
 // Converts between plain dtypes as Cast does.
 Row FindCastRow(DType from, DType to);
 

@@ -72,7 +72,13 @@ absl::StatusOr<Tensor> Run(const Case& test, bool constants, int threads) {
       const Kernel kernel,
       PrepareKernel({*test.op, test.attrs, pointers, {&type, 1}, nullptr}));
   Tensor output;
-  if (kernel.in_place != 0 && threads > 1) output = inputs.back();
+  for (int i = 0; i < inputs.size() && threads > 1; ++i) {
+    if (InMask(kernel.in_place, i) && inputs[i].size() == type.size() &&
+        DTypeSize(inputs[i].dtype()) == DTypeSize(type.dtype)) {
+      output = Tensor::View(type.dtype, inputs[i].data(), type.dims,
+                            TensorAccess::Owner(inputs[i]));
+    }
+  }
   std::vector<uint32_t> slots(inputs.size());
   std::iota(slots.begin(), slots.end(), 0);
   BackwardHost host(threads);
