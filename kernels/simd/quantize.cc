@@ -31,7 +31,7 @@ void QuantizeAll(const float* x, int64_t count, const Quantization& how,
   for (; i + kLanes <= count; i += kLanes) {
     hn::StoreU(quantize(hn::LoadU(Floats(), x + i)), bytes, out + i);
   }
-  if (i == count) return;
+  if (i >= count) return;
   uint8_t rest[kLanes];
   hn::StoreU(quantize(FirstLanes(count - i).Load(x + i)), bytes, rest);
   std::memcpy(out + i, rest, count - i);

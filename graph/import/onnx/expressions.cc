@@ -139,9 +139,8 @@ Value AlongAxis(Value vector, Value x, int64_t axis) {
     shape.front() = -1;
     return Reshape(vector, shape);
   }
-  const Value later = AsVector(Unary(ops::kRank, x) - n.IntLiteral(axis + 1));
-  return Reshape(vector,
-                 Concat({n.IntsLiteral({-1}), Fill(later, n.IntLiteral(1))}));
+  const Value chosen = Binary(ops::kEqual, AxesFrom(x, 0), n.IntLiteral(axis));
+  return Reshape(vector, Select(chosen, n.IntLiteral(-1), n.IntLiteral(1)));
 }
 
 Value ToChannelsLast(Value x, int rank) {

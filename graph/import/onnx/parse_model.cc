@@ -10,6 +10,7 @@
 #include "graph/import/onnx/model.h"
 #include "graph/import/onnx/onnx.pb.h"
 #include "graph/limits.h"
+#include "graph/ops/list.h"
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 
@@ -63,9 +64,7 @@ Declaration ParseType(const wire::Type& proto) {
   if (!proto.has_sequence() && !proto.has_maybe()) return {};
   Declaration result = ParseType(
       (proto.has_maybe() ? proto.maybe() : proto.sequence()).element());
-  auto element = std::make_shared<const TensorInfo>(std::move(result.type));
-  result.type = TensorInfo::Of(DType::kObject, {});
-  result.type.element = std::move(element);
+  result.type = ListInfo(result.type);
   result.optional = proto.has_maybe();
   return result;
 }

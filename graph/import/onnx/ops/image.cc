@@ -1,0 +1,144 @@
+// Resampling and box selection.
+
+#include "graph/ops/image.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "graph/import/onnx/expressions.h"
+#include "graph/import/onnx/lowering.h"
+#include "graph/ops/array.h"
+#include "graph/ops/linalg.h"
+#include "graph/ops/math.h"
+
+namespace sluice::onnx {
+namespace {
+
+// ONNX lists the choices of these attributes in the order of our enums.
+
+ops::Interpolation ResizeMode(NodeContext& n) {
+  if (n.String("mode", "") == "bilinear") return ops::Interpolation::kLinear;
+  return static_cast<ops::Interpolation>(
+      n.Choice("mode", {"nearest", "linear", "cubic"}));
+}
+
+// Upsample, and Resize in opset 10.
+absl::Status LowerUpsample(NodeContext& n) {
+  const Value scales = n.Has("scales")
+                           ? n.Literal(Tensor::Vector(n.Floats("scales")))
+                           : n.input(1);
+  return n.Yield(Binary(ops::kResize, n.input(0), scales,
+                        {{"interpolation", ResizeMode(n)},
+                         {"coordinates", ops::Coordinates::kAsymmetric},
+                         {"rounding", ops::NearestRounding::kFloor}}));
+}
+
+absl::Status LowerResize(NodeContext& n) {
+  if (n.opset() < 11) return LowerUpsample(n);
+  const auto coordinates = static_cast<ops::Coordinates>(
+      n.Choice("coordinate_transformation_mode",
+               {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                "tf_half_pixel_for_nn", "asymmetric", "align_corners",
+                "tf_crop_and_resize"}));
+  const bool has_sizes = n.has_input(3) && n.input(3).info().size() != 0;
+  Outputs inputs = {n.input(0), n.input(has_sizes ? 3 : 2)};
+  if (coordinates == ops::Coordinates::kRegion) inputs.push_back(n.input(1));
+  Attrs attrs = {{"interpolation", ResizeMode(n)},
+                 {"coordinates", coordinates},
+                 {"rounding", n.Choice("nearest_mode",
+                                       {"round_prefer_floor",
+                                        "round_prefer_ceil", "floor", "ceil"})},
+                 {"aspect", n.Choice("keep_aspect_ratio_policy",
+                                     {"stretch", "not_larger", "not_smaller"})},
+                 {"cubic_a", n.Float("cubic_coeff_a", -0.75F)},
+                 {"exclude_outside", n.Bool("exclude_outside")},
+                 {"antialias", n.Bool("antialias")},
+                 {"extrapolation", n.Float("extrapolation_value", 0)}};
+  if (n.Has("axes")) attrs.Set({"axes", n.Ints("axes")});
+  return n.Yield(n.Add(ops::kResize, inputs, attrs));
+}
+
+absl::Status LowerGridSample(NodeContext& n) {
+  using enum ops::Interpolation;
+  constexpr ops::Interpolation kModes[] = {kLinear, kLinear, kNearest, kCubic,
+                                           kCubic};
+  const int mode =
+      n.Choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const Value x = n.input(0);
+  const int rank = std::max(x.rank(), n.input(1).rank());
+  const Value y = Binary(
+      ops::kGridSample, ToChannelsLast(x, rank), Cast(n.input(1), x.dtype()),
+      {{"interpolation", kModes[mode]},
+       {"padding", n.Choice("padding_mode", {"zeros", "border", "reflection"})},
+       {"align_corners", n.Bool("align_corners")}});
+  return n.Yield(ToChannelsFirst(y, rank));
+}
+
+// `size` evenly spread positions in [-1, 1].
+Value GridPositions(Value size, DType dtype, bool align_corners) {
+  const Value twice = Cast(Iota(size), dtype) * 2;
+  const Value count = Cast(size, dtype);
+  return (align_corners ? Binary(ops::kDivNoNan, twice, count - 1)
+                        : (twice + 1) / count) -
+         1;
+}
+
+absl::Status LowerAffineGrid(NodeContext& n) {
+  const Value theta = n.input(0);
+  const Value size = n.input(1);
+  const int64_t axes = std::max(theta.info().dim(1), size.info().dim(0) - 2);
+  if (axes != 2 && axes != 3)
+    return Unsupported("other than 2 or 3 dimensions");
+  const Value space = Slice(size, 0, 2, kToEnd);
+  const Value ones = Fill(space, theta.Like(1));
+  Outputs coordinates;  // x first
+  for (int64_t axis = -1; axis >= -axes; --axis) {
+    const Value positions = GridPositions(Pick(space, axis), theta.dtype(),
+                                          n.Bool("align_corners"));
+    coordinates.push_back(ones * AlongAxis(positions, ones, axis));
+  }
+  coordinates.push_back(ones);
+  const Value points =
+      Reshape(n.Add(ops::kStack, coordinates, {{"axis", -1}}), {-1, axes + 1});
+  const Value moved =
+      Binary(ops::kMatMul, points, theta, {{"transpose_b", true}});
+  return n.Yield(
+      Reshape(moved, Concat({Dim(theta, 0), space, n.IntsLiteral({axes})})));
+}
+
+absl::Status LowerRoiAlign(NodeContext& n) {
+  const bool half_pixel =
+      n.opset() >= 16 && n.Choice("coordinate_transformation_mode",
+                                  {"half_pixel", "output_half_pixel"}) == 0;
+  const Value y = n.Add(ops::kRoiAlign,
+                        {ToChannelsLast(n.input(0), 4), n.input(1), n.input(2)},
+                        {{"height", n.Int("output_height", 1)},
+                         {"width", n.Int("output_width", 1)},
+                         {"scale", n.Float("spatial_scale", 1)},
+                         {"samples", n.Int("sampling_ratio", 0)},
+                         {"max", n.Choice("mode", {"avg", "max"}) == 1},
+                         {"half_pixel", half_pixel}});
+  return n.Yield(ToChannelsFirst(y, 4));
+}
+
+absl::Status LowerNonMaxSuppression(NodeContext& n) {
+  Outputs inputs = {n.input(0), n.input(1),
+                    n.has_input(2) ? n.input(2) : n.IntLiteral(0),
+                    n.has_input(3) ? n.input(3) : n.Scalar(DType::kFloat32, 0)};
+  if (n.has_input(4)) inputs.push_back(n.input(4));
+  return n.Yield(n.Add(ops::kNonMaxSuppressionByClass, inputs,
+                       {{"centers", n.Bool("center_point_box")}}));
+}
+
+}  // namespace
+
+void AddImageLowerings(OpTable& table) {
+  table.Add("AffineGrid", LowerAffineGrid);
+  table.Add("GridSample", LowerGridSample);
+  table.Add("NonMaxSuppression", LowerNonMaxSuppression);
+  table.Add("Resize", LowerResize);
+  table.Add("RoiAlign", LowerRoiAlign);
+  table.Add("Upsample", LowerUpsample, 7);
+}
+
+}  // namespace sluice::onnx
