@@ -94,8 +94,13 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
   }
   if (context.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(
-      const ops::WindowGeometry geometry,
+      ops::WindowGeometry geometry,
       ops::ConvGeometry(context.attrs(), context.input(0), context.input(1)));
+  // The kernels are fastest along rows, which a single column may as well be.
+  auto& [z, y, x] = geometry.window;
+  if (x.input == 1 && x.output == 1 && x.taps == 1 && x.pad_before == 0) {
+    std::swap(x, y);
+  }
   if (add == nullptr && SuitsDepthwise(geometry)) {
     return PrepareDepthwise(context, geometry);
   }

@@ -9,17 +9,28 @@
 namespace sluice {
 namespace {
 
-using simd::kWinogradPlanes;
-
-constexpr int64_t kTaps = 9;
 // Tiles that go through the three steps together, while they are in the cache.
 constexpr int64_t kChunkTiles = 54;
 // Keeps the planes from falling into the same cache sets.
 constexpr int64_t kPlaneGap = 16;
-constexpr double kTransformNsPerChannel = 5;
+constexpr double kTransformNsPerFloat = 0.14;
 
 simd::WinogradTiles TilesOf(const ops::WindowGeometry& geometry) {
   return {geometry.window[1], geometry.window[2]};
+}
+
+double TransformNs(int64_t floats) {
+  return kTransformNsPerFloat * static_cast<double>(floats);
+}
+
+double TilesNs(const ops::WindowGeometry& geometry, int64_t count) {
+  const int64_t inputs = geometry.in_channels;
+  const int64_t outputs = geometry.out_channels;
+  constexpr int64_t kCallAsChannels = 16;
+  return static_cast<double>(TilesOf(geometry).planes()) *
+         (ProductNs(count, inputs, outputs) +
+          static_cast<double>(count) *
+              TransformNs(inputs + outputs + kCallAsChannels));
 }
 
 struct WinogradConv {
@@ -40,7 +51,8 @@ struct WinogradConv {
         }
         return absl::OkStatus();
       };
-      RETURN_IF_ERROR(TryParallelFor(context, chunks, CostNs(size), convolve));
+      RETURN_IF_ERROR(TryParallelFor(context, chunks,
+                                     TilesNs(direct.geometry, size), convolve));
     }
     return finite ? absl::OkStatus() : direct(context);
   }
@@ -51,14 +63,14 @@ struct WinogradConv {
     const int64_t inputs = direct.geometry.in_channels;
     const int64_t outputs = direct.geometry.out_channels;
     const simd::WinogradTiles tiles = TilesOf(direct.geometry);
+    const int64_t planes = tiles.planes();
     const int64_t in_stride = size * inputs + kPlaneGap;
     const int64_t out_stride = size * outputs + kPlaneGap;
     ASSIGN_OR_RETURN(
         Tensor scratch,
-        context.Temporary(DType::kFloat32,
-                          {kWinogradPlanes, in_stride + out_stride}));
+        context.Temporary(DType::kFloat32, {planes, in_stride + out_stride}));
     float* patches = scratch.mutable_data<float>();
-    float* products = patches + kWinogradPlanes * in_stride;
+    float* products = patches + planes * in_stride;
     const auto for_each = [&](int64_t items, double item_ns, auto step) {
       const auto steps = [&](int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) step(i);
@@ -66,11 +78,11 @@ struct WinogradConv {
       split ? context.ParallelFor(items, item_ns, steps) : steps(0, items);
     };
 
-    for_each(size, TransformNs(inputs), [&](int64_t i) {
+    for_each(size, TransformNs(planes * inputs), [&](int64_t i) {
       simd::WinogradInput(tiles, first + i, context.input(0).data<float>(),
-                          inputs, patches + i * inputs, in_stride);
+                          {patches + i * inputs, in_stride, inputs});
     });
-    for_each(kWinogradPlanes, ProductNs(size, inputs, outputs), [&](int64_t i) {
+    for_each(planes, ProductNs(size, inputs, outputs), [&](int64_t i) {
       simd::Gemm({.a = patches + i * in_stride,
                   .rows = simd::RowLayout::Matrix(inputs, inputs),
                   .packed_b = filter.data<float>() + i * filter.dim(1),
@@ -80,25 +92,14 @@ struct WinogradConv {
                  {0, size, 0, outputs});
     });
     const simd::Epilogue epilogue = BindEpilogue(direct.epilogue, context);
-    for_each(size, TransformNs(outputs), [&](int64_t i) {
-      if (!simd::WinogradOutput(tiles, first + i, products + i * outputs,
-                                out_stride, outputs, epilogue,
-                                context.output().mutable_data<float>())) {
+    for_each(size, TransformNs(planes * outputs), [&](int64_t i) {
+      if (!simd::WinogradOutput(
+              tiles, first + i, {products + i * outputs, out_stride, outputs},
+              epilogue, context.output().mutable_data<float>())) {
         finite = false;
       }
     });
     return absl::OkStatus();
-  }
-
-  static double TransformNs(int64_t channels) {
-    return kTransformNsPerChannel * static_cast<double>(channels);
-  }
-
-  double CostNs(int64_t tiles) const {
-    const int64_t inputs = direct.geometry.in_channels;
-    const int64_t outputs = direct.geometry.out_channels;
-    return kWinogradPlanes * ProductNs(tiles, inputs, outputs) +
-           TransformNs(tiles * (inputs + outputs));
   }
 
   // For inputs that hold infinities or NaNs.
@@ -107,16 +108,17 @@ struct WinogradConv {
   int64_t count;  // of tiles
 };
 
-absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set) {
+absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set,
+                                       const simd::WinogradTiles& tiles) {
   // Each tap becomes a matrix of its own.
-  set.count = kTaps;
+  set.count = set.layout.taps;
   set.stride = set.layout.tap_stride;
   set.layout.taps = 1;
   const int64_t size = set.PackedSize();
   ASSIGN_OR_RETURN(Tensor planes,
-                   AllocateWeights(DType::kFloat32, {kWinogradPlanes, size}));
+                   AllocateWeights(DType::kFloat32, {tiles.planes(), size}));
   PackWeightSet(filter.data<float>(), set, size, planes.mutable_data<float>());
-  simd::WinogradFilter(planes.mutable_data<float>(), size);
+  simd::WinogradFilter(tiles, {planes.mutable_data<float>(), size, size});
   return planes;
 }
 
@@ -125,47 +127,45 @@ absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set) {
 // The batch plays no part, so that an image gives the same bits in any batch.
 bool SuitsWinograd(const PrepareContext& context,
                    const ops::WindowGeometry& geometry) {
-  const auto plain = [](const WindowAxis& axis) {
-    return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
   const simd::WinogradTiles tiles = TilesOf(geometry);
-  if (context.value(1) == nullptr || geometry.spatial_rank != 2 ||
-      geometry.groups != 1 || !plain(tiles.y) || !plain(tiles.x)) {
+  if (context.value(1) == nullptr || geometry.spatial_rank > 2 ||
+      geometry.groups != 1 || !tiles.supported()) {
     return false;
   }
-  // Few channels leave too little product to pay for the transforms.
-  constexpr int64_t kMinChannels = 12;
-  // The filter grows fourfold, and enough tiles must use it to pay for reading
-  // and keeping it: 256 x 256 channels need a 14 x 14 image.
+  // The filter grows up to fourfold, and enough tiles must use it to pay for
+  // reading and keeping it: 3 x 3 x 256 x 256 needs a 14 x 14 image.
   constexpr int64_t kMinTiles = 8;
   constexpr int64_t kChannelPairsPerTile = 256 * 256 / 16;
   const int64_t count = tiles.down() * tiles.across();
-  return std::min(geometry.in_channels, geometry.out_channels) >=
-             kMinChannels &&
-         count >= kMinTiles &&
-         geometry.in_channels * geometry.out_channels <=
-             count * kChannelPairsPerTile &&
-         // Tiles are at least half full.
-         tiles.y.output * tiles.x.output >= 8 * count;
+  const int64_t inputs = geometry.in_channels;
+  const int64_t outputs = geometry.out_channels;
+  const double direct_ns = ProductNs(tiles.y.output * tiles.x.output,
+                                     geometry.taps() * inputs, outputs);
+  // Narrow results have a direct kernel that is better than its estimate.
+  constexpr int64_t kMinOutputs = 9;
+  constexpr double kMinGain = 1.2;
+  return count >= kMinTiles && outputs >= kMinOutputs &&
+         inputs * outputs / kChannelPairsPerTile <= count &&
+         kMinGain * TilesNs(geometry, count) < direct_ns;
 }
 
 absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
                                        const ops::WindowGeometry& geometry) {
   const WeightSet set = FilterMatrices(context.attrs(), geometry);
   const Tensor* filter = context.value(1);
+  const simd::WinogradTiles tiles = TilesOf(geometry);
   ASSIGN_OR_RETURN(
       Tensor planes,
       context.Packed({filter}, absl::StrCat("winograd", set.layout.tap_stride),
-                     [&] { return TransformFilter(*filter, set); }));
+                     [&] { return TransformFilter(*filter, set, tiles); }));
   ASSIGN_OR_RETURN(Patches patches, Patches::Of(geometry, /*merge_taps=*/true));
-  const simd::WinogradTiles tiles = TilesOf(geometry);
   WinogradConv conv = {
       .direct = {geometry, std::move(patches), PackedWeights(set),
                  ops::EpilogueAttrs::From(context.attrs())},
       .filter = std::move(planes),
       .count = geometry.batch * tiles.down() * tiles.across()};
   // Not in place: falling back on `direct` reads the residual again.
-  Kernel kernel = {.cost_ns = conv.CostNs(conv.count), .splits = true};
+  Kernel kernel = {.cost_ns = TilesNs(geometry, conv.count), .splits = true};
   kernel.run = std::move(conv);
   return kernel;
 }

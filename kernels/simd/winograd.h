@@ -1,7 +1,8 @@
-// The transforms of Winograd's F(4x4, 3x3), which computes a 4x4 tile of a 3x3
-// convolution from a 6x6 patch with 36 multiplications in place of 144. Between
-// the input and output transforms lie 36 independent matrix products, one for
-// each "plane".
+// The transforms of Winograd's convolution on six points. Along one axis, six
+// multiplications give four outputs of a filter of 3 taps, in place of twelve,
+// or two outputs of 5 taps, in place of ten; in two dimensions the gain is
+// squared. Between the input and output transforms lie 6 or 36 independent
+// matrix products, one for each "plane".
 
 #ifndef KERNELS_SIMD_WINOGRAD_H_
 #define KERNELS_SIMD_WINOGRAD_H_
@@ -10,39 +11,53 @@
 
 #include "graph/ops/window_axis.h"
 #include "kernels/simd/epilogue.h"
+#include "kernels/simd/gemm.h"
 
 namespace sluice::simd {
 
-inline constexpr int64_t kWinogradTile = 4;
-inline constexpr int64_t kWinogradPlanes = 36;
+// The inputs that a tile reads along an axis, and the outputs that it gives.
+constexpr int WinogradPatch(int64_t taps) { return taps == 1 ? 1 : 6; }
+constexpr int WinogradTile(int64_t taps) {
+  return WinogradPatch(taps) - static_cast<int>(taps) + 1;
+}
 
-// Tiles are numbered through images, then down, then across.
+// Tiles are numbered through images, then down, then across. The functions
+// below need a window that is `supported`.
 struct WinogradTiles {
+  bool supported() const {
+    return (x.taps == 3 || x.taps == 5) && (y.taps == 1 || y.taps == x.taps) &&
+           x.stride * y.stride == 1 && x.dilation * y.dilation == 1;
+  }
+  int64_t planes() const {
+    return int64_t{WinogradPatch(y.taps)} * WinogradPatch(x.taps);
+  }
+  int64_t down() const { return CeilDiv(y.output, WinogradTile(y.taps)); }
+  int64_t across() const { return CeilDiv(x.output, WinogradTile(x.taps)); }
+
   WindowAxis y;
   WindowAxis x;
-
-  int64_t down() const {
-    return (y.output + kWinogradTile - 1) / kWinogradTile;
-  }
-  int64_t across() const {
-    return (x.output + kWinogradTile - 1) / kWinogradTile;
-  }
 };
 
-// Transforms in place. On entry the first nine of the planes, each of
-// `plane_size` floats, hold the filter's taps.
-void WinogradFilter(float* planes, int64_t plane_size);
+// The channels of each plane are `stride` floats from those of the last.
+struct WinogradPlanes {
+  float* data = nullptr;
+  int64_t stride = 0;
+  int64_t channels = 0;
+};
 
-// Writes `channels` floats to each plane for tile number `tile`.
+// Transforms in place. On entry the first planes hold the filter's taps.
+void WinogradFilter(const WinogradTiles& tiles, const WinogradPlanes& planes);
+
+// Writes the planes of tile number `tile`.
 void WinogradInput(const WinogradTiles& tiles, int64_t tile, const float* input,
-                   int64_t channels, float* planes, int64_t plane_stride);
+                   const WinogradPlanes& planes);
 
-// Reads `channels` floats from each plane and writes the tile. Returns false if
-// a sum is not finite: the transforms turn infinities into NaNs and spread them
-// over the tile, so the convolution must then be done directly.
+// Writes the tile from its planes. Returns false if a sum is not finite: the
+// transforms turn infinities into NaNs and spread them over the tile, so the
+// convolution must then be done directly.
 bool WinogradOutput(const WinogradTiles& tiles, int64_t tile,
-                    const float* planes, int64_t plane_stride, int64_t channels,
-                    const Epilogue& epilogue, float* output);
+                    const WinogradPlanes& planes, const Epilogue& epilogue,
+                    float* output);
 
 }  // namespace sluice::simd
 

@@ -209,25 +209,39 @@ TEST(ConvTest, NoChannelsLeavesTheEpilogue) {
   Check(Conv{Square(3, 3, 3, 1), 1, 0, 4}.Forward(dice));
 }
 
-// These are the sizes that Winograd's method takes.
-TEST(ConvTest, ThreeByThreeOnLargerImagesMatchesANaiveLoop) {
+// Convolutions large enough for each form of Winograd's method.
+std::vector<Conv> WinogradConvs() {
+  const auto unit = [](int64_t batch, const Shape& input, const Shape& taps,
+                       const Shape& pads) {
+    const Shape ones(input.size(), 1);
+    Slider slider = {batch, input, taps, ones, ones, pads};
+    slider.Fit();
+    return slider;
+  };
+  return {{Square(11, 15, 3, 1), 1, 19, 30, FilterLayout::kOutInSpatial},
+          {Square(32, 30, 3, 1), 1, 17, 18},
+          {unit(2, {14, 13}, {3, 3}, {0, 2, 0, 0}), 1, 20, 33},
+          {Square(7, 8, 5, 1), 1, 18, 35},
+          {unit(2, {50}, {3}, {1, 1}), 1, 70, 67},
+          {unit(1, {39, 1}, {5, 1}, {4, 0, 0, 0}), 1, 81, 80}};
+}
+
+TEST(ConvTest, LargerImagesMatchANaiveLoop) {
   Dice dice(2);
-  for (const Shape& size : {Shape{11, 13, 19}, Shape{32, 30, 12}}) {
-    Conv conv = {Square(size[0], size[1], 3, 1), 1, size[2], 14,
-                 static_cast<FilterLayout>(size[0] % 2)};
+  for (const Conv& conv : WinogradConvs()) {
+    SCOPED_TRACE(ShapeString(conv.FilterShape()));
     Check(conv.Forward(dice));
   }
-  Conv valid = {{2, {14, 13}, {3, 3}, {1, 1}, {1, 1}, {0, 2, 0, 0}}, 1, 12, 17};
-  valid.slider.Fit();
-  Check(valid.Forward(dice));
 }
 
 TEST(ConvTest, AnInfinityReachesOnlyItsOwnWindows) {
   Dice dice(4);
-  const Conv conv = {Square(12, 12, 3, 1), 1, 12, 12};
-  Tensor image = dice.Fill(kFloat, conv.InputShape());
-  image.mutable_data<float>()[(5 * 12 + 6) * 12] = kInfinity;
-  Check(conv.Forward(image, dice.Fill(kFloat, conv.FilterShape())));
+  for (const Conv& conv : WinogradConvs()) {
+    SCOPED_TRACE(ShapeString(conv.FilterShape()));
+    Tensor image = dice.Fill(kFloat, conv.InputShape());
+    image.mutable_data<float>()[image.size() / 2] = kInfinity;
+    Check(conv.Forward(image, dice.Fill(kFloat, conv.FilterShape())));
+  }
 }
 
 TEST(ConvTest, RefusesImpossibleAttrsAndShapes) {
