@@ -171,7 +171,7 @@ const bool kRegistered = [] {
                           Conv(28, 256, 2, {3, 3, 256, 256}),
                           Conv(7, 512, 1, {3, 3, 512, 512}),
                           Conv(128, 16, 1, {5, 5, 16, 1}),
-                          Conv(128, 8, 1, {5, 5, 8, 8}),
+                          Conv(128, 8, 1, {3, 39, 8, 8}),
                           Conv(56, 144, 1, {3, 3, 1, 144})};
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     for (const Layer& layer : layers) {

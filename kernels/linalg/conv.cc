@@ -104,7 +104,8 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
   if (add == nullptr && SuitsDepthwise(geometry)) {
     return PrepareDepthwise(context, geometry);
   }
-  if (add == nullptr && SuitsWinograd(context, geometry)) {
+  if (add == nullptr && context.value(1) != nullptr &&
+      SuitsWinograd(geometry)) {
     return PrepareWinograd(context, geometry);
   }
 

@@ -125,11 +125,9 @@ absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set,
 }  // namespace
 
 // The batch plays no part, so that an image gives the same bits in any batch.
-bool SuitsWinograd(const PrepareContext& context,
-                   const ops::WindowGeometry& geometry) {
+bool SuitsWinograd(const ops::WindowGeometry& geometry) {
   const simd::WinogradTiles tiles = TilesOf(geometry);
-  if (context.value(1) == nullptr || geometry.spatial_rank > 2 ||
-      geometry.groups != 1 || !tiles.supported()) {
+  if (geometry.spatial_rank > 2 || geometry.groups != 1 || !tiles.supported()) {
     return false;
   }
   // The filter grows up to fourfold, and enough tiles must use it to pay for

@@ -294,10 +294,26 @@ int64_t MultiplyWideRow(const GemmArgs& args, const GemmBlock& block) {
   return column;
 }
 
+template <int kRows, int kColumns>
+HWY_INLINE void AddProducts(const float* const* a, const float* b,
+                            int64_t column_size, int64_t k, FirstLanes lanes,
+                            Vector (&sums)[kRows][kColumns]) {
+  Vector weights[kColumns];
+  SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
+    weights[j] = lanes.Load(b + j * column_size + k);
+  }
+  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+    const Vector x = lanes.Load(a[r] + k);
+    SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
+      sums[r][j] = hn::MulAdd(x, weights[j], sums[r][j]);
+    }
+  }
+}
+
 // The dot products of kRows rows with kColumns columns of a narrow B.
 template <int kRows, int kColumns>
-void MultiplyDots(const GemmArgs& args, const float* const* rows, int64_t row,
-                  int64_t column) {
+HWY_NOINLINE void MultiplyDots(const GemmArgs& args, const float* const* rows,
+                               int64_t row, int64_t column) {
   const Floats d;
   const int64_t depth = args.rows.depth;
   const int64_t column_size = args.rows.taps * depth;
@@ -305,22 +321,17 @@ void MultiplyDots(const GemmArgs& args, const float* const* rows, int64_t row,
   SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
     SLUICE_UNROLL for (Vector& sum : sums[r]) sum = hn::Zero(d);
   }
+  const FirstLanes rest(depth % kLanes);
   const float* b = args.packed_b + column * column_size;
   for (int64_t tap = 0; tap < args.rows.taps; ++tap, b += depth) {
     const int64_t offset = args.rows.tap_offsets[tap];
-    for (int64_t k = 0; k < depth; k += kLanes) {
-      const FirstLanes lanes(depth - k);
-      Vector weights[kColumns];
-      SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
-        weights[j] = lanes.Load(b + j * column_size + k);
-      }
-      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Vector x = lanes.Load(rows[r] + offset + k);
-        SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
-          sums[r][j] = hn::MulAdd(x, weights[j], sums[r][j]);
-        }
-      }
+    const float* a[kRows];
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) a[r] = rows[r] + offset;
+    int64_t k = 0;
+    for (; k + kLanes <= depth; k += kLanes) {
+      AddProducts(a, b, column_size, k, FirstLanes(kLanes), sums);
     }
+    if (k < depth) AddProducts(a, b, column_size, k, rest, sums);
   }
   float dots[kRows][kColumns];
   SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "graph/ops/linalg.h"
+#include "kernels/linalg/conv.h"
 #include "tests/kernels/linalg/harness.h"
 
 namespace sluice::linalg_test {
@@ -221,16 +222,24 @@ std::vector<Conv> WinogradConvs() {
   return {{Square(11, 15, 3, 1), 1, 19, 30, FilterLayout::kOutInSpatial},
           {Square(32, 30, 3, 1), 1, 17, 18},
           {unit(2, {14, 13}, {3, 3}, {0, 2, 0, 0}), 1, 20, 33},
-          {Square(7, 8, 5, 1), 1, 18, 35},
+          {Square(7, 10, 5, 1), 1, 30, 35},
           {unit(2, {50}, {3}, {1, 1}), 1, 70, 67},
           {unit(1, {39, 1}, {5, 1}, {4, 0, 0, 0}), 1, 81, 80}};
 }
 
-TEST(ConvTest, LargerImagesMatchANaiveLoop) {
+TEST(ConvTest, WinogradsMethodMatchesANaiveLoop) {
   Dice dice(2);
   for (const Conv& conv : WinogradConvs()) {
     SCOPED_TRACE(ShapeString(conv.FilterShape()));
-    Check(conv.Forward(dice));
+    const Case test = conv.Forward(dice);
+    ASSERT_OK_AND_ASSIGN(
+        ops::WindowGeometry geometry,
+        ops::ConvGeometry(test.attrs, TensorInfo::Constant(test.inputs[0]),
+                          TensorInfo::Constant(test.inputs[1])));
+    auto& [z, y, x] = geometry.window;
+    if (x.input == 1) std::swap(x, y);
+    EXPECT_TRUE(SuitsWinograd(geometry));
+    Check(test);
   }
 }
 
