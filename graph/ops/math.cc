@@ -1,6 +1,7 @@
 #include "graph/ops/math.h"
 
 #include "graph/ops/dtype_sets.h"
+#include "graph/ops/elementwise.h"
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 
@@ -65,8 +66,8 @@ absl::Status SelectRule(ShapeContext& c) {
   return BroadcastInputs(c, dtype);
 }
 
-constexpr uint32_t kCanFail = Op::kWidensFloat16;
-constexpr uint32_t kCannotFail = Op::kWidensFloat16 | Op::kTotal;
+constexpr uint32_t kCanFail = kElementwiseTrait | Op::kWidensFloat16;
+constexpr uint32_t kCannotFail = kCanFail | Op::kTotal;
 
 template <DTypeSet kTakes, ResultType kResult = Same>
 constexpr Op Unary(const char* name) {
@@ -179,11 +180,11 @@ const Op kImag = Unary<kComplexes, Part>("Imag");
 const Op kAngle = Unary<kComplexes, Part>("Angle");
 const Op kConj = Unary<kComplexes>("Conj");
 
-const Op kCast{.name = "Cast", .rule = CastRule};
+const Op kCast{.name = "Cast", .rule = CastRule, .traits = kElementwiseTrait};
 const Op kSelect{.name = "Select",
                  .min_inputs = 3,
                  .rule = SelectRule,
-                 .traits = Op::kTotal};
+                 .traits = kElementwiseTrait | Op::kTotal};
 const Op kAddN{.name = "AddN",
                .max_inputs = kVariadic,
                .rule = ElementwiseRule<kNumbers, Same>,

@@ -1,6 +1,8 @@
 // The local rewrites, in the order they run. Each line names a function
 // `void Name(Rewriter&)` and says what it does, for `sluice inspect`.
 // For example: SLUICE_REWRITE(FuseSquares, "fuse squares")
+SLUICE_REWRITE(SinkTransposes, "sink transposes")
+SLUICE_REWRITE(SimplifyViews, "simplify views")
 SLUICE_REWRITE(FuseActivations, "fuse activations")
 SLUICE_REWRITE(FuseLayerNorms, "fuse layer normalisation")
 // Products come late, to find the layouts and activations made above.
