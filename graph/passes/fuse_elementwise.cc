@@ -11,8 +11,9 @@
 namespace sluice {
 namespace {
 
-// Smaller tensors stay in the cache anyway.
-constexpr int64_t kLeastElements = 16384;
+// Up to 1 MB a tensor, separate ops measured as fast as a chain. At 4 MB a
+// chain saved a tenth, and at 16 MB a third.
+constexpr int64_t kLeastElements = 1 << 19;
 
 bool IsScalarConstant(const Rewriter& r, Output output) {
   return r.value(output) != nullptr && r.value(output)->rank() == 0;

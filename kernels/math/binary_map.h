@@ -22,14 +22,17 @@ class BinaryMap {
            int64_t end) const;
 
  private:
+  void RunByRuns(const void* a, const void* b, void* out, int64_t begin,
+                 int64_t end) const;
+
   Rows rows_;
   BroadcastPattern a_;
   BroadcastPattern b_;
   size_t out_size_;
-  // Long runs are computed where they lie, by this row. If it is null, the
+  // Runs are computed where they lie, by this row. If it is null, the
   // inputs are first expanded into blocks.
   Row run_row_ = nullptr;
-  int64_t longest_run_;
+  int64_t run_;
 };
 
 }  // namespace sluice

@@ -55,16 +55,16 @@ BroadcastPattern::BroadcastPattern(const TensorInfo& input, const Shape& output)
 
 const void* BroadcastReader::Expand(int64_t position, int64_t n) {
   const size_t size = pattern_.element_size_;
-  const size_t period_bytes = pattern_.period_ * size;
-  if (period_bytes > kBlockBytes) {
+  if (!pattern_.is_cheap_to_read()) {
     const BroadcastCursor cursor(pattern_, data_, position);
     if (!pattern_.repeats() && cursor.left() >= n) return cursor.data();
     Gather(cursor, n);
     return buffer_;
   }
   if (repeated_bytes_ == 0) {
-    Gather({pattern_, data_, 0}, pattern_.period_);
-    repeated_bytes_ = period_bytes;
+    const int64_t count = pattern_.period_ == 1 ? n : pattern_.period_;
+    Gather({pattern_, data_, 0}, count);
+    repeated_bytes_ = count * size;
   }
   const size_t start = position % pattern_.period_ * size;
   while (repeated_bytes_ < start + n * size) {

@@ -13,6 +13,9 @@
 
 namespace sluice {
 
+// A few blocks of this size stay in the first-level cache together.
+inline constexpr size_t kBlockBytes = 2048;
+
 // The output falls into equal *runs*. Along one, the input either moves on an
 // element at a time or repeats one element.
 class BroadcastPattern {
@@ -25,6 +28,10 @@ class BroadcastPattern {
   bool repeats() const { return axes_[0].stride == 0; }
   // Whether the input is as large as the output.
   bool is_whole() const { return axes_.size() == 1 && !repeats(); }
+  // Whether a BroadcastReader presents it for next to nothing.
+  bool is_cheap_to_read() const {
+    return is_whole() || period_ * element_size_ <= kBlockBytes;
+  }
 
  private:
   friend class BroadcastCursor;
@@ -62,6 +69,19 @@ class BroadcastCursor {
   // How much is left of the current run.
   int64_t left() const { return axes_[0].size - index_[0]; }
 
+  struct Strip {
+    int64_t count;
+    int64_t stride;  // in bytes
+  };
+  // How many pieces of `length` follow at equal distances, and that distance.
+  // The length divides the run, and the position is a multiple of it.
+  Strip StripOf(int64_t length) const {
+    if (length < axes_[0].size || rank_ == 1) {
+      return {left() / length, length * axes_[0].stride};
+    }
+    return {axes_[1].size - index_[1], axes_[1].stride};
+  }
+
   // Moves on by at most left() elements.
   void Advance(int64_t n) {
     for (int i = 0; i < rank_; ++i, n = 1) {
@@ -79,9 +99,6 @@ class BroadcastCursor {
   int64_t offset_ = 0;
   int64_t index_[kMaxRank];
 };
-
-// A few blocks of this size stay in the first-level cache together.
-inline constexpr size_t kBlockBytes = 2048;
 
 // Presents a plain input as if it had the output's shape, a block at a time.
 class BroadcastReader {

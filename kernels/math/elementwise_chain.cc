@@ -49,17 +49,24 @@ class Chain {
   void operator()(const KernelContext& c, int64_t begin, int64_t end) const {
     const int num_inputs = c.num_inputs();
     absl::InlinedVector<BroadcastReader, ops::kMaxChainInputs> readers;
+    absl::InlinedVector<const float*, ops::kMaxChainInputs + 1> streams = {
+        c.output().data<float>()};
     const void* values[ops::kMaxChainInputs + ops::kMaxChainSteps];
     alignas(64) char scratch[ops::kMaxChainSteps][kBlockBytes];
     for (int i = 0; i < num_inputs; ++i) {
       values[i] = c.input(i).data();
       readers.emplace_back(patterns_[i], values[i]);
+      if (patterns_[i].is_whole()) streams.push_back(c.input(i).data<float>());
     }
+    const int64_t share =
+        (kBlock / kLine + steps_.size() - 1) / steps_.size() * kLine;
+    const bool prefetches = c.output().size() >= kBeyondCache;
     ForEachBlock(begin, end, sizeof(float), [&](int64_t at, int64_t n) {
       for (int i = 0; i < num_inputs; ++i) {
         if (InMask(expanded_, i)) values[i] = readers[i].Read(at, n);
       }
       int next = num_inputs;
+      int64_t ahead = at + kBlock;
       for (const Step& step : steps_) {
         void* out = scratch[step.block];
         if (&step == &steps_.back())
@@ -68,12 +75,24 @@ class Chain {
                  step.b == kParameters ? &step.parameters : values[step.b], out,
                  n);
         values[next++] = out;
+        // Or memory would lie idle during all steps that use scratch blocks.
+        if (prefetches && ahead + share <= end) {
+          for (const float* stream : streams) {
+            for (int64_t i = 0; i < share; i += kLine)
+              __builtin_prefetch(stream + ahead + i, 0, 2);
+          }
+          ahead += share;
+        }
       }
     });
   }
 
  private:
   static constexpr int kParameters = -1;
+  static constexpr int64_t kBlock = kBlockBytes / sizeof(float);
+  static constexpr int64_t kLine = 64 / sizeof(float);
+  // Prefetching saved a third at 16 MB a tensor, and cost a fifth at 4 MB.
+  static constexpr int64_t kBeyondCache = 1 << 21;
 
   struct Step {
     Row row;

@@ -46,6 +46,13 @@ template <typename F, typename... Operands>
 HWY_INLINE void Map(F f, void* to, size_t n, Operands... operands) {
   float* out = static_cast<float*>(to);
   size_t i = 0;
+  // With two operands, the op is so short that the loop itself counts.
+  for (; kLanes > 1 && sizeof...(operands) == 2 && i + 4 * kLanes <= n;
+       i += 4 * kLanes) {
+    SLUICE_UNROLL for (size_t j = 0; j < 4 * kLanes; j += kLanes) {
+      hn::StoreU(f(operands.Load(i + j)...), Floats(), out + i + j);
+    }
+  }
   for (; i + kLanes <= n; i += kLanes) {
     hn::StoreU(f(operands.Load(i)...), Floats(), out + i);
   }

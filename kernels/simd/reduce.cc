@@ -172,22 +172,36 @@ HWY_FLATTEN void FoldAll(const void* in, const Lines& lines, void* out) {
   });
 }
 
+// Each pass takes a few rows, so that the slow ends of their folds overlap.
+constexpr int64_t kMostRows = 4;
+constexpr int64_t RowsAtOnce(int64_t n) { return n <= 1024 ? kMostRows : 1; }
+
 template <bool kLog>
-HWY_INLINE void SoftmaxOfRow(const float* x, int64_t n, float* y) {
-  const float largest = FoldElements<Max>(x, n);
-  if (!std::isfinite(largest)) return std::fill(y, y + n, math::kNan);
-  const Vector shift = Splat(largest);
-  const float sum = SumRow(n, [&](int64_t i, auto lanes) HWY_ATTR {
-    const Vector e = math::ExpOfNonPositive(hn::Sub(lanes.Load(x + i), shift));
-    if (!kLog) lanes.Store(e, y + i);
-    return e;
-  });
-  const Vector factor = Splat(kLog ? std::log(sum) : 1 / sum);
-  ForEachVector(n, [&](int64_t i, auto lanes) HWY_ATTR {
-    lanes.Store(kLog ? hn::Sub(hn::Sub(lanes.Load(x + i), shift), factor)
-                     : hn::Mul(lanes.Load(y + i), factor),
-                y + i);
-  });
+HWY_INLINE void SoftmaxOfRows(const float* x, int64_t rows, int64_t n,
+                              float* y) {
+  float largest[kMostRows];
+  float sums[kMostRows];
+  for (int64_t j = 0; j < rows; ++j)
+    largest[j] = FoldElements<Max>(x + j * n, n);
+  for (int64_t j = 0; j < rows; ++j) {
+    const Vector shift = Splat(largest[j]);
+    sums[j] = SumRow(n, [&](int64_t i, auto lanes) HWY_ATTR {
+      const Vector e =
+          math::ExpOfNonPositive(hn::Sub(lanes.Load(x + j * n + i), shift));
+      if (!kLog) lanes.Store(e, y + j * n + i);
+      return e;
+    });
+  }
+  for (int64_t j = 0; j < rows; ++j, x += n, y += n) {
+    const float sum = std::isfinite(largest[j]) ? sums[j] : math::kNan;
+    const Vector shift = Splat(largest[j]);
+    const Vector factor = Splat(kLog ? std::log(sum) : 1 / sum);
+    ForEachVector(n, [&](int64_t i, auto lanes) HWY_ATTR {
+      lanes.Store(kLog ? hn::Sub(hn::Sub(lanes.Load(x + i), shift), factor)
+                       : hn::Mul(lanes.Load(y + i), factor),
+                  y + i);
+    });
+  }
 }
 
 template <bool kLog, typename Lanes>
@@ -238,15 +252,17 @@ template <bool kLog>
 HWY_FLATTEN void Softmax(const void* in, const Lines& lines, void* out) {
   const float* x = static_cast<const float*>(in);
   float* y = static_cast<float*>(out);
+  const int64_t n = lines.length;
   if (lines.stride != 1) {
     ForEachVector(lines.count, [&](int64_t j, auto lanes) HWY_ATTR {
       SoftmaxOfColumns<kLog>(x + j, lines, lanes, y + j);
     });
-  } else if (lines.length <= kShortRow && lines.step == lines.length) {
-    SoftmaxOfShortRows<kLog>(x, lines.count, lines.length, y);
+  } else if (n <= kShortRow) {
+    SoftmaxOfShortRows<kLog>(x, lines.count, n, y);
   } else {
-    for (int64_t j = 0; j < lines.count; ++j) {
-      SoftmaxOfRow<kLog>(x + j * lines.step, lines.length, y + j * lines.step);
+    for (int64_t j = 0; j < lines.count; j += RowsAtOnce(n)) {
+      SoftmaxOfRows<kLog>(x + j * n, std::min(RowsAtOnce(n), lines.count - j),
+                          n, y + j * n);
     }
   }
 }
@@ -256,9 +272,7 @@ HWY_FLATTEN void Normalize(const void* in, int64_t rows, int64_t n,
   const float* scale = static_cast<const float*>(how.scale);
   const float* bias = static_cast<const float*>(how.bias);
   const float epsilon = static_cast<float>(how.epsilon);
-  // Each pass takes a few short rows, whose sums and square roots then overlap.
-  constexpr int64_t kMostRows = 4;
-  const int64_t group = n <= 2048 ? kMostRows : 1;
+  const int64_t group = RowsAtOnce(n);
   for (int64_t first = 0; first < rows; first += group) {
     const float* x = static_cast<const float*>(in) + first * n;
     float* y = static_cast<float*>(out) + first * n;

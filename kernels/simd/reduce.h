@@ -20,7 +20,8 @@ struct Lines {
 // Writes one result for each line.
 using FoldLines = void (*)(const void* in, const Lines& lines, void* out);
 
-// Writes lines laid out like those it reads. `out` may be `in`.
+// Writes lines laid out like those it reads. `out` may be `in`. Lines of stride
+// 1 have no gaps between them.
 using MapLines = void (*)(const void* in, const Lines& lines, void* out);
 
 struct Normalization {

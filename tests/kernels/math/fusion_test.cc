@@ -234,7 +234,7 @@ TEST(FusionTest, LeavesOtherNormalisations) {
 }
 
 TEST(FusionTest, ChainsOfLargeTensorsGiveTheSameBits) {
-  const Shape large = {37, 161, 11};
+  const Shape large = {37, 1301, 11};
   const Formula formula = [](Term x) {
     const Term y = (x * x.Weights({11}, 2)).Clip(-2, 3);
     const Term leaky = y.Then(ops::kLeakyRelu, {{"alpha", 0.3}});
@@ -243,7 +243,9 @@ TEST(FusionTest, ChainsOfLargeTensorsGiveTheSameBits) {
            y;
   };
   EXPECT_EQ(Fused(formula, large, 0), "ElementwiseChain");
-  EXPECT_EQ(Fused([](Term x) { return Tanh(Relu(x)); }), "Relu Tanh");
+  const Formula pair = [](Term x) { return Tanh(Relu(x)); };
+  EXPECT_EQ(Fused(pair), "Relu Tanh");
+  EXPECT_EQ(Fused(pair, {2'100'001}, 0), "ElementwiseChain");
   // What another node reads must still be written out.
   EXPECT_EQ(
       Fused([](Term x) { return Tanh(Relu(x)) - Relu(x).Mean(); }, large, 0),
@@ -256,7 +258,7 @@ TEST(FusionTest, LongAndWideChainsAreCut) {
         for (int i = 0; i < 15; ++i) x = Tanh(x + x.Weights({129}, i)) * x;
         return x;
       },
-      {600, 129}, 0);
+      {4100, 129}, 0);
   EXPECT_EQ(
       ops,
       "ElementwiseChain ElementwiseChain ElementwiseChain ElementwiseChain");
