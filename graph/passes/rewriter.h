@@ -75,6 +75,9 @@ class Rewriter {
   // Removes a node that has no use left, though it is not kTotal.
   void Erase(NodeId id);
 
+  bool changed() const {
+    return replacements_ > 0 || nodes_.size() > order_.size();
+  }
   // Drops what was added but never used. Returns the number of replacements.
   int Finish() &&;
 
