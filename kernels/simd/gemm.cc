@@ -99,6 +99,15 @@ void MultiplyTile(const Tile& tile) {
   SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
     SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Zero(d);
   }
+  // A shallow product would wait a fifth of its time for the residual.
+  if (const float* residual = tile.epilogue.residual; residual != nullptr) {
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+      for (int64_t j = 0; j < kVectors * kLanes;
+           j += kCacheLine / sizeof(float)) {
+        __builtin_prefetch(residual + r * tile.c_stride + j);
+      }
+    }
+  }
   const float* b = tile.b;
   uintptr_t prefetch = tile.prefetch;
   const int64_t depth = tile.depth;
