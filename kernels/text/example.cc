@@ -1,0 +1,173 @@
+#include "graph/ops/example.h"
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "graph/ops/example.pb.h"
+#include "kernels/text/support.h"
+
+namespace sluice {
+namespace {
+
+// One feature's values in all records so far.
+class Column {
+ public:
+  // `bytes` is the next record's serialized Feature, if it has one.
+  absl::Status Add(DType dtype, const std::string* bytes,
+                   example::Feature& feature) {
+    feature.Clear();
+    if (bytes != nullptr && !feature.ParseFromString(*bytes)) {
+      return Invalid("it is corrupt");
+    }
+    const DType given = feature.has_strings()    ? DType::kString
+                        : feature.has_floats()   ? DType::kFloat32
+                        : feature.has_integers() ? DType::kInt64
+                                                 : DType::kUnknown;
+    if (given != dtype && given != DType::kUnknown) {
+      return Invalid("expected ", NameOf(dtype), ", but got ", NameOf(given));
+    }
+    if (given == DType::kString) Append(feature.strings().value(), strings_);
+    if (given == DType::kFloat32) Append(feature.floats().value(), floats_);
+    if (given == DType::kInt64) Append(feature.integers().value(), integers_);
+    splits_.push_back(strings_.size() + floats_.size() + integers_.size());
+    present_.push_back(given != DType::kUnknown);
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteRagged(const KernelContext& c, int output,
+                           DType dtype) const {
+    RETURN_IF_ERROR(c.SetOutput(output, Values(dtype)));
+    return SetIntegers(c, output + 1, DType::kInt64, splits_);
+  }
+
+  absl::Status WriteDense(const KernelContext& c, int output,
+                          const TensorInfo& type,
+                          const Tensor& fallback) const {
+    const bool open = type.size() < 0;
+    const int64_t step = NumElements(absl::MakeSpan(type.dims).subspan(open));
+    int64_t width = open ? 0 : step;
+    for (size_t r = 0; r < present_.size(); ++r) {
+      const int64_t count = splits_[r + 1] - splits_[r];
+      if (open ? count % step != 0 : present_[r] && count != step) {
+        return Invalid("record ", r, " has ", count,
+                       " values, which do not fit ", type.ToString());
+      }
+      if (!present_[r] && fallback.size() == 0 && step > 0) {
+        return Invalid("it is required, but missing from record ", r);
+      }
+      width = std::max(width, count);
+    }
+    Shape shape = c.input(0).shape();
+    for (const int64_t dim : type.dims) {
+      shape.push_back(dim < 0 ? width / step : dim);
+    }
+    RETURN_IF_ERROR(c.AllocateOutput(output, type.dtype, shape));
+    if (fallback.size() > 0) Repeat(fallback, c.output(output));
+    const Tensor values = Values(type.dtype);
+    for (size_t r = 0; r < present_.size(); ++r) {
+      CopyRange(values, splits_[r], c.output(output), r * width,
+                splits_[r + 1] - splits_[r]);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static void Append(const auto& from, auto& to) {
+    to.insert(to.end(), from.begin(), from.end());
+  }
+
+  Tensor Values(DType dtype) const {
+    const Shape shape = {splits_.back()};
+    if (dtype == DType::kString) return Tensor::View(strings_.data(), shape);
+    if (dtype == DType::kFloat32) return Tensor::View(floats_.data(), shape);
+    return Tensor::View(integers_.data(), shape);
+  }
+
+  std::vector<std::string> strings_;
+  std::vector<float> floats_;
+  std::vector<int64_t> integers_;
+  std::vector<int64_t> splits_ = {0};
+  std::vector<bool> present_;
+};
+
+class ExampleParser {
+ public:
+  explicit ExampleParser(std::vector<ops::ExampleFeature> features)
+      : features_(std::move(features)) {
+    for (const ops::ExampleFeature& feature : features_) {
+      key_of_feature_.push_back(
+          keys_.try_emplace(feature.key, keys_.size()).first->second);
+    }
+  }
+
+  absl::Status Run(const KernelContext& c) const {
+    std::vector<Column> columns(features_.size());
+    RETURN_IF_ERROR(Read(c, columns));
+    int input = 1;
+    int output = 0;
+    for (size_t f = 0; f < features_.size(); ++f) {
+      const TensorInfo& type = features_[f].type;
+      RETURN_IF_ERROR(About(
+          f, type.ranked
+                 ? columns[f].WriteDense(c, output, type, c.input(input++))
+                 : columns[f].WriteRagged(c, output, type.dtype)));
+      output += type.ranked ? 1 : 2;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status About(size_t feature, const absl::Status& status) const {
+    if (status.ok()) return status;
+    return WithContext(status, "feature " + Quoted(features_[feature].key));
+  }
+
+  absl::Status Read(const KernelContext& c,
+                    std::vector<Column>& columns) const {
+    // Reused, so that their memory is.
+    example::Example record;
+    example::Feature feature;
+    std::vector<const std::string*> found;
+    for (int64_t r = 0; r < c.input(0).size(); ++r) {
+      if (r % 256 == 255) RETURN_IF_ERROR(c.Poll());
+      if (!record.ParseFromString(c.input(0).data<std::string>()[r])) {
+        return Invalid("record ", r, " is not a serialized Example");
+      }
+      found.assign(keys_.size(), nullptr);
+      for (const auto& entry : record.features().entry()) {
+        const auto key = keys_.find(entry.key());
+        if (key != keys_.end()) found[key->second] = &entry.feature();
+      }
+      for (size_t f = 0; f < features_.size(); ++f) {
+        RETURN_IF_ERROR(
+            About(f, columns[f].Add(features_[f].type.dtype,
+                                    found[key_of_feature_[f]], feature)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<ops::ExampleFeature> features_;
+  // Numbers the distinct keys: two features may read one.
+  absl::flat_hash_map<std::string, size_t> keys_;
+  std::vector<size_t> key_of_feature_;
+};
+
+absl::StatusOr<Kernel> PrepareParseExample(const PrepareContext& p) {
+  ASSIGN_OR_RETURN(auto features, ops::ExampleFeatures(p.attrs()));
+  return Kernel{
+      .run = [parser = std::make_shared<ExampleParser>(std::move(features))](
+                 const KernelContext& c) { return parser->Run(c); }};
+}
+
+}  // namespace
+
+void AddExampleKernels(KernelRegistry& registry) {
+  registry.Add(ops::kParseExample, PrepareParseExample);
+}
+
+}  // namespace sluice

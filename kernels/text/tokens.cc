@@ -1,0 +1,263 @@
+// Kernels that cut strings into tokens and count them.
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "graph/ops/text.h"
+#include "kernels/text/support.h"
+#include "kernels/text/utf8.h"
+
+namespace sluice {
+namespace {
+
+using String = std::string;
+using Tokens = std::vector<absl::string_view>;
+
+class Splitter {
+ public:
+  explicit Splitter(const Attrs& attrs)
+      : any_of_(attrs.Bool("any_of")),
+        skip_empty_(attrs.Bool("skip_empty")),
+        split_empty_(attrs.Bool("split_empty")),
+        max_splits_(attrs.Int("max_splits", -1)) {}
+
+  absl::Status operator()(const KernelContext& c) const {
+    const String& separator = *c.input(1).data<String>();
+    auto* splits = c.output(1).mutable_data<int64_t>();
+    *splits++ = 0;
+    Tokens tokens;
+    for (const String& text : c.input(0).values<String>()) {
+      if (!separator.empty()) {
+        AtSeparator(text, separator, tokens);
+      } else if (any_of_) {
+        for (const char& byte : text) tokens.emplace_back(&byte, 1);
+      } else {
+        AtSpaces(text, tokens);
+      }
+      *splits++ = std::ssize(tokens);
+    }
+    return SetStrings(c, 0, tokens);
+  }
+
+ private:
+  void Add(absl::string_view token, Tokens& tokens) const {
+    if (!token.empty() || !skip_empty_) tokens.push_back(token);
+  }
+
+  void AtSeparator(absl::string_view text, const String& separator,
+                   Tokens& tokens) const {
+    if (text.empty() && !split_empty_) return;
+    for (int64_t done = 0; done != max_splits_; ++done) {
+      const size_t end =
+          any_of_ ? text.find_first_of(separator) : text.find(separator);
+      if (end == absl::string_view::npos) break;
+      Add(text.substr(0, end), tokens);
+      text.remove_prefix(end + (any_of_ ? 1 : separator.size()));
+    }
+    Add(text, tokens);
+  }
+
+  void AtSpaces(absl::string_view text, Tokens& tokens) const {
+    for (int64_t done = 0;; ++done) {
+      text = absl::StripLeadingAsciiWhitespace(text);
+      if (done == max_splits_) return Add(text, tokens);
+      if (text.empty()) return;
+      const size_t length =
+          std::ranges::find_if(text, absl::ascii_isspace) - text.begin();
+      tokens.push_back(text.substr(0, length));
+      text.remove_prefix(length);
+    }
+  }
+
+  bool any_of_;
+  bool skip_empty_;
+  bool split_empty_;
+  int64_t max_splits_;
+};
+
+class NGramMaker {
+ public:
+  explicit NGramMaker(const Attrs& attrs)
+      : widths_(attrs.Ints("widths").begin(), attrs.Ints("widths").end()),
+        separator_(attrs.String("separator")),
+        left_pad_(attrs.String("left_pad")),
+        right_pad_(attrs.String("right_pad")),
+        pad_width_(attrs.Int("pad_width")),
+        keep_short_(attrs.Bool("keep_short")) {}
+
+  absl::Status operator()(const KernelContext& c) const {
+    const absl::Span<const String> tokens = c.input(0).values<String>();
+    const Int64s rows(c.input(1));
+    RETURN_IF_ERROR(CheckSplits(rows, tokens.size()));
+    std::vector<int64_t> splits(rows.size());
+    for (size_t r = 1; r < rows.size() && !tokens.empty(); ++r) {
+      splits[r] = splits[r - 1];
+      ForEachWidth(rows[r] - rows[r - 1],
+                   [&](int64_t, int64_t, int64_t n) { splits[r] += n; });
+    }
+    ASSIGN_OR_RETURN(String * out, NewOutput<String>(c, 0, {splits.back()}));
+    for (size_t r = 1; r < rows.size() && !tokens.empty(); ++r) {
+      RETURN_IF_ERROR(c.Poll());
+      const auto row = tokens.subspan(rows[r - 1], rows[r] - rows[r - 1]);
+      ForEachWidth(row.size(), [&](int64_t width, int64_t pad, int64_t n) {
+        for (int64_t i = 0; i < n; ++i) *out++ = Join(row, i - pad, width);
+      });
+    }
+    return SetIntegers(c, 1, c.input(1).dtype(), splits);
+  }
+
+ private:
+  // Calls visit(width, padding, number of n-grams) for a row of this length.
+  void ForEachWidth(
+      int64_t length,
+      absl::FunctionRef<void(int64_t, int64_t, int64_t)> visit) const {
+    bool any = false;
+    for (const int64_t width : widths_) {
+      const int64_t pad =
+          pad_width_ < 0 ? width - 1 : std::min(pad_width_, width - 1);
+      const int64_t count = length + 2 * pad - width + 1;
+      if (count > 0) visit(width, pad, count);
+      any |= count > 0;
+    }
+    const int64_t pad = std::max<int64_t>(pad_width_, 0);
+    if (!any && keep_short_ && length > 0) visit(length + 2 * pad, pad, 1);
+  }
+
+  String Join(absl::Span<const String> row, int64_t start,
+              int64_t width) const {
+    String gram;
+    for (int64_t i = start; i < start + width; ++i) {
+      if (i > start) gram += separator_;
+      gram += i < 0 ? left_pad_ : i < std::ssize(row) ? row[i] : right_pad_;
+    }
+    return gram;
+  }
+
+  Shape widths_;
+  String separator_;
+  String left_pad_;
+  String right_pad_;
+  int64_t pad_width_;
+  bool keep_short_;
+};
+
+class WordDropper {
+ public:
+  explicit WordDropper(const Attrs& attrs)
+      : ignore_case_(attrs.Bool("ignore_case")) {
+    for (const String& word : attrs.GetTensor("words").values<String>()) {
+      words_.insert(Folded(word));
+    }
+  }
+
+  absl::Status operator()(const KernelContext& c) const {
+    std::vector<const String*> kept;
+    for (const String& word : c.input(0).values<String>()) {
+      if (!words_.contains(Folded(word))) kept.push_back(&word);
+    }
+    Shape shape = c.input(0).shape();
+    shape.back() = std::max<int64_t>(1, std::ssize(kept));
+    ASSIGN_OR_RETURN(String * out, NewOutput<String>(c, 0, shape));
+    for (const String* word : kept) *out++ = *word;
+    return absl::OkStatus();
+  }
+
+ private:
+  String Folded(const String& word) const {
+    return ignore_case_ ? ChangeCase(word, false) : word;
+  }
+
+  bool ignore_case_;
+  absl::flat_hash_set<String> words_;
+};
+
+// Walks a trie of the known n-grams from each position.
+class NGramCounter {
+ public:
+  explicit NGramCounter(const Attrs& attrs)
+      : max_skip_(attrs.Int("max_skip")) {
+    const Tensor& pool = attrs.GetTensor("pool");
+    const absl::Span<const int64_t> columns = attrs.Ints("columns");
+    for (const String& word : pool.values<String>()) {
+      words_.try_emplace(word, words_.size());
+    }
+    int64_t item = 0;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      int64_t node = 0;
+      for (int64_t n = attrs.Ints("lengths")[i]; n > 0; --n) {
+        node = children_.try_emplace({node, Id(pool, item++)}, columns_.size())
+                   .first->second;
+        if (node == std::ssize(columns_)) columns_.push_back(-1);
+      }
+      columns_[node] = columns[i];
+    }
+  }
+
+  absl::Status operator()(const KernelContext& c) const {
+    const Tensor& x = c.input(0);
+    Tensor& y = c.output();
+    std::fill_n(y.mutable_data<float>(), y.size(), 0.0f);
+    if (x.size() == 0) return absl::OkStatus();
+    std::vector<int64_t> ids(x.shape().back());
+    const int64_t length = std::ssize(ids);
+    for (int64_t row = 0; row < x.size() / length; ++row) {
+      for (int64_t i = 0; i < length; ++i) ids[i] = Id(x, row * length + i);
+      float* counts = y.mutable_data<float>() + row * y.shape().back();
+      for (int64_t skip = 0; skip <= max_skip_ && skip < length; ++skip) {
+        RETURN_IF_ERROR(c.Poll());
+        for (int64_t i = 0; i < length; ++i) Walk(ids, i, skip, counts);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  int64_t Id(const Tensor& items, int64_t i) const {
+    if (items.dtype() != DType::kString) return IntAt(items, i);
+    const auto found = words_.find(items.data<String>()[i]);
+    return found == words_.end() ? -1 : found->second;
+  }
+
+  void Walk(const std::vector<int64_t>& ids, int64_t start, int64_t skip,
+            float* counts) const {
+    int64_t node = 0;
+    for (size_t i = start; i < ids.size(); i += skip + 1) {
+      const auto found = children_.find(std::pair(node, ids[i]));
+      if (found == children_.end()) return;
+      node = found->second;
+      // A single item counts once, whatever the skip.
+      if (columns_[node] >= 0 && (skip == 0 || i > start)) {
+        ++counts[columns_[node]];
+      }
+    }
+  }
+
+  int64_t max_skip_;
+  absl::flat_hash_map<String, int64_t> words_;
+  absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> children_;
+  // For each node, the column of the n-gram that ends there, or -1.
+  std::vector<int64_t> columns_ = {-1};
+};
+
+template <typename Run>
+absl::StatusOr<Kernel> Prepare(const PrepareContext& p) {
+  return Kernel{.run = [run = std::make_shared<const Run>(p.attrs())](
+                           const KernelContext& c) { return (*run)(c); }};
+}
+
+}  // namespace
+
+void AddTokenKernels(KernelRegistry& registry) {
+  registry.Add(ops::kStringSplit, Prepare<Splitter>);
+  registry.Add(ops::kNGrams, Prepare<NGramMaker>);
+  registry.Add(ops::kDropWords, Prepare<WordDropper>);
+  registry.Add(ops::kCountNGrams, Prepare<NGramCounter>);
+}
+
+}  // namespace sluice
