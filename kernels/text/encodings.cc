@@ -101,10 +101,9 @@ void PrintTensor(const Tensor& x, int axis, int64_t index, int64_t edge_items,
     return;
   }
   const int64_t count = x.dim(axis);
-  const String gap =
-      axis + 1 == x.rank()
-          ? " "
-          : String(x.rank() - axis - 1, '\n') + String(axis + 1, ' ');
+  const String gap = axis + 1 == x.rank() ? " "
+                                          : String(x.rank() - axis - 1, '\n') +
+                                                String(axis + 1, ' ');
   text += '[';
   for (int64_t i = 0; i < count; ++i) {
     if (i > 0) text += gap;
@@ -180,12 +179,11 @@ absl::Status DecodeBytes(const KernelContext& c, DType dtype, bool big_endian) {
 }
 
 absl::StatusOr<Kernel> PrepareDecodeBytes(const PrepareContext& p) {
-  return Kernel{
-      .run = [dtype = p.output().dtype,
-              big_endian = p.attrs().Bool("big_endian")](
-                 const KernelContext& c) {
-        return DecodeBytes(c, dtype, big_endian);
-      }};
+  return Kernel{.run = [dtype = p.output().dtype,
+                        big_endian = p.attrs().Bool("big_endian")](
+                           const KernelContext& c) {
+    return DecodeBytes(c, dtype, big_endian);
+  }};
 }
 
 bool IsScalarValue(int64_t code) {
@@ -220,7 +218,8 @@ absl::StatusOr<Kernel> PrepareDecodeUtf8(const PrepareContext& p) {
         if (code < 0 && repair.errors == ops::BadUnicode::kFail) {
           return Invalid(Quoted(text), " is not UTF-8");
         }
-        if (code < lowest && repair.errors == ops::BadUnicode::kIgnore) continue;
+        if (code < lowest && repair.errors == ops::BadUnicode::kIgnore)
+          continue;
         codes.push_back(code < lowest ? repair.replacement : code);
         offsets.push_back(offset);
       }

@@ -152,10 +152,10 @@ absl::StatusOr<Kernel> PrepareRange(const PrepareContext& p) {
   absl::StatusOr<Kernel> kernel = p.UnsupportedDType(p.input(0).dtype);
   Dispatch(kFloatTypes + TypeList<int32_t, int64_t>(), p.input(0).dtype,
            [&]<typename T>() {
-             kernel = Kernel{.run = [dtype = p.output().dtype](
-                                        const KernelContext& c) {
-               return Range<T>(c, dtype);
-             }};
+             kernel = Kernel{
+                 .run = [dtype = p.output().dtype](const KernelContext& c) {
+                   return Range<T>(c, dtype);
+                 }};
            });
   return kernel;
 }

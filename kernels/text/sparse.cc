@@ -171,9 +171,9 @@ absl::Status Slice(const KernelContext& c) {
   ASSIGN_OR_RETURN(int64_t * out,
                    NewOutput<int64_t>(c, 0, {std::ssize(kept), rank}));
   for (const int64_t i : kept) {
-    out = std::ranges::transform(IndexAt(c.input(0), i), start, out,
-                                 std::minus())
-              .out;
+    out =
+        std::ranges::transform(IndexAt(c.input(0), i), start, out, std::minus())
+            .out;
   }
   return SetIntegers(c, 2, DType::kInt64, kept);
 }
@@ -217,13 +217,12 @@ absl::Status EmbeddingBag(const KernelContext& c, ops::Combiner combiner) {
 absl::StatusOr<Kernel> PrepareEmbeddingBag(const PrepareContext& p) {
   const DType dtype = p.input(0).dtype;
   if (!IsFloat(dtype)) return p.UnsupportedDType(dtype);
-  return Kernel{
-      .run = [run = dtype == DType::kFloat64 ? EmbeddingBag<double>
-                                             : EmbeddingBag<float>,
-              combiner = p.attrs().Enum<ops::Combiner>("combiner")](
-                 const KernelContext& c) { return run(c, combiner); },
-      // The default would count the whole table.
-      .cost_ns = 100 + 20.0 * p.input(1).size()};
+  return Kernel{.run = [run = dtype == DType::kFloat64 ? EmbeddingBag<double>
+                                                       : EmbeddingBag<float>,
+                        combiner = p.attrs().Enum<ops::Combiner>("combiner")](
+                           const KernelContext& c) { return run(c, combiner); },
+                // The default would count the whole table.
+                .cost_ns = 100 + 20.0 * p.input(1).size()};
 }
 
 }  // namespace

@@ -138,22 +138,23 @@ absl::StatusOr<Kernel> PrepareReduce(const PrepareContext& p) {
   for (int axis = rank - 1; axis >= 0; --axis) {
     if (std::ranges::count(joined, axis) == 0) kept.push_back(axis);
   }
-  return Kernel{.run = [joined, kept, separator = p.attrs().String("separator")](
-                           const KernelContext& c) {
-    const Tensor& x = c.input(0);
-    ClearStrings(c.output());
-    if (x.size() == 0) return absl::OkStatus();
-    const std::vector<int64_t> parts = OffsetsAlong(x.shape(), joined);
-    String* y = c.output().mutable_data<String>();
-    for (const int64_t first : OffsetsAlong(x.shape(), kept)) {
-      for (const int64_t part : parts) {
-        if (part > 0) *y += separator;
-        *y += x.data<String>()[first + part];
-      }
-      ++y;
-    }
-    return absl::OkStatus();
-  }};
+  return Kernel{
+      .run = [joined, kept, separator = p.attrs().String("separator")](
+                 const KernelContext& c) {
+        const Tensor& x = c.input(0);
+        ClearStrings(c.output());
+        if (x.size() == 0) return absl::OkStatus();
+        const std::vector<int64_t> parts = OffsetsAlong(x.shape(), joined);
+        String* y = c.output().mutable_data<String>();
+        for (const int64_t first : OffsetsAlong(x.shape(), kept)) {
+          for (const int64_t part : parts) {
+            if (part > 0) *y += separator;
+            *y += x.data<String>()[first + part];
+          }
+          ++y;
+        }
+        return absl::OkStatus();
+      }};
 }
 
 absl::StatusOr<Kernel> PrepareSegmentJoin(const PrepareContext& p) {

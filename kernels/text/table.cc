@@ -117,15 +117,15 @@ absl::Status FillFromText(std::string text, const Attrs& attrs,
 }
 
 absl::StatusOr<Kernel> PrepareLoad(const PrepareContext& p) {
-  return Kernel{
-      .run = [attrs = p.attrs()](const KernelContext& c) -> absl::Status {
-        ASSIGN_OR_RETURN(LookupTable * table, TableIn(c));
-        ASSIGN_OR_RETURN(
-            const std::string path,
-            PathInside(attrs.String("folder"), *c.input(1).data<std::string>()));
-        ASSIGN_OR_RETURN(std::string text, ReadFile(path));
-        return WithContext(FillFromText(std::move(text), attrs, *table), path);
-      }};
+  return Kernel{.run = [attrs =
+                            p.attrs()](const KernelContext& c) -> absl::Status {
+    ASSIGN_OR_RETURN(LookupTable * table, TableIn(c));
+    ASSIGN_OR_RETURN(
+        const std::string path,
+        PathInside(attrs.String("folder"), *c.input(1).data<std::string>()));
+    ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+    return WithContext(FillFromText(std::move(text), attrs, *table), path);
+  }};
 }
 
 }  // namespace

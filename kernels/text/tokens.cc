@@ -180,8 +180,7 @@ class WordDropper {
 // Walks a trie of the known n-grams from each position.
 class NGramCounter {
  public:
-  explicit NGramCounter(const Attrs& attrs)
-      : max_skip_(attrs.Int("max_skip")) {
+  explicit NGramCounter(const Attrs& attrs) : max_skip_(attrs.Int("max_skip")) {
     const Tensor& pool = attrs.GetTensor("pool");
     const absl::Span<const int64_t> columns = attrs.Ints("columns");
     for (const String& word : pool.values<String>()) {
