@@ -65,7 +65,7 @@ Callable::Callable(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 absl::Status Callable::Run(absl::Span<const Tensor> inputs,
                            absl::Span<Tensor> outputs,
                            const RunOptions& options) const {
-  return CatchingBadAlloc([&] {
+  return WithoutExceptions([&] {
     RunControl control{.deadline = options.deadline,
                        .memory_limit = options.memory_limit};
     if (options.cancellation)

@@ -65,7 +65,7 @@ Source ImportPath(const std::string& path, const LoadOptions& options) {
 template <typename Importer>
 absl::StatusOr<Model> LoadFrom(const Engine& engine, const LoadOptions& options,
                                Importer import) {
-  return CatchingBadAlloc([&]() -> absl::StatusOr<Model> {
+  return WithoutExceptions([&]() -> absl::StatusOr<Model> {
     ASSIGN_OR_RETURN(std::unique_ptr<ModelSource> source, import());
     return Internals::Load(engine, std::move(source), options);
   });

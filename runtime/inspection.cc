@@ -51,7 +51,7 @@ absl::StatusOr<Inspection> Inspect(const Model& model,
                                    absl::Span<const NamedTensor> inputs,
                                    absl::Span<const std::string> outputs,
                                    std::string_view signature) {
-  return CatchingBadAlloc([&]() -> absl::StatusOr<Inspection> {
+  return WithoutExceptions([&]() -> absl::StatusOr<Inspection> {
     const Model::Impl& impl = Internals::ImplOf(model);
     std::vector<std::string> names;
     for (const NamedTensor& input : inputs) names.push_back(input.name);

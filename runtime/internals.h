@@ -3,6 +3,7 @@
 #ifndef RUNTIME_INTERNALS_H_
 #define RUNTIME_INTERNALS_H_
 
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -118,11 +119,13 @@ class Internals {
 
 // Every public call goes through this, so that nothing throws out of Sluice.
 template <typename Call>
-auto CatchingBadAlloc(Call call) -> decltype(call()) {
+auto WithoutExceptions(Call call) -> decltype(call()) {
   try {
     return call();
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
   }
 }
 

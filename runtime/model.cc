@@ -129,7 +129,7 @@ absl::Span<const Signature> Model::signatures() const {
 absl::StatusOr<Callable> Model::Prepare(absl::Span<const std::string> inputs,
                                         absl::Span<const std::string> outputs,
                                         std::string_view signature) const {
-  return CatchingBadAlloc([&]() -> absl::StatusOr<Callable> {
+  return WithoutExceptions([&]() -> absl::StatusOr<Callable> {
     ASSIGN_OR_RETURN(
         const ExtractRequest request,
         impl_->Resolve({inputs.begin(), inputs.end()}, outputs, signature));
@@ -140,7 +140,7 @@ absl::StatusOr<Callable> Model::Prepare(absl::Span<const std::string> inputs,
 absl::StatusOr<std::vector<Tensor>> Model::Run(
     absl::Span<const NamedTensor> inputs, absl::Span<const std::string> outputs,
     const RunOptions& options, std::string_view signature) const {
-  return CatchingBadAlloc([&]() -> absl::StatusOr<std::vector<Tensor>> {
+  return WithoutExceptions([&]() -> absl::StatusOr<std::vector<Tensor>> {
     std::vector<std::string> names;
     std::vector<Tensor> feeds;
     for (const NamedTensor& input : inputs) {

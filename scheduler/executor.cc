@@ -149,8 +149,8 @@ void Executor::Drain(ReadyStrand strand) noexcept {
       next.pop_back();
       if (heavy) HandOff(ready);
     }
-  } catch (const std::bad_alloc&) {
-    failed_.store(true, std::memory_order_relaxed);
+  } catch (const std::exception& error) {
+    FailOn(error);
   }
 }
 
@@ -207,6 +207,15 @@ absl::Status Executor::Interruption() const {
     return absl::DeadlineExceededError("the run passed its deadline");
   }
   return absl::OkStatus();
+}
+
+void Executor::FailOn(const std::exception& error) {
+  // Even a Status takes memory, so that one is made after the run.
+  if (dynamic_cast<const std::bad_alloc*>(&error)) {
+    failed_.store(true, std::memory_order_relaxed);
+  } else {
+    Check(absl::InternalError(error.what()));
+  }
 }
 
 bool Executor::Check(const absl::Status& status) {

@@ -2,6 +2,7 @@
 #define SCHEDULER_EXECUTOR_H_
 
 #include <atomic>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -87,6 +88,7 @@ class Executor final : private KernelHost {
 
   // Keeps the first error, and stops the run. Returns whether `status` is OK.
   bool Check(const absl::Status& status);
+  void FailOn(const std::exception& error);
   bool failed() const { return failed_.load(std::memory_order_relaxed); }
   bool MayContinue() {
     return !failed() && (!interruptible_ || Check(Interruption()));
