@@ -39,6 +39,8 @@ extern const Op kFlatten;
 extern const Op kSqueeze;
 // (x, axes) -> x with new dimensions of 1 at those positions of the result.
 extern const Op kExpandDims;
+// (x) -> x, which must have attr `shape`, where -1 stands for any dimension.
+extern const Op kExpectShape;
 // (x) -> its bytes as attr `dtype`. A narrower dtype adds a last dimension and
 // a wider one removes it: float32[n,2] becomes complex64[n], and back.
 extern const Op kBitcast;
@@ -199,6 +201,14 @@ extern const Op kRandomUniform;
 extern const Op kRandomNormal;
 // (logits[batch,classes], count) -> [batch,count] classes. Attr: dtype = int64.
 extern const Op kRandomCategorical;
+
+// The same three without a stream. A last input, uint64[3], holds the key and
+// the counter of a Philox-4x32-10 generator, and so decides the result.
+extern const Op kSeededUniform;
+extern const Op kSeededNormal;
+extern const Op kSeededCategorical;
+// (seed[2]) -> such a key and counter.
+extern const Op kScrambleSeed;
 
 }  // namespace sluice::ops
 

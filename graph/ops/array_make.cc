@@ -81,19 +81,34 @@ absl::Status OneHotRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::Status ExpectStream(const Attrs& attrs) {
-  return RandomState::In(attrs) ? absl::OkStatus()
-                                : Invalid("there is no random stream");
+// The state comes from the stream, or else from the last input.
+absl::Status ExpectState(const ShapeContext& c, bool seeded) {
+  if (!seeded) {
+    return RandomState::In(c.attrs()) ? absl::OkStatus()
+                                      : Invalid("there is no random stream");
+  }
+  const TensorInfo& state = c.input(c.num_inputs() - 1);
+  RETURN_IF_ERROR(ExpectDType(state, DType::kUint64, "the state"));
+  return MergeShapes({state.size()}, {3}, "the sizes of the state").status();
 }
 
+absl::Status ScrambleSeedRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectInteger(c.input(0), "the seed"));
+  c.output() = TensorInfo::Of(DType::kUint64, {3});
+  return MergeShapes({c.input(0).size()}, {2}, "the sizes of the seed")
+      .status();
+}
+
+template <bool kSeeded>
 absl::Status RandomRule(ShapeContext& c) {
-  RETURN_IF_ERROR(ExpectStream(c.attrs()));
+  RETURN_IF_ERROR(ExpectState(c, kSeeded));
   const DType dtype = c.attrs().Type("dtype");
-  if (c.num_inputs() == 2) return Invalid("the upper bound is missing");
-  if (!IsFloat(dtype) && !(IsSignedInteger(dtype) && c.num_inputs() == 3)) {
+  const int bounds = c.num_inputs() - 1 - kSeeded;
+  if (bounds == 1) return Invalid("the upper bound is missing");
+  if (!IsFloat(dtype) && !(IsSignedInteger(dtype) && bounds == 2)) {
     return Invalid("cannot draw random ", NameOf(dtype));
   }
-  for (int i = 1; i < c.num_inputs(); ++i) {
+  for (int i = 1; i <= bounds; ++i) {
     RETURN_IF_ERROR(ExpectDType(c.input(i), dtype, "each bound"));
     RETURN_IF_ERROR(ExpectOneElement(c.input(i), "each bound"));
   }
@@ -101,8 +116,9 @@ absl::Status RandomRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+template <bool kSeeded>
 absl::Status CategoricalRule(ShapeContext& c) {
-  RETURN_IF_ERROR(ExpectStream(c.attrs()));
+  RETURN_IF_ERROR(ExpectState(c, kSeeded));
   const TensorInfo& logits = c.input(0);
   RETURN_IF_ERROR(ExpectRank(logits, 2, "the logits"));
   if (logits.dim(1) == 0) return Invalid("there must be at least one class");
@@ -179,17 +195,33 @@ const Op kOneHot{.name = "OneHot",
                  .shape_inputs = InputMask(1)};
 const Op kRandomUniform{.name = "RandomUniform",
                         .max_inputs = 3,
-                        .rule = RandomRule,
+                        .rule = RandomRule<false>,
                         .traits = Op::kStateful,
                         .shape_inputs = InputMask(0)};
 const Op kRandomNormal{.name = "RandomNormal",
-                       .rule = RandomRule,
-                       .traits = Op::kStateful | Op::kWidensFloat16,
+                       .rule = RandomRule<false>,
+                       .traits = Op::kStateful,
                        .shape_inputs = InputMask(0)};
 const Op kRandomCategorical{.name = "RandomCategorical",
                             .min_inputs = 2,
-                            .rule = CategoricalRule,
+                            .rule = CategoricalRule<false>,
                             .traits = Op::kStateful | Op::kWidensFloat16,
                             .shape_inputs = InputMask(1)};
+const Op kSeededUniform{.name = "SeededUniform",
+                        .min_inputs = 2,
+                        .max_inputs = 4,
+                        .rule = RandomRule<true>,
+                        .shape_inputs = InputMask(0)};
+const Op kSeededNormal{.name = "SeededNormal",
+                       .min_inputs = 2,
+                       .rule = RandomRule<true>,
+                       .shape_inputs = InputMask(0)};
+const Op kSeededCategorical{.name = "SeededCategorical",
+                            .min_inputs = 3,
+                            .rule = CategoricalRule<true>,
+                            .traits = Op::kWidensFloat16,
+                            .shape_inputs = InputMask(1)};
+const Op kScrambleSeed{
+    .name = "ScrambleSeed", .rule = ScrambleSeedRule, .traits = Op::kTotal};
 
 }  // namespace sluice::ops

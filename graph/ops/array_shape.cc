@@ -166,6 +166,17 @@ absl::Status ExpandDimsRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+absl::Status ExpectShapeRule(ShapeContext& c) {
+  const TensorInfo& x = c.input(0);
+  const DimSpan wanted = c.attrs().Ints("shape");
+  c.output() = TensorInfo::Of(x.dtype, Shape(wanted.begin(), wanted.end()));
+  if (!x.ranked) return absl::OkStatus();
+  ASSIGN_OR_RETURN(
+      c.output().dims,
+      MergeShapes(x.dims, wanted, "the shape and the expected one"));
+  return absl::OkStatus();
+}
+
 absl::Status BitcastRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
   const DType dtype = c.attrs().Type("dtype");
@@ -215,6 +226,7 @@ const Op kReshape = View("Reshape", 2, 2, ReshapeRule);
 const Op kFlatten = View("Flatten", 1, 1, FlattenRule);
 const Op kSqueeze = View("Squeeze", 1, 2, SqueezeRule);
 const Op kExpandDims = View("ExpandDims", 2, 2, ExpandDimsRule);
+const Op kExpectShape = View("ExpectShape", 1, 1, ExpectShapeRule);
 const Op kBitcast{.name = "Bitcast", .rule = BitcastRule, .traits = Op::kTotal};
 
 }  // namespace sluice::ops

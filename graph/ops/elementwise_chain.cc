@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/ops/elementwise.h"
 #include "graph/ops/math.h"
 #include "graph/status.h"
 
@@ -35,7 +36,7 @@ absl::Status ChainRule(ShapeContext& c) {
 const Op kElementwiseChain{.name = "ElementwiseChain",
                            .max_inputs = kMaxChainInputs,
                            .rule = ChainRule,
-                           .traits = Op::kTotal};
+                           .traits = kElementwiseTrait | Op::kTotal};
 
 bool CanBeChainStep(const Op& op) {
   return std::ranges::count(kStepOps, &op) > 0;

@@ -46,9 +46,10 @@ bool OnlyReshapes(const Rewriter& r, Output output) {
                        [](int64_t step) { return step > 0; });
   }
   return op == &ops::kReshape || op == &ops::kFlatten || op == &ops::kSqueeze ||
-         op == &ops::kExpandDims || op == &ops::kBroadcastTo ||
-         op == &ops::kTile || op == &ops::kBlock || op == &ops::kConcat ||
-         op == &ops::kStack || op == &ops::kSplit || op == &ops::kUnstack;
+         op == &ops::kExpandDims || op == &ops::kExpectShape ||
+         op == &ops::kBroadcastTo || op == &ops::kTile || op == &ops::kBlock ||
+         op == &ops::kConcat || op == &ops::kStack || op == &ops::kSplit ||
+         op == &ops::kUnstack;
 }
 
 // Earlier chains are already merged, so there is at most one step to take.

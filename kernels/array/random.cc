@@ -1,10 +1,12 @@
-// Random numbers. Each run takes the next ticket of its node's stream and seeds
-// a generator of its own with it, so concurrent runs share nothing else.
+// Random numbers. Each run has a generator of its own, from an input or from
+// the next ticket of its node's stream, so concurrent runs share nothing else.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <type_traits>
 
 #include "graph/dtype_dispatch.h"
 #include "graph/ops/array.h"
@@ -15,57 +17,111 @@ namespace sluice {
 namespace array {
 namespace {
 
-// SplitMix64, which takes no time to seed.
+// The bits in the mantissa of T.
+template <typename T>
+constexpr int kMantissa = std::numeric_limits<T>::digits - 1;
+template <>
+constexpr int kMantissa<Float16> = 10;
+
+// Philox-4x32-10, which takes no time to seed. Seeded models depend on the very
+// way in which its words become numbers.
 class Generator {
  public:
-  explicit Generator(ops::RandomState& stream) : state_(stream.seed) {
-    state_ = Bits() + stream.runs.fetch_add(1, std::memory_order_relaxed);
-    state_ = Bits();
-  }
+  Generator(uint64_t key, uint64_t counter_low, uint64_t counter_high)
+      : key_(key), counter_low_(counter_low), counter_high_(counter_high) {}
 
-  uint64_t Bits() {
-    uint64_t z = state_ += 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
+  uint32_t Word() {
+    if (used_ == block_.size()) Refill();
+    return block_[used_++];
   }
-  // In [0, 1), and exact with a mantissa of `digits` bits.
-  double Unit(int digits = std::numeric_limits<double>::digits) {
-    return static_cast<double>(Bits() >> (64 - digits)) /
-           static_cast<double>(uint64_t{1} << digits);
+  uint64_t TwoWords() {
+    const uint64_t low = Word();
+    return uint64_t{Word()} << 32 | low;
   }
-  double Normal() {
-    const double radius = std::sqrt(-2 * std::log(1 - Unit()));
-    return radius * std::cos(2 * std::numbers::pi * Unit());
+  // In [0, 1), and so coarse that 1 + u is exact: dropout takes its floor.
+  template <typename T>
+  double Unit() {
+    constexpr uint64_t kSteps = uint64_t{1} << kMantissa<T>;
+    uint64_t bits = Word();
+    if (kMantissa < T >> 32) bits = bits << 32 | Word();
+    return static_cast<double>(bits % kSteps) / kSteps;
+  }
+  // Two of them, by the method of Box and Muller.
+  template <typename T>
+  std::array<double, 2> Normals() {
+    const double radius = std::sqrt(-2 * std::log(std::max(Unit<T>(), 1e-7)));
+    const double angle = 2 * std::numbers::pi * Unit<T>();
+    return {radius * std::sin(angle), radius * std::cos(angle)};
   }
 
  private:
-  uint64_t state_;
+  static uint32_t Low(uint64_t x) { return static_cast<uint32_t>(x); }
+  static uint32_t High(uint64_t x) { return x >> 32; }
+
+  void Refill() {
+    block_ = {Low(counter_low_), High(counter_low_), Low(counter_high_),
+              High(counter_high_)};
+    for (uint32_t round = 0; round < 10; ++round) {
+      const uint64_t a = uint64_t{0xd2511f53} * block_[0];
+      const uint64_t b = uint64_t{0xcd9e8d57} * block_[2];
+      block_ = {High(b) ^ block_[1] ^ (Low(key_) + round * 0x9e3779b9), Low(b),
+                High(a) ^ block_[3] ^ (High(key_) + round * 0xbb67ae85),
+                Low(a)};
+    }
+    counter_high_ += ++counter_low_ == 0;
+    used_ = 0;
+  }
+
+  uint64_t key_;
+  uint64_t counter_low_;
+  uint64_t counter_high_;
+  std::array<uint32_t, 4> block_;
+  size_t used_ = 4;
 };
+
+absl::StatusOr<Kernel> PrepareScrambleSeed(const PrepareContext&) {
+  return Kernel{.run = [](const KernelContext& c) {
+    Generator mixer(0x02461e293ec8f720, IntAt(c.input(0), 0),
+                    IntAt(c.input(0), 1));
+    uint64_t* state = c.output().mutable_data<uint64_t>();
+    state[0] = mixer.TwoWords();
+    state[1] = 0;
+    state[2] = mixer.TwoWords();
+    return absl::OkStatus();
+  }};
+}
 
 using Draw = absl::Status (*)(const KernelContext&, Generator&);
 
 absl::StatusOr<Kernel> Drawing(const PrepareContext& p, Draw draw) {
   if (!draw) return p.UnsupportedDType(p.output().dtype);
+  Kernel kernel{.cost_ns = 20 + 4 * static_cast<double>(p.output().size())};
+  if (!p.op().is(Op::kStateful)) {
+    kernel.run = [draw](const KernelContext& c) {
+      const auto* state = c.input(c.num_inputs() - 1).data<uint64_t>();
+      Generator generator(state[0], state[1], state[2]);
+      return draw(c, generator);
+    };
+    return kernel;
+  }
   // The copy of the attrs keeps the stream alive.
-  return Kernel{
-      .run =
-          [draw, attrs = p.attrs(),
-           stream = ops::RandomState::In(p.attrs())](const KernelContext& c) {
-            Generator generator(*stream);
-            return draw(c, generator);
-          },
-      .cost_ns = 10 + 3 * static_cast<double>(p.output().size())};
+  kernel.run = [draw, attrs = p.attrs(),
+                stream =
+                    ops::RandomState::In(p.attrs())](const KernelContext& c) {
+    Generator generator(stream->seed, 0,
+                        stream->runs.fetch_add(1, std::memory_order_relaxed));
+    return draw(c, generator);
+  };
+  return kernel;
 }
 
-// One bit less than T holds, so that 1 + u is exact: dropout takes its floor.
-template <typename T, int kDigits>
+template <typename T>
 absl::Status DrawUniform(const KernelContext& c, Generator& generator) {
-  const bool bounded = c.num_inputs() > 1;
+  const bool bounded = c.num_inputs() > 2;
   const double low = bounded ? DoubleAt(c.input(1), 0) : 0;
   const double high = bounded ? DoubleAt(c.input(2), 0) : 1;
   std::generate_n(c.output().mutable_data<T>(), c.output().size(), [&] {
-    return static_cast<T>(low + generator.Unit(kDigits) * (high - low));
+    return static_cast<T>(low + generator.Unit<T>() * (high - low));
   });
   return absl::OkStatus();
 }
@@ -77,37 +133,43 @@ absl::Status DrawIntegers(const KernelContext& c, Generator& generator) {
   if (low >= high && c.output().size() > 0) {
     return Invalid("there is no integer in [", low, ", ", high, ")");
   }
-  const unsigned __int128 span = static_cast<uint64_t>(high) - low;
+  const uint64_t span = static_cast<uint64_t>(high) - low;
   std::generate_n(c.output().mutable_data<T>(), c.output().size(), [&] {
-    return static_cast<T>(low + (generator.Bits() * span >> 64));
+    const uint64_t bits =
+        sizeof(T) > 4 ? generator.TwoWords() : generator.Word();
+    return static_cast<T>(low + bits % span);
   });
   return absl::OkStatus();
 }
 
+constexpr auto kDrawnFloats = kFloatTypes + TypeList<Float16>();
+
 absl::StatusOr<Kernel> PrepareUniform(const PrepareContext& p) {
-  const DType dtype = p.output().dtype;
   Draw draw = nullptr;
-  if (dtype == DType::kFloat16) draw = DrawUniform<Float16, 10>;
-  if (dtype == DType::kFloat32) draw = DrawUniform<float, 23>;
-  if (dtype == DType::kFloat64) draw = DrawUniform<double, 52>;
-  if (dtype == DType::kInt32) draw = DrawIntegers<int32_t>;
-  if (dtype == DType::kInt64) draw = DrawIntegers<int64_t>;
+  Dispatch(kDrawnFloats, p.output().dtype,
+           [&]<typename T>() { draw = DrawUniform<T>; });
+  Dispatch(TypeList<int32_t, int64_t>(), p.output().dtype,
+           [&]<typename T>() { draw = DrawIntegers<T>; });
   return Drawing(p, draw);
 }
 
 template <typename T, bool kTruncated>
 absl::Status DrawNormal(const KernelContext& c, Generator& generator) {
-  std::generate_n(c.output().mutable_data<T>(), c.output().size(), [&] {
-    double value = generator.Normal();
-    while (kTruncated && std::abs(value) >= 2) value = generator.Normal();
-    return static_cast<T>(value);
-  });
+  using Precision =
+      std::conditional_t<std::is_same_v<T, double>, double, float>;
+  T* y = c.output().mutable_data<T>();
+  for (const T* end = y + c.output().size(); y < end;) {
+    for (const double value : generator.Normals<Precision>()) {
+      if (y == end || (kTruncated && std::abs(value) >= 2)) continue;
+      *y++ = static_cast<T>(value);
+    }
+  }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Kernel> PrepareNormal(const PrepareContext& p) {
   Draw draw = nullptr;
-  Dispatch(kFloatTypes, p.output().dtype, [&]<typename T>() {
+  Dispatch(kDrawnFloats, p.output().dtype, [&]<typename T>() {
     draw = p.attrs().Bool("truncated") ? &DrawNormal<T, true>
                                        : &DrawNormal<T, false>;
   });
@@ -134,7 +196,7 @@ absl::Status DrawClasses(const KernelContext& c, Generator& generator) {
     }
     for (int64_t i = 0; i < count; ++i) {
       const double* drawn = std::upper_bound(running, running + classes - 1,
-                                             generator.Unit() * total);
+                                             generator.Unit<double>() * total);
       SetIndex(c.output(), row * count + i, drawn - running);
     }
   }
@@ -157,6 +219,10 @@ void AddRandomKernels(KernelRegistry& registry) {
   registry.Add(ops::kRandomUniform, array::PrepareUniform);
   registry.Add(ops::kRandomNormal, array::PrepareNormal);
   registry.Add(ops::kRandomCategorical, array::PrepareCategorical);
+  registry.Add(ops::kSeededUniform, array::PrepareUniform);
+  registry.Add(ops::kSeededNormal, array::PrepareNormal);
+  registry.Add(ops::kSeededCategorical, array::PrepareCategorical);
+  registry.Add(ops::kScrambleSeed, array::PrepareScrambleSeed);
 }
 
 }  // namespace sluice

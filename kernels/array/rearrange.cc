@@ -284,8 +284,8 @@ absl::StatusOr<Kernel> PrepareBatchExchange(const PrepareContext& p) {
 }  // namespace array
 
 void AddRearrangeKernels(KernelRegistry& registry) {
-  for (const Op* op :
-       {&ops::kReshape, &ops::kFlatten, &ops::kSqueeze, &ops::kExpandDims}) {
+  for (const Op* op : {&ops::kReshape, &ops::kFlatten, &ops::kSqueeze,
+                       &ops::kExpandDims, &ops::kExpectShape}) {
     registry.Add(*op, array::PrepareView);
   }
   for (const Op* op : {&ops::kSlice, &ops::kBlock, &ops::kStridedSlice}) {

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "graph/import/einsum.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/import/tensorflow/with_axis.h"
 #include "graph/ops/array.h"
@@ -31,6 +32,18 @@ absl::Status LowerShapeN(NodeContext& c) {
 absl::Status LowerSqueeze(NodeContext& c) {
   return c.Emit(ops::kSqueeze,
                 {c.input(0), c.builder().Ints(c.Ints("squeeze_dims"))});
+}
+
+absl::Status LowerEnsureShape(NodeContext& c) {
+  const TensorInfo wanted = c.ShapeAttr("shape");
+  if (!wanted.ranked) return c.SetOutput(c.input(0));
+  return c.Emit(ops::kExpectShape, c.inputs(), {{"shape", wanted.dims}});
+}
+
+absl::Status LowerEquation(NodeContext& c) {
+  ASSIGN_OR_RETURN(const Output result,
+                   LowerEinsum(c.builder(), c.String("equation"), c.inputs()));
+  return c.SetOutput(result);
 }
 
 absl::Status LowerBitcast(NodeContext& c) {
@@ -230,6 +243,7 @@ void AddArrayLowerings(LoweringTable& table) {
   table.Add("Reshape", Direct(ops::kReshape));
   table.Add("Squeeze", LowerSqueeze);
   table.Add("ExpandDims", Direct(ops::kExpandDims));
+  table.Add("EnsureShape", LowerEnsureShape);
   table.Add("Bitcast", LowerBitcast);
 
   table.Add("Fill", Direct(ops::kFill));
@@ -274,6 +288,7 @@ void AddArrayLowerings(LoweringTable& table) {
   }
   table.Add("Diag", LowerDiag);
   table.Add("DiagPart", LowerDiagPart);
+  table.Add("Einsum", LowerEquation);
 }
 
 }  // namespace sluice::tensorflow

@@ -1,5 +1,5 @@
 // The random ops. Those with state have TensorFlow's distributions, but not its
-// sequences of numbers.
+// sequences of numbers; the stateless ones have both.
 
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/array.h"
@@ -32,6 +32,46 @@ absl::Status LowerShuffle(NodeContext& c) {
                 {c.input(0), c.Add(ops::kTopK, {keys, rows}).WithPort(1)});
 }
 
+// TensorFlow's numbers for its generators.
+constexpr int32_t kPhilox = 1;
+constexpr int32_t kAnyAlgorithm = 3;
+
+absl::Status LowerGetKeyCounter(NodeContext& c) {
+  const Output state = c.Add(ops::kScrambleSeed, c.inputs());
+  const Output key = c.Add(ops::kSplit, {state, c.builder().Ints({1, 2})},
+                           {{"axis", 0}, {"num_outputs", 2}});
+  Outputs outputs = {key, key.WithPort(1)};
+  if (c.op().ends_with("Alg")) {
+    outputs.push_back(c.builder().Scalar(DType::kInt32, kPhilox));
+  }
+  return c.SetOutputs(outputs);
+}
+
+absl::Status LowerGetAlgorithm(NodeContext& c) {
+  return c.SetOutput(c.builder().Scalar(DType::kInt32, kPhilox));
+}
+
+// Input `at` is a seed or, from the second version on, the first of a key, a
+// counter and an algorithm.
+Lowering Seeded(const Op& op, int at, const char* dtype_attr, DType fallback) {
+  return [=, &op](NodeContext& c) {
+    const bool keyed = c.op().ends_with("V2");
+    ASSIGN_OR_RETURN(const Outputs seed, c.InputRange(at, keyed ? 3 : 1));
+    if (const Tensor* algorithm = keyed ? c.value(at + 2) : nullptr) {
+      const int64_t number = algorithm->size() == 1 ? IntAt(*algorithm, 0) : 0;
+      if (number != kPhilox && number != kAnyAlgorithm) {
+        return Unsupported("a generator other than Philox");
+      }
+    }
+    Outputs inputs = c.inputs();
+    inputs.erase(inputs.begin() + at, inputs.begin() + at + std::ssize(seed));
+    inputs.push_back(
+        keyed ? c.Add(ops::kConcat, {seed[0], seed[1]}, {{"axis", 0}})
+              : c.Add(ops::kScrambleSeed, seed));
+    return c.Emit(op, inputs, {{"dtype", c.Type(dtype_attr, fallback)}});
+  };
+}
+
 }  // namespace
 
 void AddRandomLowerings(LoweringTable& table) {
@@ -42,6 +82,21 @@ void AddRandomLowerings(LoweringTable& table) {
             Drawing(ops::kRandomNormal, "dtype", {{"truncated", true}}));
   table.Add("Multinomial", Drawing(ops::kRandomCategorical, "output_dtype"));
   table.Add("RandomShuffle", LowerShuffle);
+
+  table.Add("StatelessRandomGetKeyCounter", LowerGetKeyCounter, "key counter");
+  table.Add("StatelessRandomGetKeyCounterAlg", LowerGetKeyCounter,
+            "key counter alg");
+  table.Add("StatelessRandomGetAlg", LowerGetAlgorithm);
+  for (const std::string version : {"", "V2"}) {
+    const Lowering uniform =
+        Seeded(ops::kSeededUniform, 1, "dtype", DType::kFloat32);
+    table.Add("StatelessRandomUniform" + version, uniform);
+    table.Add("StatelessRandomUniformInt" + version, uniform);
+    table.Add("StatelessRandomNormal" + version,
+              Seeded(ops::kSeededNormal, 1, "dtype", DType::kFloat32));
+  }
+  table.Add("StatelessMultinomial",
+            Seeded(ops::kSeededCategorical, 2, "output_dtype", DType::kInt64));
 }
 
 }  // namespace sluice::tensorflow

@@ -1,9 +1,7 @@
 #include "graph/import/tensorflow/with_axis.h"
 
-#include <algorithm>
-
+#include "graph/limits.h"
 #include "graph/ops/array.h"
-#include "graph/ops/dims.h"
 #include "graph/ops/math.h"
 
 namespace sluice::tensorflow {
@@ -35,12 +33,14 @@ absl::Status EmitWithAxis(NodeContext& c, const Op& op, const Outputs& inputs,
     }
     return c.SetOutputs(*add(IntAt(*known, 0)));
   }
-  const int rank = inputs.empty() ? -1 : b.info(inputs[0]).rank();
-  if (rank < 1) return Unsupported("a computed axis in an unknown rank");
+  const Output x = inputs.empty() ? Output() : inputs[0];
+  const int rank = b.info(x).rank() > 0 ? b.info(x).rank() : kMaxRank;
   // The Gather checks the axis, and counts it from the front.
+  const Output all =
+      b.Add(ops::kRange, {b.Int(0), b.Add(ops::kRank, {x}), b.Int(1)});
   const Output scalar = b.Add(ops::kReshape, {axis, b.Ints({})});
-  const Output checked = b.Add(
-      ops::kGather, {b.Ints(ops::AllAxes(rank)), scalar}, {{"negative", true}});
+  const Output checked =
+      b.Add(ops::kGather, {all, scalar}, {{"negative", true}});
   ASSIGN_OR_RETURN(const Outputs results, Choose(b, checked, rank - 1, add));
   return c.SetOutputs(results);
 }
