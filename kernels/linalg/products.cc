@@ -21,6 +21,16 @@ const float* MatrixIn(const float* weights, const WeightSet& set, int64_t i) {
          i % set.inner * set.stride;
 }
 
+// While it works on one panel a block fetches the next, so each thread gets one
+// run of panels if they divide evenly.
+int64_t BlockWidth(const ProductSize& size, int64_t threads) {
+  const int64_t panels = CeilDiv(size.columns, size.panel_columns);
+  const bool even =
+      panels % threads == 0 &&
+      size.cost_ns < kLongestBlockNs * static_cast<double>(threads);
+  return size.panel_columns * (even ? panels / threads : 1);
+}
+
 }  // namespace
 
 Kernel EmptyKernel() {
@@ -120,7 +130,8 @@ void ForEachBlock(const KernelContext& context, const ProductSize& size,
   // better be the larger.
   const int64_t tiles = CeilDiv(size.rows, simd::kGemmTileRows);
   const bool share_columns = size.columns > size.rows;
-  const int64_t width = share_columns ? size.panel_columns : size.columns;
+  const int64_t width =
+      share_columns ? BlockWidth(size, threads) : size.columns;
   const int64_t across = CeilDiv(size.columns, width);
   int64_t down =
       across >= 4 * threads ? 1 : threads / std::gcd(threads, across);
