@@ -1,16 +1,18 @@
 #include "graph/ops/epilogue.h"
 
+#include "graph/ops/linalg.h"
 #include "graph/status.h"
 
 namespace sluice::ops {
 
-EpilogueAttrs EpilogueAttrs::From(const Attrs& attrs) {
+EpilogueAttrs EpilogueAttrs::From(const Op& op, const Attrs& attrs) {
   return {.scale = attrs.Bool("has_scale"),
           .bias = attrs.Bool("has_bias"),
           .residual = attrs.Bool("has_residual"),
           .activation = {attrs.Enum("activation", Activation::kNone),
                          static_cast<float>(attrs.Float("alpha")),
-                         static_cast<float>(attrs.Float("beta"))}};
+                         static_cast<float>(attrs.Float("beta"))},
+          .first_input = &op == &kIntegerMatMul ? 4 : 2};
 }
 
 void EpilogueAttrs::WriteTo(Attrs& attrs) const {
@@ -24,8 +26,8 @@ void EpilogueAttrs::WriteTo(Attrs& attrs) const {
   }
 }
 
-absl::Status CheckEpilogue(ShapeContext& context) {
-  const EpilogueAttrs epilogue = EpilogueAttrs::From(context.attrs());
+absl::Status CheckEpilogue(const Op& op, ShapeContext& context) {
+  const EpilogueAttrs epilogue = EpilogueAttrs::From(op, context.attrs());
   if (context.num_inputs() != epilogue.num_inputs()) {
     return Invalid("there must be ", epilogue.num_inputs(), " inputs");
   }
@@ -35,7 +37,7 @@ absl::Status CheckEpilogue(ShapeContext& context) {
   }
   const TensorInfo& result = context.output();
   RETURN_IF_ERROR(ExpectDType(result, DType::kFloat32, "a fused product"));
-  for (int i = EpilogueAttrs::kFirstInput; i < context.num_inputs(); ++i) {
+  for (int i = epilogue.first_input; i < context.num_inputs(); ++i) {
     const TensorInfo& input = context.input(i);
     RETURN_IF_ERROR(ExpectDType(input, DType::kFloat32, "a fused operand"));
     if (!result.ranked) continue;

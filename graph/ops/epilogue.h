@@ -4,7 +4,8 @@
 //
 // The scale and the bias have one value for each element of the result's last
 // dimension, and the residual has the result's shape. Those that are present
-// follow the op's two inputs, in that order.
+// follow the op's own inputs, in that order. An IntegerMatMul that has all four
+// of its own and a scale gives float32, and may absorb the rest too.
 
 #ifndef GRAPH_OPS_EPILOGUE_H_
 #define GRAPH_OPS_EPILOGUE_H_
@@ -17,31 +18,31 @@ namespace sluice::ops {
 
 struct EpilogueAttrs {
   static constexpr int kAbsent = -1;
-  static constexpr int kFirstInput = 2;
 
-  static EpilogueAttrs From(const Attrs& attrs);
+  static EpilogueAttrs From(const Op& op, const Attrs& attrs);
   void WriteTo(Attrs& attrs) const;
 
   // Positions among the node's inputs.
-  int scale_input() const { return scale ? kFirstInput : kAbsent; }
-  int bias_input() const { return bias ? kFirstInput + scale : kAbsent; }
+  int scale_input() const { return scale ? first_input : kAbsent; }
+  int bias_input() const { return bias ? first_input + scale : kAbsent; }
   int residual_input() const {
-    return residual ? kFirstInput + scale + bias : kAbsent;
+    return residual ? first_input + scale + bias : kAbsent;
   }
-  int num_inputs() const { return kFirstInput + scale + bias + residual; }
+  int num_inputs() const { return first_input + scale + bias + residual; }
 
   bool empty() const {
-    return num_inputs() == kFirstInput && activation.kind == Activation::kNone;
+    return num_inputs() == first_input && activation.kind == Activation::kNone;
   }
 
   bool scale = false;
   bool bias = false;
   bool residual = false;
   Activation activation;
+  int first_input = 2;
 };
 
 // The last step of a shape rule: checks the epilogue against output 0.
-absl::Status CheckEpilogue(ShapeContext& context);
+absl::Status CheckEpilogue(const Op& op, ShapeContext& context);
 
 }  // namespace sluice::ops
 

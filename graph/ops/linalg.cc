@@ -60,7 +60,7 @@ absl::Status MatMulRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const TensorInfo a, Operand(c, 0, "perm_a", "transpose_a"));
   ASSIGN_OR_RETURN(const TensorInfo b, Operand(c, 1, "perm_b", "transpose_b"));
   ASSIGN_OR_RETURN(c.output(), Product(a, b, dtype));
-  return CheckEpilogue(c);
+  return CheckEpilogue(kMatMul, c);
 }
 
 // Checks that inputs 0 and 1 hold bytes, and that 2 and 3 have their dtypes.
@@ -98,11 +98,16 @@ absl::Status ExpectZeroPoints(const TensorInfo& zero, const TensorInfo& operand,
 
 absl::Status IntegerMatMulRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectQuantised(c));
-  for (int i = 2; i < c.num_inputs(); ++i) {
+  for (int i = 2; i < std::min(c.num_inputs(), 4); ++i) {
     RETURN_IF_ERROR(ExpectZeroPoints(c.input(i), c.input(i - 2), 1 - i));
   }
-  ASSIGN_OR_RETURN(c.output(), Product(c.input(0), c.input(1), DType::kInt32));
-  return absl::OkStatus();
+  const auto epilogue = EpilogueAttrs::From(kIntegerMatMul, c.attrs());
+  const bool fused = c.num_inputs() > 4 || !epilogue.empty();
+  if (fused && !epilogue.scale) return Invalid("an epilogue needs a scale");
+  ASSIGN_OR_RETURN(
+      c.output(),
+      Product(c.input(0), c.input(1), fused ? DType::kFloat32 : DType::kInt32));
+  return fused ? CheckEpilogue(kIntegerMatMul, c) : absl::OkStatus();
 }
 
 absl::Status DescribeConv(ShapeContext& c, DType dtype) {
@@ -117,7 +122,7 @@ absl::Status DescribeConv(ShapeContext& c, DType dtype) {
 absl::Status ConvRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 2));
   RETURN_IF_ERROR(DescribeConv(c, dtype));
-  return CheckEpilogue(c);
+  return CheckEpilogue(kConv, c);
 }
 
 absl::Status IntegerConvRule(ShapeContext& c) {
@@ -199,7 +204,7 @@ constexpr Op Linear(const char* name, int min_inputs, int max_inputs,
 }  // namespace
 
 const Op kMatMul = Linear("MatMul", 2, 5, MatMulRule);
-const Op kIntegerMatMul = Linear("IntegerMatMul", 2, 4, IntegerMatMulRule);
+const Op kIntegerMatMul = Linear("IntegerMatMul", 2, 7, IntegerMatMulRule);
 const Op kConv = Linear("Conv", 2, 5, ConvRule);
 const Op kIntegerConv = Linear("IntegerConv", 2, 4, IntegerConvRule);
 const Op kConvTranspose{.name = "ConvTranspose",

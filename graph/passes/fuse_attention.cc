@@ -121,7 +121,7 @@ bool AbsorbScale(const Rewriter& r, Output& x, double& scale,
 bool IsPlainProduct(const Node* matmul) {
   return matmul != nullptr && matmul->outputs[0].dtype == DType::kFloat32 &&
          matmul->outputs[0].is_static() &&
-         ops::EpilogueAttrs::From(matmul->attrs).empty();
+         ops::EpilogueAttrs::From(ops::kMatMul, matmul->attrs).empty();
 }
 
 // MatMul(q, k) * scale + mask.

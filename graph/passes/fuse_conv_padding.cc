@@ -139,7 +139,7 @@ void AbsorbDilation(Rewriter& r, NodeId id) {
       block->size() != split->outputs[0].rank() - 2 || !AllEqual(*pads, 0) ||
       !AllEqual(conv->attrs.Ints("strides"), 1) ||
       !AllEqual(conv->attrs.Ints("dilations"), 1) ||
-      ops::EpilogueAttrs::From(conv->attrs).residual) {
+      ops::EpilogueAttrs::From(ops::kConv, conv->attrs).residual) {
     return;
   }
   Shape dilations(pads->size() / 2, 1);

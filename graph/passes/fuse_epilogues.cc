@@ -48,7 +48,8 @@ class Fusion {
     }
     for (Output at = seen; fusion.views_.size() <= kMaxViews;) {
       const Op* op = r.node(at.node).op;
-      const bool product = op == &ops::kMatMul || op == &ops::kConv;
+      const bool product = op == &ops::kMatMul || op == &ops::kConv ||
+                           op == &ops::kIntegerMatMul;
       if ((!product && !IsView(op)) || r.info(at).dim(-1) != channels ||
           r.MatchPrivate(at, *op) == nullptr) {
         break;
@@ -136,7 +137,9 @@ class Fusion {
   // Puts the fused product and its views in the place of `reader`.
   bool Replace(NodeId reader) const {
     const Node& product = r_.node(product_);
-    std::vector<Output> inputs = {product.inputs[0], product.inputs[1]};
+    std::vector<Output> inputs = product.inputs;
+    inputs.resize(
+        ops::EpilogueAttrs::From(*product.op, product.attrs).first_input);
     for (const Output operand : {scale_, bias_, residual_}) {
       if (operand.valid()) inputs.push_back(operand);
     }
@@ -166,7 +169,7 @@ class Fusion {
         !product.outputs[0].is_static()) {
       return false;
     }
-    const auto epilogue = ops::EpilogueAttrs::From(product.attrs);
+    const auto epilogue = ops::EpilogueAttrs::From(*product.op, product.attrs);
     if (epilogue.scale) scale_ = product.inputs[epilogue.scale_input()];
     if (epilogue.bias) bias_ = product.inputs[epilogue.bias_input()];
     if (epilogue.residual) {
@@ -265,6 +268,36 @@ bool Absorb(Fusion& fusion, const Node& node, int side) {
          fusion.AbsorbActivation({Activation::kClamp, *low, *high});
 }
 
+// Dynamic quantisation ends a product with Cast(IntegerMatMul) * scale, where
+// the scale is computed in each run. `side` is the Cast's place in `mul`.
+bool AbsorbDequantization(Rewriter& r, NodeId id, const Node& mul, int side) {
+  const Node* cast = r.MatchPrivate(mul.inputs[side], ops::kCast);
+  const Node* product =
+      cast ? r.MatchPrivate(cast->inputs[0], ops::kIntegerMatMul) : nullptr;
+  if (product == nullptr || product->inputs.size() != 4) return false;
+  const TensorInfo& result = mul.outputs[0];
+  const int64_t channels = product->outputs[0].dim(-1);
+  Output scale = mul.inputs[1 - side];
+  const TensorInfo& given = r.info(scale);
+  if (result.dtype != DType::kFloat32 || channels < 1 || !result.ranked ||
+      given.rank() > 1 || (given.size() != 1 && given.size() != channels)) {
+    return false;
+  }
+  if (given.dims != Shape{channels}) {
+    const Output shape = r.Literal(Tensor::Vector<int64_t>({channels}));
+    scale = r.Add(ops::kBroadcastTo, {scale, shape}, {}, id);
+  }
+  std::vector<Output> inputs = product->inputs;
+  inputs.push_back(scale);
+  Attrs attrs;
+  ops::EpilogueAttrs{.scale = true}.WriteTo(attrs);
+  const Output fused = r.Add(ops::kIntegerMatMul, inputs, std::move(attrs),
+                             cast->inputs[0].node);
+  if (!r.Replace({id, 0}, fused)) return false;
+  r.Erase(mul.inputs[side].node);
+  return true;
+}
+
 }  // namespace
 
 void FuseEpilogues(Rewriter& r) {
@@ -273,6 +306,9 @@ void FuseEpilogues(Rewriter& r) {
     if (node == nullptr) continue;
     for (int side = 0; side < std::min<size_t>(node->inputs.size(), 2);
          ++side) {
+      if (node->op == &ops::kMul && AbsorbDequantization(r, id, *node, side)) {
+        break;
+      }
       std::optional<Fusion> fusion = Fusion::Find(r, node->inputs[side]);
       if (fusion && Absorb(*fusion, *node, side) && fusion->Replace(id)) {
         break;

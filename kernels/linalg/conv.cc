@@ -113,7 +113,7 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
                    Patches::Of(geometry, /*merge_taps=*/add == nullptr));
   const WeightSet set = FilterMatrices(context.attrs(), geometry);
   const auto groups = static_cast<double>(set.count);
-  const auto epilogue = ops::EpilogueAttrs::From(context.attrs());
+  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
   Kernel kernel = {.splits = true, .in_place = ResidualMask(epilogue)};
   if (add != nullptr) {
     GenericConv conv = {std::move(patches), set, add};

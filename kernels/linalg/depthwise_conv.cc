@@ -93,7 +93,7 @@ absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,
   constexpr double kMultiplyAddsPerNs = 25;
   DepthwiseConv conv = {
       .geometry = geometry,
-      .epilogue = ops::EpilogueAttrs::From(context.attrs()),
+      .epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs()),
       .channels_first =
           context.attrs().Enum<ops::FilterLayout>("filter_layout") ==
           ops::FilterLayout::kOutInSpatial,

@@ -114,6 +114,7 @@ struct IntegerProduct {
   int32_t* c;
   int64_t c_stride;
   absl::FunctionRef<void(int64_t row, uint8_t* to)> copy_row;
+  simd::Epilogue epilogue;
 };
 
 absl::Status Multiply(const KernelContext& context, const IntegerWeights& b,
@@ -124,11 +125,14 @@ absl::Status Multiply(const KernelContext& context, const IntegerWeights& b,
   const int64_t row_size = simd::PaddedDepth(b.depth());
   ASSIGN_OR_RETURN(Tensor a,
                    context.Temporary(DType::kUint8, {rows, row_size}));
-  ASSIGN_OR_RETURN(Tensor zeros,
-                   context.Temporary(DType::kInt32, {rows + columns}));
+  ASSIGN_OR_RETURN(
+      Tensor zeros,
+      context.Temporary(DType::kInt32,
+                        {rows + columns + simd::kIntegerPanelColumns}));
   int32_t* a_zero = zeros.mutable_data<int32_t>();
   ReadZeroPoints(context, 0, product.first_a_zero, rows, a_zero);
   ReadZeroPoints(context, 1, product.matrix * columns, columns, a_zero + rows);
+  std::fill_n(a_zero + rows + columns, simd::kIntegerPanelColumns, 0);
   const auto copy_rows = [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       uint8_t* to = a.mutable_data<uint8_t>() + row * row_size;
@@ -147,7 +151,8 @@ absl::Status Multiply(const KernelContext& context, const IntegerWeights& b,
       .a_zero = a_zero,
       .b_zero = a_zero + rows,
       .c = product.c,
-      .c_stride = product.c_stride};
+      .c_stride = product.c_stride,
+      .epilogue = product.epilogue};
   ForEachBlock(
       context,
       {rows, columns, simd::kIntegerPanelColumns,
@@ -169,11 +174,12 @@ struct IntegerMatMul {
         CopyFlipped(input.data<uint8_t>() + (first + row) * depth, depth, flip,
                     to);
       };
-      int32_t* c = context.output().mutable_data<int32_t>();
+      const int64_t at = i * first_row.rows * columns;
+      int32_t* c = context.output().mutable_data<int32_t>() + at;
       RETURN_IF_ERROR(
           Multiply(context, weights, packed,
-                   {first_row.rows, first, matrix.Offset(i),
-                    c + i * first_row.rows * columns, columns, copy_row}));
+                   {first_row.rows, first, matrix.Offset(i), c, columns,
+                    copy_row, BindEpilogue(epilogue, context).At(at, 0)}));
     }
     return absl::OkStatus();
   }
@@ -182,6 +188,7 @@ struct IntegerMatMul {
   Matrices first_row;
   Matrices matrix;
   IntegerWeights weights;
+  ops::EpilogueAttrs epilogue;
 };
 
 absl::StatusOr<Kernel> PrepareIntegerMatMul(const PrepareContext& context) {
@@ -202,10 +209,13 @@ absl::StatusOr<Kernel> PrepareIntegerMatMul(const PrepareContext& context) {
   ASSIGN_OR_RETURN(IntegerWeights weights,
                    IntegerWeights::Prepare(context, {b.AsWeights(), b.count(),
                                                      b.rows * b.columns}));
-  return Kernel{.run = IntegerMatMul{first_row, matrix, std::move(weights)},
-                .cost_ns = IntegerProductNs(first_row.count() * first_row.rows,
-                                            b.AsWeights()),
-                .splits = true};
+  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
+  return Kernel{
+      .run = IntegerMatMul{first_row, matrix, std::move(weights), epilogue},
+      .cost_ns =
+          IntegerProductNs(first_row.count() * first_row.rows, b.AsWeights()),
+      .splits = true,
+      .in_place = ResidualMask(epilogue)};
 }
 
 struct IntegerConv {

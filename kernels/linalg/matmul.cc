@@ -157,7 +157,7 @@ absl::StatusOr<Kernel> PrepareMatMul(const PrepareContext& context) {
   const Shape batch = CommonBatch(a.batch, b.batch);
   a.BroadcastTo(batch);
   b.BroadcastTo(batch);
-  const auto epilogue = ops::EpilogueAttrs::From(context.attrs());
+  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
   Kernel kernel = {.cost_ns = static_cast<double>(a.count()) *
                               ProductNs(a.rows, a.columns, b.columns),
                    .splits = true,

@@ -159,7 +159,7 @@ absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
   ASSIGN_OR_RETURN(Patches patches, Patches::Of(geometry, /*merge_taps=*/true));
   WinogradConv conv = {
       .direct = {geometry, std::move(patches), PackedWeights(set),
-                 ops::EpilogueAttrs::From(context.attrs())},
+                 ops::EpilogueAttrs::From(context.op(), context.attrs())},
       .filter = std::move(planes),
       .count = geometry.batch * tiles.down() * tiles.across()};
   // Not in place: falling back on `direct` reads the residual again.

@@ -84,22 +84,36 @@ void MultiplyTile(const IntegerGemmArgs& args, int64_t row, int64_t column,
       }
     }
   }
-  const bool whole = columns == kTileColumns;
-  std::array<int32_t, kTileColumns> few_zeros = {};
-  std::array<int32_t, kTileColumns> few_results;
-  if (!whole) std::copy_n(args.b_zero + column, columns, few_zeros.data());
-  const int32_t* b_zero = whole ? args.b_zero + column : few_zeros.data();
-  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-    int32_t* c = args.c + (row + r) * args.c_stride + column;
-    SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Quads excess = hn::Add(
-          hn::Mul(hn::Set(d, args.a_zero[row + r]),
-                  hn::LoadU(d, column_sums + v * kLanes)),
-          hn::Mul(hn::Set(d, row_sums[r]), hn::LoadU(d, b_zero + v * kLanes)));
-      hn::StoreU(hn::Sub(sums[r][v], excess), d,
-                 (whole ? c : few_results.data()) + v * kLanes);
+  // Without a scale, the integers are stored as the bits of floats.
+  const bool scaled = args.epilogue.scale != nullptr;
+  auto* c = static_cast<float*>(args.c);
+  const int64_t at = row * args.c_stride + column;
+  SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const int64_t j = v * kLanes;
+    if (j >= columns) break;
+    const Quads column_sum = hn::LoadU(d, column_sums + j);
+    const Quads b_zero = hn::LoadU(d, args.b_zero + column + j);
+    Vector results[kRows];
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Quads excess =
+          hn::Add(hn::Mul(hn::Set(d, args.a_zero[row + r]), column_sum),
+                  hn::Mul(hn::Set(d, row_sums[r]), b_zero));
+      const Quads exact = hn::Sub(sums[r][v], excess);
+      results[r] = scaled ? hn::ConvertTo(Floats(), exact)
+                          : hn::BitCast(Floats(), exact);
     }
-    if (!whole) std::copy_n(few_results.data(), columns, c);
+    const FirstLanes lanes(columns - j);
+    if (scaled) {
+      FinishPixels(results, kRows, args.epilogue, column + j, lanes, c, at + j,
+                   args.c_stride);
+      continue;
+    }
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+      lanes.Store(results[r], c + at + r * args.c_stride + j);
+    }
+  }
+  if (RunsAfterStore(args.epilogue.activation)) {
+    Activate(args.epilogue.activation, c + at, kRows, columns, args.c_stride);
   }
 }
 

@@ -37,9 +37,13 @@ struct IntegerGemmArgs {
   int64_t depth = 0;
   const int32_t* packed_b = nullptr;
   const int32_t* a_zero = nullptr;  // One per row.
-  const int32_t* b_zero = nullptr;  // One per column.
-  int32_t* c = nullptr;
+  const int32_t* b_zero = nullptr;  // One per column, in whole panels.
+  // Holds floats if the epilogue has a scale; otherwise int32, and the epilogue
+  // is
+  // not used.
+  void* c = nullptr;
   int64_t c_stride = 0;
+  Epilogue epilogue;
 };
 
 // `block.column_begin` is a multiple of kIntegerPanelColumns.

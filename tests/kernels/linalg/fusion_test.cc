@@ -152,6 +152,20 @@ TEST_F(ProductFusionTest, ReshapesThatKeepTheChannelsAreSeenThrough) {
   EXPECT_EQ(Fused(Do(ops::kAdd, {y, Weights({5})})), "Add MatMul");
 }
 
+TEST_F(ProductFusionTest, IntegerMatMulTakesAComputedScaleAndWhatFollows) {
+  for (const Shape& scale : {Shape{}, Shape{2}}) {
+    Output y =
+        Do(ops::kIntegerMatMul,
+           {Feed(Make<uint8_t>({1, 3}, {1, 200, 7})),
+            b_.Literal(Make<int8_t>({3, 2}, {1, -2, 3, 4, -5, 6})),
+            Feed(Tensor::Scalar<uint8_t>(9)), b_.Scalar(DType::kInt8, 1)});
+    y = Do(ops::kCast, {y}, {{"dtype", DType::kFloat32}});
+    y = Do(ops::kAdd, {Do(ops::kMul, {y, Feed(scale)}), Weights({2})});
+    EXPECT_EQ(Fused(Do(ops::kGelu, {y})),
+              scale.empty() ? "BroadcastTo IntegerMatMul" : "IntegerMatMul");
+  }
+}
+
 TEST_F(ProductFusionTest, ConvTakesZeroPaddingAndNoOtherKind) {
   const auto padded = [&](const Shape& pads, float fill) {
     const Output x =

@@ -10,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "graph/dtype_dispatch.h"
 #include "graph/ops/epilogue.h"
+#include "graph/ops/linalg.h"
 #include "hwy/targets.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
@@ -169,7 +170,7 @@ int64_t Position(const Shape& shape, const Shape& index) {
 
 void AddEpilogue(Dice& dice, Case& test) {
   const ops::EpilogueAttrs epilogue = {
-      dice.Flip(),
+      dice.Flip() || test.op == &ops::kIntegerMatMul,
       dice.Flip(),
       dice.Flip(),
       {static_cast<Activation::Kind>(

@@ -258,6 +258,24 @@ TEST(IntegerMatMulTest, IsExactForAllSignsAndZeroPoints) {
   }
 }
 
+TEST(IntegerMatMulTest, AnEpilogueGivesFloats) {
+  for (int seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    Case test = {&ops::kIntegerMatMul};
+    test.inputs = {
+        dice.Fill(DType::kUint8, {2, dice.Roll(1, 9), 6}),
+        dice.Fill(DType::kInt8, {dice.Roll(1, 2), 6, dice.Pick({1, 17, 70})})};
+    Operand a = Plain(test.inputs[0]);
+    Operand b = Plain(test.inputs[1]);
+    SubtractZeroPoints(dice, -1, a, test);
+    SubtractZeroPoints(dice, -2, b, test);
+    test = Expecting(test, Multiply(a, b, {2}));
+    AddEpilogue(dice, test);
+    Check(test);
+  }
+}
+
 void Softmax(Operand& x) {
   const int64_t n = x.shape.back();
   for (auto row = x.values.begin(); row != x.values.end(); row += n) {
