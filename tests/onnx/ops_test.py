@@ -45,6 +45,14 @@ class RecurrentTest(OnnxTest):
             activation_beta=[0.4],
         )
 
+    def test_quantised_weights(self):
+        w, r = self.ints(2, 6, 16, dtype=int8), self.ints(2, 4, 16, dtype=int8)
+        for shape in ((2,), (2, 16)):
+            scales = (self.floats(*shape, low=0.005, high=0.01), np.zeros(shape, int8))
+            inputs = (self.floats(5, 3, 6), w, r, self.floats(2, 32), *[None] * 4, *scales * 2)
+            attributes = {"hidden_size": 4, "direction": "bidirectional"}
+            self.op("com.microsoft.DynamicQuantizeLSTM", *inputs, outputs=(0, 1, 2), **attributes)
+
     def test_last_state_alone(self):
         x, w, r = self.floats(4, 1, 3), self.floats(1, 8, 3), self.floats(1, 8, 2)
         self.op("LSTM", x, w, r, outputs=(2,), hidden_size=2)
@@ -68,6 +76,12 @@ class WindowTest(OnnxTest):
             {"dilations": [2, 1]},
         ):
             self.op("ConvTranspose", x, w, b, group=2, strides=[2, 2], **attributes)
+
+    def test_deformable_convolution(self):
+        f = self.floats
+        inputs = (f(2, 4, 6, 5), f(6, 2, 3, 2), f(2, 24, 3, 4), f(6), f(2, 12, 3, 4))
+        window = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 0, 1]}
+        self.op("DeformConv", *inputs, opset=22, group=2, offset_group=2, **window)
 
     def test_pools(self):
         x = self.floats(2, 3, 7, 6)
@@ -172,7 +186,7 @@ class QuantizationTest(OnnxTest):
         y = (float32(9), uint8(100), self.ints(6, dtype=int32))
         self.op("QLinearConv", *x, *w, *y, group=2, pads=[1, 1, 1, 1])
 
-    def test_element_wise_ops_are_within_one_step(self):
+    def test_float_ops_between_quantised_tensors(self):
         x = (self.ints(2, 3, 4, 4), float32(0.03), uint8(50))
         y = (float32(1 / 64), uint8(20))
         for op, inputs, attributes in (
@@ -181,6 +195,7 @@ class QuantizationTest(OnnxTest):
             ("Sigmoid", (*x, *y), {}),
             ("LeakyRelu", (*x, *y), {"alpha": 0.1}),
             ("GlobalAveragePool", (*x, *y), {}),
+            ("AveragePool", (*x, *y), {"kernel_shape": [3, 3]}),
             ("Concat", (*y, *x, *x), {"axis": 1}),
         ):
             self.op(f"com.microsoft.QLinear{op}", *inputs, **attributes)
@@ -235,6 +250,18 @@ class FusedTest(OnnxTest):
         operands = (f(2, 4, 3, 8), f(2, 2, 3, 8), f(2, 2, 3, 8), f(3, 8))
         past = (f(2, 2, 5, 8), f(2, 2, 5, 8))
         self.op("Attention", *operands, *past, opset=23, outputs=(0, 1, 2), is_causal=1)
+
+    def test_group_query_attention(self):
+        f = self.floats
+        heads = {"num_heads": 4, "kv_num_heads": 2, "outputs": (0, 1, 2)}
+        for batch, steps, past in ((2, 3, 0), (2, 1, 5), (1, 3, 4)):
+            q, k, v = f(batch, steps, 64), f(batch, steps, 32), f(batch, steps, 32)
+            total = steps + past
+            cache = (f(batch, 2, past, 16), f(batch, 2, past, 16))
+            rest = (*cache, int32([total - 1] * batch), int32(total), f(9, 8), f(9, 8))
+            self.fused("GroupQueryAttention", q, k, v, *rest, do_rotary=1, **heads)
+            packed = (np.concatenate([q, k, v], 2), None, None)
+            self.fused("GroupQueryAttention", *packed, *rest[:4], local_window_size=2, **heads)
 
     def test_rotary_embedding(self):
         x, cos, sin = self.floats(2, 3, 16), self.floats(9, 4), self.floats(9, 4)

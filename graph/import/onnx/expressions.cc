@@ -117,6 +117,12 @@ Value Slice(Value x, int64_t axis, int64_t start, int64_t end) {
                              n.IntsLiteral({axis})});
 }
 
+Value PadEnd(Value x, int64_t axis, Value count, double element) {
+  NodeContext& n = x.node();
+  const Value pads = Reshape(Concat({n.IntsLiteral({0}), count}), {1, 2});
+  return n.Add(ops::kPad, {x, pads, x.Like(element), n.IntsLiteral({axis})});
+}
+
 Value Pick(Value x, int64_t index, int64_t axis) {
   return Binary(ops::kGather, x, x.node().IntLiteral(index),
                 {{"axis", axis}, {"negative", true}});

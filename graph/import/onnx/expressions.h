@@ -51,6 +51,8 @@ Value Squeeze(Value x, absl::Span<const int64_t> axes);
 Value Transpose(Value x, absl::Span<const int64_t> perm);
 Value Concat(absl::Span<const Value> parts, int64_t axis = 0);
 Value Slice(Value x, int64_t axis, int64_t start, int64_t end);
+// x with `count`, a vector of one int64, more elements along an axis.
+Value PadEnd(Value x, int64_t axis, Value count, double element);
 // x[index] along an axis, without that axis.
 Value Pick(Value x, int64_t index, int64_t axis = 0);
 // 0, 1, ... short of `count`, which has one element, in its dtype.

@@ -122,9 +122,7 @@ absl::Status LowerAttention(NodeContext& n) {
     Value mask = boolean ? n.input(3) : input(3);
     if (n.opset() >= 24) {  // a mask may then stop short of the last keys
       const Value missing = Dim(attention.keys(), 2) - Dim(mask, -1);
-      mask = n.Add(ops::kPad,
-                   {mask, Reshape(Concat({missing * 0, missing}), {1, 2}),
-                    mask.Like(boolean ? 0 : kNever), n.IntsLiteral({-1})});
+      mask = PadEnd(mask, -1, missing, boolean ? 0 : kNever);
     }
     boolean ? attention.Allow(mask, kNever) : attention.AddBias(mask);
   }
@@ -268,6 +266,67 @@ absl::Status LowerRotaryEmbedding(NodeContext& n) {
   return YieldRotated(n.input(0), table(1), table(2));
 }
 
+// Writes x at `positions`[batch, time] into a cache, lengthened to hold `total`
+// steps.
+Value UpdateCache(Value cache, Value x, Value positions, Value total) {
+  const Value room = Unary(ops::kRelu, total - Dim(cache, 2));
+  const Value indices =
+      Binary(ops::kBroadcastTo, ExpandDims(positions, {1, 3}), ShapeOf(x));
+  return x.node().Add(ops::kScatterElements,
+                      {PadEnd(cache, 2, room, 0), indices, x}, {{"axis", 2}});
+}
+
+// Causal attention over a cache that each batch entry fills to its own length.
+absl::Status LowerGroupQueryAttention(NodeContext& n) {
+  enum { kPast = 3, kLast = 5, kTotal, kCos, kSin, kPositions, kBias, kSink };
+  if (n.Int("smooth_softmax", 0) == 1) return Unsupported("smooth_softmax");
+  for (int i = kSink; i < n.num_inputs(); ++i) {
+    if (n.has_input(i)) return Unsupported("input ", i);
+  }
+  const bool packed = !n.has_input(1);
+  Value parts;
+  if (packed) {
+    const Value heads = n.IntsLiteral({n.Int("num_heads")});
+    const Value shared = n.IntsLiteral({n.Int("kv_num_heads")});
+    const Value depth = Dim(n.input(0), 2) / (heads + shared * 2);
+    parts =
+        Binary(ops::kSplit, n.input(0), Concat({heads, shared, shared}) * depth,
+               {{"axis", 2}, {"num_outputs", 3}});
+  }
+  const auto operand = [&](int i) {
+    return SplitHeads(packed ? parts.WithPort(i) : n.input(i),
+                      n.Int(i == 0 ? "num_heads" : "kv_num_heads"));
+  };
+  Value queries = operand(0);
+  Value keys = operand(1);
+  Value values = operand(2);
+
+  const Value steps = Dim(queries, 2);
+  const Value last = Reshape(Cast(n.input(kLast), DType::kInt64), {-1, 1});
+  const Value positions = Unary(ops::kRelu, last + 1 - steps) + Iota(steps);
+  if (n.Bool("do_rotary")) {
+    const Value at = n.has_input(kPositions) ? n.input(kPositions) : positions;
+    const Value cosines = Binary(ops::kGather, n.input(kCos), at);
+    const Value sines = Binary(ops::kGather, n.input(kSin), at);
+    queries = Rotate(queries, cosines, sines, n.Bool("rotary_interleaved"));
+    keys = Rotate(keys, cosines, sines, n.Bool("rotary_interleaved"));
+  }
+  if (n.has_input(kPast)) {
+    const Value total = Cast(n.input(kTotal), DType::kInt64);
+    keys = UpdateCache(n.input(kPast), keys, positions, total);
+    values = UpdateCache(n.input(kPast + 1), values, positions, total);
+  }
+
+  Attention attention(queries, keys, values);
+  const Value age = ExpandDims(positions, {1, 3}) - attention.KeyPositions();
+  attention.Allow(Binary(ops::kGreaterEqual, age, age.Like(0)), kNever);
+  if (const int64_t window = n.Int("local_window_size", -1); window >= 0) {
+    attention.Allow(Binary(ops::kLess, age, n.IntLiteral(window)), kNever);
+  }
+  if (n.has_input(kBias)) attention.AddBias(n.input(kBias));
+  return n.Yield({JoinHeads(attention.Finish().output), keys, values});
+}
+
 // The positions come second here, and a single one is that of the first step.
 absl::Status LowerRuntimeRotaryEmbedding(NodeContext& n) {
   const Value x = n.input(0);
@@ -285,6 +344,7 @@ void AddAttentionLowerings(OpTable& table) {
   table.Add("Attention", LowerAttention);
   table.Add("RotaryEmbedding", LowerRotaryEmbedding);
   table.Add("com.microsoft.Attention", LowerProjectedAttention);
+  table.Add("com.microsoft.GroupQueryAttention", LowerGroupQueryAttention);
   table.Add("com.microsoft.MultiHeadAttention", LowerMultiHeadAttention);
   table.Add("com.microsoft.RotaryEmbedding", LowerRuntimeRotaryEmbedding);
 }

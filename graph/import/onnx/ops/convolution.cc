@@ -125,10 +125,8 @@ absl::Status LowerMaxPool(NodeContext& n) {
 
 absl::Status LowerAveragePool(NodeContext& n) {
   const int rank = ImageRank(n.input(0));
-  Attrs attrs = PoolAttrs(n);
-  attrs.Set({"count_include_pad", n.Bool("count_include_pad")});
-  return n.Yield(ToChannelsFirst(
-      Unary(ops::kAveragePool, ToChannelsLast(n.input(0), rank), attrs), rank));
+  return n.Yield(
+      ToChannelsFirst(AveragePool(ToChannelsLast(n.input(0), rank)), rank));
 }
 
 Value PowerP(Value x) {
@@ -223,6 +221,12 @@ Attrs FilterAttrs(NodeContext& n) {
   attrs.Set({"filter_layout", ops::FilterLayout::kOutInSpatial});
   attrs.Set({"groups", n.Int("group", 1)});
   return attrs;
+}
+
+Value AveragePool(Value image) {
+  Attrs attrs = PoolAttrs(image.node());
+  attrs.Set({"count_include_pad", image.node().Bool("count_include_pad")});
+  return Unary(ops::kAveragePool, image, attrs);
 }
 
 int ImageRank(Value image, std::optional<Value> filter) {

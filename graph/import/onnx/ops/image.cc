@@ -7,6 +7,7 @@
 
 #include "graph/import/onnx/expressions.h"
 #include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/ops/layers.h"
 #include "graph/ops/array.h"
 #include "graph/ops/linalg.h"
 #include "graph/ops/math.h"
@@ -106,6 +107,59 @@ absl::Status LowerAffineGrid(NodeContext& n) {
       Reshape(moved, Concat({Dim(theta, 0), space, n.IntsLiteral({axes})})));
 }
 
+// Samples the image at every shifted tap, and multiplies by the filters.
+absl::Status LowerDeformConv(NodeContext& n) {
+  const Value x = n.input(0);
+  const Value filter = n.input(1);
+  if (const int rank = ImageRank(x, filter); rank >= 0 && rank != 4) {
+    return Unsupported("other than 2 dimensions");
+  }
+  const auto attribute = [&](const char* name, size_t i, double fallback) {
+    const absl::Span<const int64_t> values = n.Ints(name);
+    return i < values.size() ? static_cast<double>(values[i]) : fallback;
+  };
+  // The channels that share their offsets become an image of their own.
+  const Value images = Dim(x, 0) * n.IntLiteral(n.Int("offset_group", 1));
+  const Value rest = n.IntsLiteral({-1});
+  const Value positions = ShapeOf(n.input(2), 2);
+  const Value offsets = Reshape(
+      n.input(2),
+      Concat({images, ShapeOf(filter, 2), n.IntsLiteral({2}), positions}));
+  // As [image, tap row, tap column, row, column], in GridSample's range.
+  const auto coordinate = [&](int axis) {
+    const Value shifts = Pick(offsets, axis, 3);
+    const auto steps = [&](Value count, const char* name, int along) {
+      return AlongAxis(Cast(Iota(count), x.dtype()) * attribute(name, axis, 1),
+                       shifts, along);
+    };
+    const Value pixels = steps(Dim(filter, 2 + axis), "dilations", axis - 4) +
+                         steps(Pick(positions, axis), "strides", axis - 2) -
+                         attribute("pads", axis, 0) + shifts;
+    return (pixels * 2 + 1) / Cast(Dim(x, 2 + axis), x.dtype()) - 1;
+  };
+  const Value points =
+      n.Add(ops::kStack, {coordinate(1), coordinate(0)}, {{"axis", -1}});
+  const Value taps = Concat({images, Dim(filter, 2) * Dim(filter, 3), rest});
+  Value samples = Binary(
+      ops::kGridSample,
+      ToChannelsLast(Reshape(x, Concat({images, rest, ShapeOf(x, 2)})), 4),
+      Reshape(points, Concat({taps, n.IntsLiteral({2})})),
+      {{"interpolation", ops::Interpolation::kLinear}});
+  if (n.has_input(4)) {
+    samples = samples * ExpandDims(Reshape(n.input(4), taps), {3});
+  }
+
+  const Value groups = n.IntsLiteral({n.Int("group", 1)});
+  const Value rows =
+      Reshape(filter, Concat({groups, Dim(filter, 0) / groups, rest}));
+  const Value columns =
+      Reshape(ToChannelsFirst(samples, 4),
+              Concat({Dim(x, 0), groups, Dim(rows, 2), rest}));
+  const Value y = Reshape(Binary(ops::kMatMul, rows, columns),
+                          Concat({Dim(x, 0), Dim(filter, 0), positions}));
+  return n.Yield(n.has_input(3) ? y + AlongAxis(n.input(3), y, -3) : y);
+}
+
 absl::Status LowerRoiAlign(NodeContext& n) {
   const bool half_pixel =
       n.opset() >= 16 && n.Choice("coordinate_transformation_mode",
@@ -134,6 +188,7 @@ absl::Status LowerNonMaxSuppression(NodeContext& n) {
 
 void AddImageLowerings(OpTable& table) {
   table.Add("AffineGrid", LowerAffineGrid);
+  table.Add("DeformConv", LowerDeformConv);
   table.Add("GridSample", LowerGridSample);
   table.Add("NonMaxSuppression", LowerNonMaxSuppression);
   table.Add("Resize", LowerResize);

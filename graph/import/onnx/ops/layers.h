@@ -15,9 +15,14 @@ Value ScaledProduct(NodeContext& n);
 // The same, plus beta * input 2.
 Value Gemm(NodeContext& n);
 
+// x times 8-bit weights, with x quantised to suit its own range.
+Value QuantizingProduct(Value x, Value weights, Value scale, Value zero);
+
 // The window attrs of graph/ops/linalg.h, and those for a filter besides.
 Attrs WindowAttrs(NodeContext& n);
 Attrs FilterAttrs(NodeContext& n);
+// Pools an image that is channels last.
+Value AveragePool(Value image);
 // The rank of the node's images, from whatever tells it; -1 if nothing does.
 int ImageRank(Value image, std::optional<Value> filter = {});
 // Inputs 0 to 2 as image, filter and bias. The result is channels last.

@@ -147,24 +147,16 @@ absl::Status LowerQLinearConv(NodeContext& n) {
   return n.Yield(ToChannelsFirst(Requantize(sums, unit, 6), rank));
 }
 
-// Integer sums as floats, plus input `bias` if there is one.
-Value Rescale(Value sums, Value unit, int bias) {
-  NodeContext& n = sums.node();
-  const Value y = Float(sums) * unit;
-  return n.has_input(bias) ? y + n.input(bias) : y;
-}
-
 absl::Status LowerMatMulIntegerToFloat(NodeContext& n) {
-  return n.Yield(
-      Rescale(IntegerProduct(n, 0, 1, 4, 5), n.input(2) * n.input(3), 6));
+  const Value y =
+      Float(IntegerProduct(n, 0, 1, 4, 5)) * (n.input(2) * n.input(3));
+  return n.Yield(n.has_input(6) ? y + n.input(6) : y);
 }
 
 absl::Status LowerDynamicQuantizeMatMul(NodeContext& n) {
-  const Value a = Unary(ops::kDynamicQuantize, n.input(0));
-  const Value b = n.input(1);
-  const Value sums = n.Add(ops::kIntegerMatMul,
-                           {a, b, a.WithPort(2), ZeroPoint(n, 3, b.dtype())});
-  return n.Yield(Rescale(sums, a.WithPort(1) * n.input(2), 4));
+  const Value y = QuantizingProduct(n.input(0), n.input(1), n.input(2),
+                                    ZeroPoint(n, 3, n.input(1).dtype()));
+  return n.Yield(n.has_input(4) ? y + n.input(4) : y);
 }
 
 absl::Status LowerQGemm(NodeContext& n) {
@@ -202,6 +194,12 @@ Value Softmax(Value x) {
   NodeContext& n = x.node();
   return Unary(ops::kSoftmax, x,
                {{"axis", n.Int("axis", -1)}, {"to_end", n.Int("opset") < 13}});
+}
+
+Value AveragePoolInAnyLayout(Value x) {
+  if (x.node().Bool("channels_last")) return AveragePool(x);
+  const int rank = ImageRank(x);
+  return ToChannelsFirst(AveragePool(ToChannelsLast(x, rank)), rank);
 }
 
 Value GlobalAveragePool(Value x) {
@@ -259,6 +257,13 @@ absl::Status LowerMatMulNBits(NodeContext& n) {
 
 }  // namespace
 
+Value QuantizingProduct(Value x, Value weights, Value scale, Value zero) {
+  const Value bytes = Unary(ops::kDynamicQuantize, x);
+  const Value sums = x.node().Add(ops::kIntegerMatMul,
+                                  {bytes, weights, bytes.WithPort(2), zero});
+  return Float(sums) * (bytes.WithPort(1) * scale);
+}
+
 void AddQuantizationLowerings(OpTable& table) {
   table.Add("ConvInteger", LowerConvInteger);
   table.Add("DequantizeLinear", LowerDequantizeLinear);
@@ -274,6 +279,8 @@ void AddQuantizationLowerings(OpTable& table) {
   table.Add("com.microsoft.MatMulNBits", LowerMatMulNBits);
   table.Add("com.microsoft.QGemm", LowerQGemm);
   table.Add("com.microsoft.QLinearAdd", LowerQLinearBinary<ops::kAdd>);
+  table.Add("com.microsoft.QLinearAveragePool",
+            LowerQLinear<AveragePoolInAnyLayout>);
   table.Add("com.microsoft.QLinearConcat", LowerQLinearConcat);
   table.Add("com.microsoft.QLinearGlobalAveragePool",
             LowerQLinear<GlobalAveragePool>);

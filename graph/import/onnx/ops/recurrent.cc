@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "graph/import/onnx/expressions.h"
 #include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/ops/layers.h"
 #include "graph/import/onnx/repeat.h"
 #include "graph/ops/array.h"
 #include "graph/ops/linalg.h"
@@ -18,7 +19,18 @@
 namespace sluice::onnx {
 namespace {
 
-enum Input { kX, kW, kR, kBias, kLengths, kInitialH, kInitialC, kPeepholes };
+enum Input {
+  kX,
+  kW,
+  kR,
+  kBias,
+  kLengths,
+  kInitialH,
+  kInitialC,
+  kPeepholes,
+  // Only DynamicQuantizeLSTM has these: a scale and a zero point for W, then R.
+  kFirstScale
+};
 
 struct Activation {
   absl::string_view name;
@@ -105,9 +117,18 @@ std::vector<Value> Split(Value x, int parts) {
   return values;
 }
 
-// x times the transpose of `weights`.
-Value Project(Value x, Value weights) {
-  return Binary(ops::kMatMul, x, weights, {{"transpose_b", true}});
+// Floats as [outputs, inputs], or bytes as [inputs, outputs].
+struct Weights {
+  Value matrix;
+  std::optional<Value> scale;
+  Value zero;
+};
+
+Value Project(Value x, const Weights& weights) {
+  if (weights.scale) {
+    return QuantizingProduct(x, weights.matrix, *weights.scale, weights.zero);
+  }
+  return Binary(ops::kMatMul, x, weights.matrix, {{"transpose_b", true}});
 }
 
 // The weights and activations of one direction.
@@ -125,6 +146,13 @@ class Direction {
   std::optional<Value> Part(Input input) const {
     if (!n_.has_input(input)) return std::nullopt;
     return Part(n_.input(input));
+  }
+
+  Weights WeightsOf(Input input) const {
+    const Value matrix = Part(n_.input(input));
+    const int scale = kFirstScale + 2 * (input - kW);
+    if (!n_.has_input(scale)) return {matrix};
+    return {matrix, Part(n_.input(scale)), Part(n_.input(scale + 1))};
   }
 
   Value Apply(int activation, Value x) const {
@@ -162,7 +190,7 @@ class RnnCell {
   static std::vector<std::string> Activations() { return {"Tanh"}; }
 
   RnnCell(NodeContext& n, const Direction& direction)
-      : direction_(direction), weights_(direction.Part(n.input(kR))) {}
+      : direction_(direction), weights_(direction.WeightsOf(kR)) {}
 
   std::optional<Value> bias() const { return SummedBias(direction_); }
   State Step(Value x, const State& state) const {
@@ -171,7 +199,7 @@ class RnnCell {
 
  private:
   const Direction& direction_;
-  Value weights_;
+  Weights weights_;
 };
 
 // The gates are ordered update, reset, candidate.
@@ -183,14 +211,14 @@ class GruCell {
   GruCell(NodeContext& n, const Direction& direction)
       : direction_(direction),
         reset_last_(n.Bool("linear_before_reset")),
-        weights_(direction.Part(n.input(kR))) {
+        weights_(direction.WeightsOf(kR)) {
     if (!reset_last_) {
-      const Value size = Dim(weights_, 1);
+      const Value size = Dim(weights_.matrix, 1);
       const Value parts =
-          Binary(ops::kSplit, weights_, Concat({size + size, size}),
+          Binary(ops::kSplit, weights_.matrix, Concat({size + size, size}),
                  {{"axis", 0}, {"num_outputs", 2}});
-      weights_ = parts;
-      candidate_weights_ = parts.WithPort(1);
+      weights_ = {parts};
+      candidate_weights_ = {parts.WithPort(1)};
       input_bias_ = SummedBias(direction);
     } else if (const std::optional<Value> bias = direction.Part(kBias)) {
       const std::vector<Value> halves = Split(*bias, 2);
@@ -217,8 +245,8 @@ class GruCell {
  private:
   const Direction& direction_;
   bool reset_last_;
-  Value weights_;
-  Value candidate_weights_;
+  Weights weights_;
+  Weights candidate_weights_;
   std::optional<Value> input_bias_;
   std::optional<Value> hidden_bias_;
 };
@@ -234,7 +262,7 @@ class LstmCell {
   LstmCell(NodeContext& n, const Direction& direction)
       : direction_(direction),
         coupled_(n.Bool("input_forget")),
-        weights_(direction.Part(n.input(kR))) {
+        weights_(direction.WeightsOf(kR)) {
     if (const std::optional<Value> peepholes = direction.Part(kPeepholes)) {
       peepholes_ = Split(*peepholes, 3);
     }
@@ -257,7 +285,7 @@ class LstmCell {
  private:
   const Direction& direction_;
   bool coupled_;
-  Value weights_;
+  Weights weights_;
   std::vector<Value> peepholes_;
 };
 
@@ -277,11 +305,12 @@ template <typename Cell>
 absl::StatusOr<Outputs> RunForwards(Value x, const Direction& direction) {
   NodeContext& n = x.node();
   const Cell cell(n, direction);
-  Value projected = Project(x, direction.Part(n.input(kW)));
+  Value projected = Project(x, direction.WeightsOf(kW));
   if (const std::optional<Value> bias = cell.bias()) {
     projected = projected + *bias;
   }
-  const Value state_shape = Concat({Dim(x, 1), Dim(n.input(kR), 2)});
+  const Value units = Dim(n.input(kR), n.has_input(kFirstScale) ? 1 : 2);
+  const Value state_shape = Concat({Dim(x, 1), units});
   Repetition loop{.count = AsScalar(Dim(x, 0))};
   for (int i = kInitialH; i < kInitialH + Cell::kStates; ++i) {
     loop.state.push_back(n.has_input(i)
@@ -361,6 +390,7 @@ void AddRecurrentLowerings(OpTable& table) {
   table.Add("GRU", LowerRecurrent<GruCell>, 7);
   table.Add("LSTM", LowerRecurrent<LstmCell>, 7);
   table.Add("RNN", LowerRecurrent<RnnCell>, 7);
+  table.Add("com.microsoft.DynamicQuantizeLSTM", LowerRecurrent<LstmCell>);
 }
 
 }  // namespace sluice::onnx

@@ -23,10 +23,7 @@ Value ToNumbers(Value x, bool allow_real) {
   if (parts == 1 && allow_real) return Squeeze(x, {-1});
   if (parts != 2) {
     const Value missing = Binary(ops::kEqual, Dim(x, -1), n.IntLiteral(1));
-    const Value pads =
-        Concat({n.IntsLiteral({0}), Cast(missing, DType::kInt64)});
-    x = n.Add(ops::kPad,
-              {x, Reshape(pads, {1, 2}), x.Like(0), n.IntsLiteral({-1})});
+    x = PadEnd(x, -1, Cast(missing, DType::kInt64), 0);
   }
   return Unary(ops::kBitcast, x,
                {{"dtype", wide ? DType::kComplex128 : DType::kComplex64}});
