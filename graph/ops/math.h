@@ -72,7 +72,7 @@ extern const Op kElu;
 // clip(alpha * x + beta, 0, 1). Attrs: alpha, beta.
 extern const Op kHardSigmoid;
 
-// (real x, slope) -> x < 0 ? slope * x : x.
+// (real x, slope) -> x > 0 ? x : slope * x.
 extern const Op kPRelu;
 
 // (real x, low, high) -> min(max(x, low), high). For one bound, use Maximum or

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <optional>
+#include <vector>
 
 #include "graph/ops/math.h"
 #include "graph/passes/polynomial.h"
@@ -148,12 +149,60 @@ void FuseHardSigmoid(Rewriter& r, NodeId id) {
                     r.Add(ops::kHardSigmoid, {line->variable}, attrs, id));
 }
 
+// Select(x > 0, x, slope * x).
+void FuseSelectedSlope(Rewriter& r, NodeId id) {
+  const std::vector<Output>& inputs = r.node(id).inputs;
+  const Output x = inputs[1];
+  const Node* test = r.Match(inputs[0], ops::kGreater);
+  const Output slope = OtherFactor(r, inputs[2], x);
+  if (test && test->inputs[0] == x && ScalarOperand(r, *test, 1) == 0 && slope.valid()) {
+    r.Replace({id, 0}, r.Add(ops::kPRelu, {x, slope}, {}, id));
+  }
+}
+
+// Maximum(x, alpha * x), as TensorFlow 1 wrote leaky_relu.
+void FuseLargerSlope(Rewriter& r, NodeId id) {
+  const std::vector<Output>& inputs = r.node(id).inputs;
+  for (int i = 0; i < 2; ++i) {
+    const std::optional<Scaled> leak = WithScalar(r, inputs[i], ops::kMul);
+    if (leak && leak->base == inputs[1 - i] && leak->factor > 0 && leak->factor < 1) {
+      r.Replace({id, 0}, r.Add(ops::kLeakyRelu, {leak->base}, {{"alpha", leak->factor}}, id));
+      return;
+    }
+  }
+}
+
+// relu(x) + c * relu(-x), as Keras writes PReLU, for a finite constant c.
+void FuseSummedSlope(Rewriter& r, NodeId id) {
+  const Node* above = r.MatchPrivate(r.node(id).inputs[0], ops::kRelu);
+  const Node* mul = above ? r.Match(r.node(id).inputs[1], ops::kMul) : nullptr;
+  for (int i = 0; i < 2 && mul; ++i) {
+    const Node* below = r.Match(mul->inputs[i], ops::kRelu);
+    const Node* neg = below ? r.Match(below->inputs[0], ops::kNeg) : nullptr;
+    const Output c = mul->inputs[1 - i];
+    if (!neg || neg->inputs[0] != above->inputs[0] || !IsFiniteConstant(r, c)) continue;
+    const Output y = r.Add(ops::kPRelu, {neg->inputs[0], r.Add(ops::kNeg, {c}, {}, id)}, {}, id);
+    // The sum had no negative zeros.
+    r.Replace({id, 0}, r.Add(ops::kAdd, {y, r.Literal(Tensor::Scalar(0.0F))}, {}, id));
+    return;
+  }
+}
+
 }  // namespace
 
 void FuseActivations(Rewriter& r) {
   for (const NodeId id : r.order()) {
-    if (!r.Match({id, 0}, ops::kMul) && !r.Match({id, 0}, ops::kDiv)) continue;
-    if (!FuseGatedActivation(r, id)) FuseHardSigmoid(r, id);
+    const Node* node = r.Match({id, 0});
+    if (node == nullptr || node->outputs[0].dtype != DType::kFloat32) continue;
+    if (node->op == &ops::kMul || node->op == &ops::kDiv) {
+      if (!FuseGatedActivation(r, id)) FuseHardSigmoid(r, id);
+    } else if (node->op == &ops::kSelect) {
+      FuseSelectedSlope(r, id);
+    } else if (node->op == &ops::kMaximum) {
+      FuseLargerSlope(r, id);
+    } else if (node->op == &ops::kAdd) {
+      FuseSummedSlope(r, id);
+    }
   }
 }
 

@@ -7,9 +7,8 @@
 //
 // A constant scale and bias that follow are taken in too.
 
-#include <algorithm>
-#include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "graph/ops/math.h"
@@ -114,17 +113,12 @@ std::optional<Factor> MatchBareFactor(const Rewriter& r, Output output) {
 
 // Whether `output` is a finite constant that is sure to broadcast to `x`.
 bool IsCoefficientFor(const Rewriter& r, Output output, Output x) {
-  const Tensor* value = r.value(output);
-  if (!value || value->dtype() != DType::kFloat32 ||
-      r.info(x).dtype != DType::kFloat32 || value->rank() > r.info(x).rank()) {
-    return false;
+  const TensorInfo& type = r.info(output);
+  if (r.info(x).dtype != DType::kFloat32 || !type.ranked || type.rank() > r.info(x).rank()) return false;
+  for (int axis = -type.rank(); axis < 0; ++axis) {
+    if (type.dim(axis) != 1 && type.dim(axis) != r.info(x).dim(axis)) return false;
   }
-  for (int axis = -value->rank(); axis < 0; ++axis) {
-    const int64_t dim = r.info(output).dim(axis);
-    if (dim != 1 && dim != r.info(x).dim(axis)) return false;
-  }
-  return std::ranges::all_of(value->values<float>(),
-                             [](float v) { return std::isfinite(v); });
+  return IsFiniteConstant(r, output);
 }
 
 std::optional<Factor> MatchFactor(const Rewriter& r, Output output) {
@@ -166,15 +160,6 @@ Output FuseProduct(Rewriter& r, NodeId id) {
                      : MatchCentering(r, other, ops::kSub) == factor->rows)) {
       return AddLayerNorm(r, *factor, id);
     }
-  }
-  return {};
-}
-
-// The input of a Mul that is not `one`, if one is.
-Output OtherFactor(const Rewriter& r, Output product, Output one) {
-  const Node* mul = r.Match(product, ops::kMul);
-  for (int i = 0; i < 2 && mul; ++i) {
-    if (mul->inputs[i] == one) return mul->inputs[1 - i];
   }
   return {};
 }

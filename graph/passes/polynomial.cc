@@ -108,6 +108,20 @@ std::optional<double> ScalarOperand(const Rewriter& r, const Node& node,
   return *value->data<float>();
 }
 
+bool IsFiniteConstant(const Rewriter& r, Output output) {
+  const Tensor* value = r.value(output);
+  return value && value->dtype() == DType::kFloat32 &&
+         std::ranges::all_of(value->values<float>(), [](float x) { return std::isfinite(x); });
+}
+
+Output OtherFactor(const Rewriter& r, Output product, Output one) {
+  const Node* mul = r.Match(product, ops::kMul);
+  for (int i = 0; i < 2 && mul; ++i) {
+    if (mul->inputs[i] == one) return mul->inputs[1 - i];
+  }
+  return {};
+}
+
 std::optional<Scaled> Unscale(const Rewriter& r, const Scaled& scaled) {
   const Node* node = r.Match(scaled.base);
   if (node == nullptr || r.info(scaled.base).dtype != DType::kFloat32)

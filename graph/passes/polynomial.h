@@ -16,6 +16,12 @@ namespace sluice {
 std::optional<double> ScalarOperand(const Rewriter& r, const Node& node,
                                     int input);
 
+// Whether `output` is a float32 constant without NaNs and infinities.
+bool IsFiniteConstant(const Rewriter& r, Output output);
+
+// If `product` is a Mul of `one`, its other input; otherwise invalid.
+Output OtherFactor(const Rewriter& r, Output product, Output one);
+
 // A tensor and a scalar that goes with it, mostly as a factor.
 struct Scaled {
   double factor;

@@ -142,7 +142,7 @@ constexpr RowEntry kTable[] = {
   Cheap(ops::kMaximum, kRealsButFloat, Larger()),
   Cheap(ops::kMinimum, kRealsButFloat, Smaller()),
   Cheap(ops::kPRelu, kRealsButFloat, [](auto x, auto slope) {
-    return IsNegative(x) ? Times()(x, slope) : x;
+    return x > 0 ? x : Times()(x, slope);
   }),
 
   Costly(ops::kAtan2, kFloatTypes,

@@ -125,10 +125,12 @@ absl::StatusOr<Kernel> PrepareCast(const PrepareContext& p) {
 }  // namespace
 
 Row FindCastRow(DType from, DType to) {
-  static constexpr auto kTypes = kNumberTypes + TypeList<bool, Float16>();
+  static constexpr auto kTypes = kNumberTypes + TypeList<Float16>();
+  // Compilers do not vectorise loads of bool.
+  if (from == DType::kBool) from = DType::kUint8;
   Row row = nullptr;
   Dispatch(kTypes, from, [&]<typename From>() {
-    Dispatch(kTypes, to, [&]<typename To>() { row = CastRow<From, To>; });
+    Dispatch(kTypes + kBoolType, to, [&]<typename To>() { row = CastRow<From, To>; });
   });
   return row;
 }

@@ -162,7 +162,7 @@ constexpr RowEntry kTable[] = {
   Cheap(ops::kHardSwish, kDoubleType,
         [](auto x) { return x * Clip(x / 6 + 0.5, 0, 1); }),
   Cheap(ops::kLeakyRelu, kDoubleType,
-        [](double x, double alpha, double) { return x < 0 ? alpha * x : x; }),
+        [](double x, double alpha, double) { return x > 0 ? x : alpha * x; }),
   Costly(ops::kElu, kDoubleType, [](double x, double alpha, double scale) {
     return scale * (x < 0 ? alpha * std::expm1(x) : x);
   }),

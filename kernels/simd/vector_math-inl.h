@@ -224,7 +224,7 @@ HWY_INLINE Vector Softplus(Vector x) {
 }
 
 HWY_INLINE Vector LeakyRelu(Vector x, Vector slope) {
-  return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(x, slope), x);
+  return hn::IfThenElse(hn::Gt(x, Splat(0)), x, hn::Mul(x, slope));
 }
 
 HWY_INLINE Vector HardSigmoid(Vector x, float alpha, float beta) {
