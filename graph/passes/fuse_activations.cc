@@ -155,7 +155,8 @@ void FuseSelectedSlope(Rewriter& r, NodeId id) {
   const Output x = inputs[1];
   const Node* test = r.Match(inputs[0], ops::kGreater);
   const Output slope = OtherFactor(r, inputs[2], x);
-  if (test && test->inputs[0] == x && ScalarOperand(r, *test, 1) == 0 && slope.valid()) {
+  if (test && test->inputs[0] == x && ScalarOperand(r, *test, 1) == 0 &&
+      slope.valid()) {
     r.Replace({id, 0}, r.Add(ops::kPRelu, {x, slope}, {}, id));
   }
 }
@@ -165,8 +166,10 @@ void FuseLargerSlope(Rewriter& r, NodeId id) {
   const std::vector<Output>& inputs = r.node(id).inputs;
   for (int i = 0; i < 2; ++i) {
     const std::optional<Scaled> leak = WithScalar(r, inputs[i], ops::kMul);
-    if (leak && leak->base == inputs[1 - i] && leak->factor > 0 && leak->factor < 1) {
-      r.Replace({id, 0}, r.Add(ops::kLeakyRelu, {leak->base}, {{"alpha", leak->factor}}, id));
+    if (leak && leak->base == inputs[1 - i] && leak->factor > 0 &&
+        leak->factor < 1) {
+      r.Replace({id, 0}, r.Add(ops::kLeakyRelu, {leak->base},
+                               {{"alpha", leak->factor}}, id));
       return;
     }
   }
@@ -180,10 +183,13 @@ void FuseSummedSlope(Rewriter& r, NodeId id) {
     const Node* below = r.Match(mul->inputs[i], ops::kRelu);
     const Node* neg = below ? r.Match(below->inputs[0], ops::kNeg) : nullptr;
     const Output c = mul->inputs[1 - i];
-    if (!neg || neg->inputs[0] != above->inputs[0] || !IsFiniteConstant(r, c)) continue;
-    const Output y = r.Add(ops::kPRelu, {neg->inputs[0], r.Add(ops::kNeg, {c}, {}, id)}, {}, id);
+    if (!neg || neg->inputs[0] != above->inputs[0] || !IsFiniteConstant(r, c))
+      continue;
+    const Output y = r.Add(
+        ops::kPRelu, {neg->inputs[0], r.Add(ops::kNeg, {c}, {}, id)}, {}, id);
     // The sum had no negative zeros.
-    r.Replace({id, 0}, r.Add(ops::kAdd, {y, r.Literal(Tensor::Scalar(0.0F))}, {}, id));
+    r.Replace({id, 0},
+              r.Add(ops::kAdd, {y, r.Literal(Tensor::Scalar(0.0F))}, {}, id));
     return;
   }
 }

@@ -114,9 +114,12 @@ std::optional<Factor> MatchBareFactor(const Rewriter& r, Output output) {
 // Whether `output` is a finite constant that is sure to broadcast to `x`.
 bool IsCoefficientFor(const Rewriter& r, Output output, Output x) {
   const TensorInfo& type = r.info(output);
-  if (r.info(x).dtype != DType::kFloat32 || !type.ranked || type.rank() > r.info(x).rank()) return false;
+  if (r.info(x).dtype != DType::kFloat32 || !type.ranked ||
+      type.rank() > r.info(x).rank())
+    return false;
   for (int axis = -type.rank(); axis < 0; ++axis) {
-    if (type.dim(axis) != 1 && type.dim(axis) != r.info(x).dim(axis)) return false;
+    if (type.dim(axis) != 1 && type.dim(axis) != r.info(x).dim(axis))
+      return false;
   }
   return IsFiniteConstant(r, output);
 }

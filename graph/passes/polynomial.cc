@@ -111,7 +111,8 @@ std::optional<double> ScalarOperand(const Rewriter& r, const Node& node,
 bool IsFiniteConstant(const Rewriter& r, Output output) {
   const Tensor* value = r.value(output);
   return value && value->dtype() == DType::kFloat32 &&
-         std::ranges::all_of(value->values<float>(), [](float x) { return std::isfinite(x); });
+         std::ranges::all_of(value->values<float>(),
+                             [](float x) { return std::isfinite(x); });
 }
 
 Output OtherFactor(const Rewriter& r, Output product, Output one) {

@@ -130,7 +130,8 @@ Row FindCastRow(DType from, DType to) {
   if (from == DType::kBool) from = DType::kUint8;
   Row row = nullptr;
   Dispatch(kTypes, from, [&]<typename From>() {
-    Dispatch(kTypes + kBoolType, to, [&]<typename To>() { row = CastRow<From, To>; });
+    Dispatch(kTypes + kBoolType, to,
+             [&]<typename To>() { row = CastRow<From, To>; });
   });
   return row;
 }

@@ -178,14 +178,20 @@ TEST(FusionTest, FindsSwishAndItsHardForms) {
 }
 
 TEST(FusionTest, FindsLeakyAndParametricRelu) {
-  EXPECT_EQ(Fused([](Term x) { return (0.2 * x).With(ops::kMaximum, x); }), "LeakyRelu");
-  EXPECT_EQ(Fused([](Term x) { return (2 * x).With(ops::kMaximum, x); }), "Maximum Mul");
-  EXPECT_EQ(Fused([](Term x) { return Relu(x) + x.Weights({19}, 2) * Relu(-x); }), "Add PRelu");
+  EXPECT_EQ(Fused([](Term x) { return (0.2 * x).With(ops::kMaximum, x); }),
+            "LeakyRelu");
+  EXPECT_EQ(Fused([](Term x) { return (2 * x).With(ops::kMaximum, x); }),
+            "Maximum Mul");
+  EXPECT_EQ(
+      Fused([](Term x) { return Relu(x) + x.Weights({19}, 2) * Relu(-x); }),
+      "Add PRelu");
   EXPECT_EQ(Fused([](Term x) {
-    const Term positive = x.With(ops::kGreater, x.Number(0));
-    const Term leak = x.Weights({19}, 2) * x;
-    return Term{x.b, x.b->Add(ops::kSelect, {positive.output, x.output, leak.output})};
-  }), "PRelu");
+              const Term positive = x.With(ops::kGreater, x.Number(0));
+              const Term leak = x.Weights({19}, 2) * x;
+              return Term{x.b, x.b->Add(ops::kSelect, {positive.output,
+                                                       x.output, leak.output})};
+            }),
+            "PRelu");
 }
 
 Term InverseDeviation(Term x, const Shape& axes = {-1}) {

@@ -14,8 +14,8 @@ import numpy as np
 import tensorflow as tf
 
 INF, NAN = float("inf"), float("nan")
-FLOATS = [NAN, INF, -INF, 0.0, -0.0, 1e-20, -1e-20, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, -3, 7, 30, -30]
-FLOATS += [200, -200, 8388609, 1e30, -1e30]
+FLOATS = [NAN, INF, -INF, 0.0, -0.0, 1e-20, -1e-20, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, -3, 7]
+FLOATS += [30, -30, 200, -200, 8388609, 1e30, -1e30]
 FEW_FLOATS = [NAN, INF, -INF, 0.0, -0.0, 0.5, -1, 2, 3, -7.5]
 ROWS = [[1, 3, 3], [2, 2, 2], [NAN, 1, 2], [1, NAN, 0], [2, 1, NAN], [NAN] * 3, [-INF] * 3]
 ROWS += [[INF, 1, INF], [-INF, 0, 1], [INF, -INF, 0], [1000, 999, -1000]]
@@ -36,8 +36,8 @@ RENAMED = {
 FLOAT_UNARY = """Neg Abs Sign Square Reciprocal Sqrt Rsqrt Exp Log Expm1 Log1p Sin Cos Tan Asin Acos
 Atan Sinh Cosh Tanh Asinh Acosh Atanh Erf Erfc Lgamma Digamma Floor Ceil Round IsNan IsInf IsFinite
 Relu Relu6 Sigmoid Softplus Softsign"""
-FLOAT_BINARY = """Div Pow SquaredDifference FloorDiv FloorMod TruncateDiv TruncateMod Maximum Minimum
-Atan2 DivNoNan MulNoNan Xdivy Xlogy Xlog1py Equal NotEqual Less GreaterEqual"""
+FLOAT_BINARY = """Div Pow SquaredDifference FloorDiv FloorMod TruncateDiv TruncateMod Maximum
+Minimum Atan2 DivNoNan MulNoNan Xdivy Xlogy Xlog1py Equal NotEqual Less GreaterEqual"""
 INTEGER_UNARY = "Neg Abs Sign Square BitwiseNot Relu6"
 INTEGER_BINARY = "Add Sub Mul Div FloorDiv FloorMod TruncateMod ShiftLeft ShiftRight"
 ALONG_ROWS = "ReduceSum ReduceMean ReduceProd ReduceMax ReduceMin ArgMax ArgMin CumSum CumProd"
