@@ -4,5 +4,5 @@ find_package(benchmark REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *_benchmark.cc)
 add_executable(sluice_benchmarks EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(sluice_benchmarks PRIVATE
-  $<TARGET_NAME_IF_EXISTS:sluice_runtime> sluice_kernels
+  sluice_serving
   benchmark::benchmark_main hwy::hwy TBB::tbb)
