@@ -1,7 +1,13 @@
 cmake_minimum_required(VERSION 3.24)
-project(sluice VERSION 0.1.0 LANGUAGES CXX)
+project(sluice VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "An embeddable engine that runs TensorFlow and ONNX models on CPUs")
 
-option(SLUICE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+option(SLUICE_BUILD_PROGRAM "Build the command line and the server"
+  ${PROJECT_IS_TOP_LEVEL})
+cmake_dependent_option(SLUICE_BUILD_TESTS
+  "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL}
+  SLUICE_BUILD_PROGRAM OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -24,6 +30,8 @@ add_compile_options(-Wall -Wextra -Wno-sign-compare -Wno-unused-parameter
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
   -ffp-contract=off -fno-math-errno
   -ffunction-sections -fdata-sections)
+# A project that embeds this one may have chosen no build type.
+add_compile_options($<$<CONFIG:>:-O2>)
 add_link_options(-Wl,--gc-sections)
 
 find_package(absl REQUIRED)
@@ -48,14 +56,14 @@ function(sluice_layer name)
     ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/include)
 endfunction()
 
-foreach(layer graph kernels scheduler runtime)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
-endforeach()
+add_subdirectory(graph)
+add_subdirectory(kernels)
+add_subdirectory(scheduler)
+add_subdirectory(runtime)
 
 if(SLUICE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(perf)
+  add_subdirectory(docs/examples)
 endif()

@@ -21,7 +21,7 @@
 
 namespace sluice {
 
-class Engine::Impl {
+class [[gnu::visibility("hidden")]] Engine::Impl {
  public:
   explicit Impl(int threads) : workers(threads) {
     plan_options.grain_ns =
@@ -47,7 +47,7 @@ struct Compiler {
   WeightCache weights;
 };
 
-class Callable::Impl {
+class [[gnu::visibility("hidden")]] Callable::Impl {
  public:
   static absl::StatusOr<std::shared_ptr<Impl>> Create(
       std::shared_ptr<Compiler> compiler, Extraction extraction);
@@ -55,6 +55,7 @@ class Callable::Impl {
 
   absl::Status Run(absl::Span<const Tensor> inputs, absl::Span<Tensor> outputs,
                    const RunControl& control);
+  const Graph& graph() const { return graph_; }
   size_t num_outputs() const { return graph_.fetches.size(); }
   void ReleaseMemory() { plans_.Clear(); }
 
@@ -68,7 +69,7 @@ class Callable::Impl {
 absl::Status CheckFeed(const Graph& graph, size_t position,
                        const Tensor& tensor);
 
-class Model::Impl {
+class [[gnu::visibility("hidden")]] Model::Impl {
  public:
   static absl::StatusOr<Model> Create(std::shared_ptr<Engine::Impl> engine,
                                       std::unique_ptr<ModelSource> source,

@@ -22,8 +22,32 @@ endfunction()
 
 sluice_tests(graph)
 sluice_tests(kernels hwy::hwy)
-if(TARGET sluice_runtime)
-  sluice_tests(scheduler sluice_runtime)
-  sluice_tests(runtime sluice_runtime)
-  sluice_tests(cli sluice_cli)
-endif()
+sluice_tests(scheduler sluice_runtime)
+sluice_tests(runtime sluice_runtime)
+sluice_tests(serving sluice_serving)
+
+set(SLUICE_PYTHON python3 CACHE STRING "A Python with tests/requirements.txt")
+
+# A command that runs in the project's root. Exit status 77 is a skip.
+function(sluice_script_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT SLUICE=$<TARGET_FILE:sluice> SKIP_RETURN_CODE 77)
+endfunction()
+
+sluice_script_test(cli ${SLUICE_PYTHON} tests/cli/cli_test.py)
+sluice_script_test(server ${SLUICE_PYTHON} tests/server/server_test.py)
+sluice_script_test(install bash tests/install/install_test.sh
+  ${PROJECT_BINARY_DIR})
+
+# Real models with their peers' answers. Many are other people's, so they are
+# kept outside the checkout.
+set(SLUICE_CASES ${PROJECT_SOURCE_DIR}/../shared/cases CACHE PATH
+  "Folders for tests/check_cases.py")
+foreach(folder flow random first frozen saved onnx)
+  foreach(flag threads=1 threads=2 threads=8 no-optimize)
+    sluice_script_test(cases/${folder}/${flag} ${SLUICE_PYTHON}
+      tests/check_cases.py $<TARGET_FILE:sluice> ${SLUICE_CASES}/${folder}
+      --${flag})
+  endforeach()
+endforeach()

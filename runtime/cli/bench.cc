@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "graph/status.h"
 #include "runtime/cli/call.h"
 #include "runtime/cli/commands.h"
 #include "runtime/cli/drawings.h"
 #include "runtime/cli/text.h"
+#include "runtime/server/json_text.h"
 #include "runtime/signatures.h"
 
 namespace sluice::cli {
@@ -152,9 +152,9 @@ void PrintCosts(const char* heading, absl::Span<const Cost> costs, size_t most,
   }
 }
 
-void AppendCostJson(std::string* json, const Cost& cost) {
-  absl::StrAppendFormat(json, R"({"op": %s, "calls": %.1f, "us": %.3f})",
-                        JsonString(cost.name), cost.calls, cost.us);
+std::string CostJson(const Cost& cost) {
+  return absl::StrFormat(R"({"op": %s, "calls": %.1f, "us": %.3f})",
+                         JsonString(cost.name), cost.calls, cost.us);
 }
 
 }  // namespace
@@ -202,8 +202,7 @@ absl::Status BenchCommand(const Flags& flags, std::ostream& out) {
         runs_per_second, timings.runs, load_ms, first.elapsed_us / 1e3,
         call.engine.threads(), flags.callers);
     if (flags.profile) {
-      out << R"(, "profile": [)"
-          << absl::StrJoin(profile.ops, ", ", AppendCostJson) << "]";
+      out << R"(, "profile": [)" << JsonList(profile.ops, CostJson) << "]";
     }
     out << "}\n";
     return absl::OkStatus();

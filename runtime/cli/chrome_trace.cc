@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "runtime/cli/drawings.h"
-#include "runtime/cli/text.h"
+#include "runtime/server/json_text.h"
 
 namespace sluice::cli {
 namespace {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -40,11 +41,24 @@ struct Flags {
   // inspect
   std::string dot;
   std::string memory_map;
+
+  // serve, for which `model` is the repository
+  std::string host = "127.0.0.1";
+  int port = 8000;
+  int poll_ms = 1000;
+  int request_timeout_ms = 30'000;
+  size_t max_request_bytes = 64 << 20;
+  int workers = 0;
+  int max_queue = 256;
+  std::map<std::string, int> batch;
+  int batch_delay_us = 2000;
 };
 
 absl::Status RunCommand(const Flags& flags, std::ostream& out);
 absl::Status BenchCommand(const Flags& flags, std::ostream& out);
 absl::Status InspectCommand(const Flags& flags, std::ostream& out);
+// Returns after SIGTERM or SIGINT, once the last request is answered.
+absl::Status ServeCommand(const Flags& flags, std::ostream& log);
 
 }  // namespace sluice::cli
 

@@ -13,6 +13,7 @@
 #include "runtime/cli/drawings.h"
 #include "runtime/cli/text.h"
 #include "runtime/inspection.h"
+#include "runtime/server/json_text.h"
 
 namespace sluice::cli {
 namespace {
@@ -86,15 +87,6 @@ void PrintText(const Model& model, const Inspection& inspection,
       FormatBytes(inspection.arena_bytes),
       FormatBytes(inspection.unshared_bytes), inspection.pooled_tensors);
 }
-
-template <typename Items, typename ToJson>
-std::string JsonList(const Items& items, ToJson to_json) {
-  return absl::StrJoin(items, ", ", [&](std::string* json, const auto& item) {
-    *json += to_json(item);
-  });
-}
-
-const char* JsonBool(bool value) { return value ? "true" : "false"; }
 
 std::string SpecJson(const TensorSpec& spec) {
   return absl::StrFormat(

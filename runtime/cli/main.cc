@@ -7,6 +7,7 @@
 #include <new>
 #include <string>
 
+#include "absl/strings/numbers.h"
 #include "runtime/cli/commands.h"
 
 namespace sluice::cli {
@@ -28,6 +29,26 @@ CLI::Option* AddList(CLI::App& verb, const char* name, const char* form,
       ->allow_extra_args(false);
 }
 
+void AddSize(CLI::App& verb, const char* name, size_t& bytes,
+             const char* help) {
+  verb.add_option(name, bytes, help)
+      ->type_name("SIZE")
+      ->transform(CLI::AsSizeValue(false).description(""));
+}
+
+void AddMemoryLimit(CLI::App& verb, Flags& flags) {
+  AddSize(verb, "--memory-limit", flags.memory_limit,
+          "Limits a run's intermediate tensors, as in 64MB");
+}
+
+void AddLoadFlags(CLI::App& verb, Flags& flags) {
+  AddList(verb, "--tag", "TAG", flags.tags, "Selects a SavedModel's graph");
+  verb.add_option("--threads", flags.threads,
+                  "Threads for a run, the caller included (default: all)")
+      ->check(AtLeast(0, 4096));
+  verb.add_flag("--no-optimize", flags.no_optimize, "Rewrites nothing");
+}
+
 CLI::App& AddModelVerb(CLI::App& app, const char* name, const char* help,
                        Flags& flags) {
   CLI::App& verb = *app.add_subcommand(name, help);
@@ -36,7 +57,6 @@ CLI::App& AddModelVerb(CLI::App& app, const char* name, const char* help,
                   "file")
       ->required();
   verb.add_option("--signature", flags.signature, "A SavedModel's signature");
-  AddList(verb, "--tag", "TAG", flags.tags, "Selects a SavedModel's graph");
   AddList(verb, "--input", "NAME=FILE.npy", flags.inputs, "Feeds a tensor")
       ->check([](const std::string& word) -> std::string {
         const size_t equals = word.find('=');
@@ -46,24 +66,59 @@ CLI::App& AddModelVerb(CLI::App& app, const char* name, const char* help,
       });
   AddList(verb, "--output", "NAME[=FILE.npy]", flags.outputs,
           "Fetches a tensor (default: the model's outputs)");
-  verb.add_option("--threads", flags.threads,
-                  "Threads for a run, the caller included (default: all)")
-      ->check(AtLeast(0, 4096));
-  verb.add_flag("--no-optimize", flags.no_optimize, "Rewrites nothing");
+  AddLoadFlags(verb, flags);
   return verb;
 }
 
 void AddRunFlags(CLI::App& verb, Flags& flags) {
   verb.add_option("--timeout-ms", flags.timeout_ms, "A deadline for each run")
       ->check(AtLeast(1));
-  verb.add_option("--memory-limit", flags.memory_limit,
-                  "Limits a run's intermediate tensors, as in 64MB")
-      ->transform(CLI::AsSizeValue(false).description(""));
+  AddMemoryLimit(verb, flags);
   verb.add_option("--repeat", flags.repeat, "Runs this many times")
       ->check(AtLeast(1));
   verb.add_option("--trace", flags.trace,
                   "Writes a Chrome/Perfetto trace of the last run")
       ->type_name("FILE");
+}
+
+CLI::App& AddServeVerb(CLI::App& app, Flags& flags) {
+  CLI::App& verb = *app.add_subcommand("serve", "Serves models over HTTP");
+  const auto add_number = [&](const char* name, int& value,
+                              const CLI::Validator& range, const char* help) {
+    verb.add_option(name, value, help)->check(range)->capture_default_str();
+  };
+  verb.add_option("MODEL_REPOSITORY", flags.model,
+                  "A folder that holds NAME/VERSION/")
+      ->required();
+  verb.add_option("--host", flags.host, "The address to listen on")
+      ->capture_default_str();
+  add_number("--port", flags.port, AtLeast(0, 65535), "0 picks a free one");
+  add_number("--poll-ms", flags.poll_ms, AtLeast(0),
+             "How often to look for new versions; 0 for never");
+  add_number("--timeout-ms", flags.request_timeout_ms, AtLeast(1),
+             "A deadline for each request, waiting included");
+  add_number("--workers", flags.workers, AtLeast(0, 4096),
+             "Runs at once for each model; 0 for as many as threads");
+  add_number("--max-queue", flags.max_queue, AtLeast(1),
+             "Requests that may wait for each model");
+  verb.add_option("--batch", "Joins a model's requests, up to this many rows")
+      ->type_name("NAME=ROWS")
+      ->take_all()
+      ->each([&flags](const std::string& word) {
+        const size_t equals = word.rfind('=');
+        int& rows = flags.batch[word.substr(0, equals)];
+        if (equals == word.npos ||
+            !absl::SimpleAtoi(word.substr(equals + 1), &rows) || rows < 1) {
+          throw CLI::ValidationError("expected NAME=ROWS, got '" + word + "'");
+        }
+      });
+  add_number("--batch-delay-us", flags.batch_delay_us, AtLeast(0),
+             "How long a request may wait for company");
+  AddSize(verb, "--max-request-size", flags.max_request_bytes,
+          "Limits a request's body (default: 64MB)");
+  AddMemoryLimit(verb, flags);
+  AddLoadFlags(verb, flags);
+  return verb;
 }
 
 int Main(int argc, char** argv) {
@@ -94,6 +149,8 @@ int Main(int argc, char** argv) {
       .add_option("--memory-map", flags.memory_map, "Draws the arena over time")
       ->type_name("FILE.svg");
 
+  CLI::App& serve = AddServeVerb(app, flags);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -105,6 +162,7 @@ int Main(int argc, char** argv) {
     if (run) status = RunCommand(flags, std::cout);
     if (bench) status = BenchCommand(flags, std::cout);
     if (inspect) status = InspectCommand(flags, std::cout);
+    if (serve) status = ServeCommand(flags, std::cerr);
   } catch (const std::bad_alloc&) {
     status = absl::ResourceExhaustedError("out of memory");
   }

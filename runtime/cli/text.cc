@@ -1,14 +1,12 @@
 #include "runtime/cli/text.h"
 
-#include <charconv>
-#include <nlohmann/json.hpp>
-
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "graph/dtype_dispatch.h"
 #include "graph/tensor_util.h"
+#include "runtime/server/json_text.h"
 
 namespace sluice::cli {
 namespace {
@@ -16,17 +14,10 @@ namespace {
 constexpr int64_t kMaxPrintedInFull = 1000;
 constexpr int64_t kEdgeItems = 3;
 
-// The shortest text that reads back as the same value.
-template <typename T>
-std::string FormatNumber(T value) {
-  char text[32];
-  return {text, std::to_chars(text, std::end(text), value).ptr};
-}
-
 template <typename T>
 std::string FormatComplex(const T* parts) {
-  const std::string imaginary = FormatNumber(parts[1]);
-  return absl::StrCat(FormatNumber(parts[0]), imaginary[0] == '-' ? "" : "+",
+  const std::string imaginary = ShortestText(parts[1]);
+  return absl::StrCat(ShortestText(parts[0]), imaginary[0] == '-' ? "" : "+",
                       imaginary, "j");
 }
 
@@ -46,7 +37,7 @@ std::string FormatElement(const Tensor& tensor, int64_t i) {
     default:
       std::string text = "?";
       Dispatch(kRealTypes, tensor.dtype(),
-               [&]<typename T>() { text = FormatNumber(tensor.data<T>()[i]); });
+               [&]<typename T>() { text = ShortestText(tensor.data<T>()[i]); });
       return text;
   }
 }
@@ -90,11 +81,6 @@ std::string FormatBytes(size_t bytes) {
   const char* prefix = "KMGTPE";
   for (; size >= 1024; size /= 1024) ++prefix;
   return absl::StrFormat("%.1f %ciB", size, *prefix);
-}
-
-std::string JsonString(absl::string_view text) {
-  return nlohmann::json(std::string(text))
-      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string Printable(absl::string_view text) {

@@ -18,9 +18,6 @@ std::string FormatElements(const Tensor& tensor);
 // "512 B", "1.5 KiB".
 std::string FormatBytes(size_t bytes);
 
-// A JSON string, quotes included. What is not UTF-8 becomes U+FFFD.
-std::string JsonString(absl::string_view text);
-
 // UTF-8 on one line: control characters appear as JSON escapes.
 std::string Printable(absl::string_view text);
 
