@@ -33,7 +33,7 @@ absl::Status DirectConv::operator()(const KernelContext& context) const {
   const double cost_ns =
       static_cast<double>(geometry.groups) *
       ProductNs(patches.count(), geometry.taps() * inputs, outputs);
-  ForEachBlock(context, {patches.count(), outputs, outputs, cost_ns},
+  ForEachBlock(context, {patches.count(), inputs, outputs, outputs, cost_ns},
                [&](const simd::GemmBlock& block) {
                  for (int64_t group = 0; group < geometry.groups; ++group) {
                    simd::Gemm(product(group), block);

@@ -155,7 +155,7 @@ absl::Status Multiply(const KernelContext& context, const IntegerWeights& b,
       .epilogue = product.epilogue};
   ForEachBlock(
       context,
-      {rows, columns, simd::kIntegerPanelColumns,
+      {rows, b.depth(), columns, simd::kIntegerPanelColumns,
        IntegerProductNs(rows, b.layout())},
       [&](const simd::GemmBlock& block) { simd::IntegerGemm(args, block); });
   return absl::OkStatus();

@@ -21,16 +21,6 @@ const float* MatrixIn(const float* weights, const WeightSet& set, int64_t i) {
          i % set.inner * set.stride;
 }
 
-// While it works on one panel a block fetches the next, so each thread gets one
-// run of panels if they divide evenly.
-int64_t BlockWidth(const ProductSize& size, int64_t threads) {
-  const int64_t panels = CeilDiv(size.columns, size.panel_columns);
-  const bool even =
-      panels % threads == 0 &&
-      size.cost_ns < kLongestBlockNs * static_cast<double>(threads);
-  return size.panel_columns * (even ? panels / threads : 1);
-}
-
 }  // namespace
 
 Kernel EmptyKernel() {
@@ -126,12 +116,12 @@ void ForEachBlock(const KernelContext& context, const ProductSize& size,
     multiply({0, size.rows, 0, size.columns});
     return;
   }
-  // Each thread reads all of one operand and a share of the other, which had
-  // better be the larger.
+  // Threads that divide the rows each read all of B, but mostly keep A and C to
+  // themselves from one layer to the next.
   const int64_t tiles = CeilDiv(size.rows, simd::kGemmTileRows);
-  const bool share_columns = size.columns > size.rows;
-  const int64_t width =
-      share_columns ? BlockWidth(size, threads) : size.columns;
+  const bool share_columns =
+      size.depth * size.columns > size.rows * (size.depth + size.columns);
+  const int64_t width = share_columns ? size.panel_columns : size.columns;
   const int64_t across = CeilDiv(size.columns, width);
   int64_t down =
       across >= 4 * threads ? 1 : threads / std::gcd(threads, across);
@@ -165,12 +155,12 @@ void ForEachBlock(const KernelContext& context, const ProductSize& size,
 
 void ParallelGemm(const KernelContext& context, const simd::GemmArgs& args,
                   int64_t rows) {
-  const double cost_ns =
-      ProductNs(rows, args.rows.taps * args.rows.depth, args.columns);
+  const int64_t depth = args.rows.taps * args.rows.depth;
+  const double cost_ns = ProductNs(rows, depth, args.columns);
   if (cost_ns < kSerialNs) return simd::Gemm(args, {0, rows, 0, args.columns});
   // A single row takes several panels at once.
   const int64_t panel = simd::GemmPanelColumns() * (rows == 1 ? 4 : 1);
-  ForEachBlock(context, {rows, args.columns, panel, cost_ns},
+  ForEachBlock(context, {rows, depth, args.columns, panel, cost_ns},
                [&](const simd::GemmBlock& block) { simd::Gemm(args, block); });
 }
 

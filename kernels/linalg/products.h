@@ -71,6 +71,7 @@ void PackWeightSet(const float* weights, const WeightSet& set, int64_t size,
 // A product, for ForEachBlock.
 struct ProductSize {
   int64_t rows = 0;
+  int64_t depth = 0;
   int64_t columns = 0;
   int64_t panel_columns = 0;
   double cost_ns = 0;
