@@ -66,6 +66,11 @@ def is_clean(source: Path, tool: bytes) -> bool:
     return True
 
 
+def drop_flags_that_clang_refuses() -> None:
+    database = Path("build/compile_commands.json")
+    database.write_text(re.sub(r" -fvect-cost-model=\w+", "", database.read_text()))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sources", type=Path, nargs="+")
@@ -74,6 +79,7 @@ def main() -> int:
 
     version = subprocess.check_output([COMMAND[0], "--version"]).splitlines()[0]
     tool = version + " ".join(COMMAND).encode()
+    drop_flags_that_clang_refuses()
     CACHE.mkdir(parents=True, exist_ok=True)
     sources = [Path(os.path.relpath(source)) for source in args.sources]
     with ThreadPoolExecutor(args.jobs) as pool:
