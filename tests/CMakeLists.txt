@@ -22,7 +22,8 @@ endfunction()
 
 sluice_tests(graph)
 sluice_tests(kernels hwy::hwy)
-sluice_tests(scheduler sluice_runtime)
+add_subdirectory(stress)
+sluice_tests(scheduler stress_support)
 sluice_tests(runtime sluice_runtime)
 sluice_tests(serving sluice_serving)
 

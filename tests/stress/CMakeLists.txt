@@ -1,0 +1,11 @@
+# The reference does real arithmetic, so unlike the tests it is optimised.
+add_compile_options(-O1)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+add_library(stress_support STATIC ${sources})
+target_link_libraries(stress_support PUBLIC sluice_runtime)
+
+add_executable(sluice-stress main.cc)
+target_link_libraries(sluice-stress PRIVATE stress_support)
+add_test(NAME stress COMMAND sluice-stress --seed 1 --graphs 2000)

@@ -1,0 +1,137 @@
+#include "tests/stress/generator.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "graph/ops/core.h"
+#include "tests/stress/draft.h"
+
+namespace sluice::stress {
+namespace {
+
+constexpr int kRequests = 2;
+constexpr int64_t kBatchSymbol = -1;
+
+// Around the vector widths; around the 16 KB at which loop variables are no
+// longer copied; and large enough for kernels to split themselves.
+Shape ChooseShape(Dice& dice, int& recipes) {
+  const int roll = dice.Below(1000);
+  if (roll < 940) {
+    return {dice.OneOf({1, 2, 3, 4, 7}),
+            dice.OneOf({1, 2, 3, 4, 6, 8, 15, 16, 17, 33})};
+  }
+  recipes = std::min(recipes, roll < 996 ? 6 : 3);
+  if (roll < 996) return {dice.OneOf({16, 17}), dice.OneOf({255, 256, 257})};
+  return {dice.OneOf({67, 128}), 1025};
+}
+
+void AddFeed(Draft& d, Term term, std::vector<Term>& feeds) {
+  TensorInfo declared = TensorInfo::Of(term.dtype, term.shape);
+  if (d.dice.Percent(5)) {
+    declared = TensorInfo::Unranked(term.dtype);
+  } else if (term.rank() > 0 && d.dice.Percent(10)) {
+    declared.dims[d.dice.Below(term.rank())] = kUnknownDim;
+  }
+  term.output = d.builder.Feed("in" + std::to_string(feeds.size()), declared);
+  feeds.push_back(d.Keep(term));
+}
+
+Request RandomRequest(Dice& dice, const std::vector<Term>& feeds) {
+  Request request;
+  const int64_t batch = dice.OneOf({0, 1, 2, 2, 3, 5});
+  for (const Term& feed : feeds) {
+    Shape shape = feed.shape;
+    std::ranges::replace(shape, kBatchSymbol, batch);
+    request.feeds.push_back(feed.is_float() ? RandomFloats(dice, shape, 1)
+                            : feed.dtype == DType::kBool
+                                ? Tensor::Scalar(dice.Percent(50))
+                                : Tensor::Scalar(dice.Between(-1, 5)));
+  }
+  return request;
+}
+
+// Fetches what nothing reads, and a little more.
+void AddFetches(Draft& d) {
+  std::vector<bool> read(d.builder.graph().size());
+  for (const Node& node : d.builder.graph().nodes) {
+    for (const Output from : node.inputs) read[from.node] = true;
+  }
+  for (const Term& term : d.scope) {
+    if (!d.dice.Percent(read[term.output.node] ? 8 : 90)) continue;
+    if (term.list || d.dice.Percent(5)) {
+      d.builder.Target(term.output);
+    } else {
+      d.builder.Fetch("out" + std::to_string(d.builder.graph().fetches.size()),
+                      term.output);
+    }
+  }
+}
+
+// One dead fetch would hide all the other results, so most become targets.
+bool DemoteDeadFetches(Case& c) {
+  const size_t before = c.graph.fetches.size();
+  for (size_t i = before; i-- > 0;) {
+    if (std::ranges::any_of(c.requests, [&](const Request& request) {
+          return request.outcomes.front().fetches[i] == nullptr;
+        })) {
+      c.graph.targets.push_back(c.graph.fetches[i].output.node);
+      c.graph.fetches.erase(c.graph.fetches.begin() +
+                            static_cast<ptrdiff_t>(i));
+    }
+  }
+  return c.graph.fetches.size() < before;
+}
+
+Case Attempt(Dice& dice, int most_recipes) {
+  Draft d(dice);
+  d.budget = dice.Between(2, most_recipes);
+  d.irregular = dice.Percent(40);
+  d.failing = dice.Percent(20);
+  Shape shape = ChooseShape(dice, d.budget);
+  if (dice.Percent(15)) shape[0] = kBatchSymbol;
+  std::vector<Term> feeds;
+  for (const DType dtype : {DType::kBool, DType::kInt32, DType::kFloat32}) {
+    for (int count = dice.Between(1, 2); count > 0; --count) {
+      AddFeed(d, {{}, dtype, dtype == DType::kFloat32 ? shape : Shape()},
+              feeds);
+    }
+  }
+  AddRecipes(d, d.budget);
+  AddFetches(d);
+  Case c{std::move(d.builder).Finish().value()};
+  for (int count = d.irregular ? dice.Below(5) : 0; count > 0; --count)
+    Mutate(dice, c.graph);
+  while (c.requests.size() < kRequests)
+    c.requests.push_back(RandomRequest(dice, feeds));
+  return c;
+}
+
+}  // namespace
+
+bool Case::Refresh() {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    graph[id].origin = std::make_shared<const Origin>(
+        Origin{std::to_string(id), graph[id].op->name});
+  }
+  return std::ranges::all_of(requests, [&](Request& request) {
+    auto outcomes = Interpret(graph, request.feeds);
+    if (outcomes) request.outcomes = *std::move(outcomes);
+    return outcomes.has_value();
+  });
+}
+
+Case GenerateCase(uint64_t seed, int most_recipes) {
+  Dice dice(Dice(seed).Next());
+  for (;;) {
+    Case c = Attempt(dice, most_recipes);
+    if (c.Refresh() &&
+        (dice.Percent(20) || !DemoteDeadFetches(c) || c.Refresh())) {
+      return c;
+    }
+  }
+}
+
+NodeId OriginalId(const Node& node) { return std::stoi(node.origin->name); }
+
+}  // namespace sluice::stress
