@@ -38,6 +38,11 @@ endfunction()
 
 sluice_script_test(cli ${SLUICE_PYTHON} tests/cli/cli_test.py)
 sluice_script_test(server ${SLUICE_PYTHON} tests/server/server_test.py)
+sluice_script_test(onnx ${SLUICE_PYTHON} -m unittest discover
+  --start-directory tests/onnx --pattern *_test.py)
+sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/onnx/conformance.py
+  $<TARGET_FILE:sluice> /usr/share/libonnx-testdata/data/node
+  --known-failures tests/onnx/known_failures.txt)
 sluice_script_test(install bash tests/install/install_test.sh
   ${PROJECT_BINARY_DIR})
 

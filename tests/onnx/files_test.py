@@ -130,7 +130,13 @@ class GraphTest(OnnxTest):
         }""")
         self.assertEqual(
             self.inspect(model)["unsupported_ops"],
-            ["Cast (type bfloat16)", "First", "Gelu (approximate 'cubic')", "Third", "local.Second"],
+            [
+                "Cast (type bfloat16)",
+                "First",
+                "Gelu (approximate 'cubic')",
+                "Third",
+                "local.Second",
+            ],
         )
 
     def test_opsets_that_define_an_op_differently_are_refused(self):

@@ -112,7 +112,7 @@ class OnnxTest(unittest.TestCase):
         """
         domain, _, op_type = op.rpartition(".")
         names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
-        values = {name: np.asarray(value) for name, value in zip(names, inputs) if name}
+        values = {f"x{i}": np.asarray(value) for i, value in enumerate(inputs) if value is not None}
         results = [f"y{i}" if i in outputs else "" for i in range(max(outputs) + 1)]
         model = parse("g () => () {}", opset)
         graph = model.graph

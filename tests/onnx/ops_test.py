@@ -35,7 +35,7 @@ class RecurrentTest(OnnxTest):
         self.layer("LSTM", 4, "forward", peepholes=True)
         self.layer("LSTM", 4, "forward", input_forget=1)
         self.layer("LSTM", 4, "forward", clip=0.5)
-        self.layer("GRU", 3, "forward", clip=0.5)
+        self.layer("GRU", 3, "forward", clip=0.5, linear_before_reset=1)
         self.layer(
             "GRU",
             3,
@@ -52,6 +52,12 @@ class RecurrentTest(OnnxTest):
             inputs = (self.floats(5, 3, 6), w, r, self.floats(2, 32), *[None] * 4, *scales * 2)
             attributes = {"hidden_size": 4, "direction": "bidirectional"}
             self.op("com.microsoft.DynamicQuantizeLSTM", *inputs, outputs=(0, 1, 2), **attributes)
+
+    def test_widths_on_both_sides_of_a_vector(self):
+        for units, batch in ((16, 1), (37, 2)):
+            for op, gates, options in (("LSTM", 4, {}), ("GRU", 3, {"linear_before_reset": 1})):
+                weights = (self.floats(1, gates * units, 3), self.floats(1, gates * units, units))
+                self.op(op, self.floats(3, batch, 3), *weights, hidden_size=units, **options)
 
     def test_last_state_alone(self):
         x, w, r = self.floats(4, 1, 3), self.floats(1, 8, 3), self.floats(1, 8, 2)

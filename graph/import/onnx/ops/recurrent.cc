@@ -1,6 +1,8 @@
 // RNN, GRU and LSTM. Each direction is a loop over time, with the product of
 // the inputs and their weights taken for all steps at once beforehand.
 
+#include "graph/ops/recurrent.h"
+
 #include <algorithm>
 #include <optional>
 #include <string>
@@ -155,6 +157,12 @@ class Direction {
     return {matrix, Part(n_.input(scale)), Part(n_.input(scale + 1))};
   }
 
+  // Whether the cell is the usual one, for which there is a single op.
+  bool IsStandard(absl::Span<const std::string> defaults) const {
+    return n_.input(kX).dtype() == DType::kFloat32 && !n_.Has("clip") &&
+           std::ranges::equal(activations_, defaults, {}, &Activation::name);
+  }
+
   Value Apply(int activation, Value x) const {
     const Activation& f = activations_[activation];
     return f.apply(x, f.alpha, f.beta);
@@ -232,6 +240,9 @@ class GruCell {
     const Value h = state[0];
     Value projected = Project(h, weights_);
     if (hidden_bias_) projected = projected + *hidden_bias_;
+    if (reset_last_ && direction_.IsStandard(Activations())) {
+      return {x.node().Add(ops::kGruCell, {x, projected, h})};
+    }
     const std::vector<Value> from_x = Split(x, 3);
     const std::vector<Value> from_h = Split(projected, reset_last_ ? 3 : 2);
     const Value update = direction_.Gate(0, from_x[0] + from_h[0]);
@@ -270,7 +281,13 @@ class LstmCell {
 
   std::optional<Value> bias() const { return SummedBias(direction_); }
   State Step(Value x, const State& state) const {
-    const std::vector<Value> sums = Split(Project(state[0], weights_) + x, 4);
+    const Value gates = Project(state[0], weights_) + x;
+    if (!coupled_ && peepholes_.empty() &&
+        direction_.IsStandard(Activations())) {
+      const Value output = Binary(ops::kLstmCell, gates, state[1]);
+      return {output, output.WithPort(1)};
+    }
+    const std::vector<Value> sums = Split(gates, 4);
     const auto gate = [&](int i, Value cell) {
       return direction_.Gate(
           0, peepholes_.empty() ? sums[i] : sums[i] + peepholes_[i] * cell);
