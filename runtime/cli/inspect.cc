@@ -61,8 +61,9 @@ void PrintText(const Model& model, const Inspection& inspection,
   out << absl::StrFormat(
       "Graph\n  nodes %d as imported, %d as run; strands %d\n",
       inspection.nodes, inspection.graph.size(), inspection.strands);
-  if (!inspection.passes.empty()) out << "Passes\n";
+  if (!inspection.passes.empty()) out << "Passes that changed it\n";
   for (const Inspection::Pass& pass : inspection.passes) {
+    if (pass.rewrites == 0) continue;
     out << absl::StrFormat("  %-32s %6d rewrites, %6d -> %d nodes\n", pass.name,
                            pass.rewrites, pass.nodes_before, pass.nodes_after);
   }

@@ -74,7 +74,8 @@ void AppendArena(const std::string& title, const Placements& placements,
         "<title>%s: %s at offset %d</title></rect>\n",
         x, y, width, height, kFills[i % std::size(kFills)],
         XmlText(tensor.name), FormatBytes(tensor.bytes), tensor.offset);
-    if (height >= 14 && width >= 6.0 * tensor.name.size() + 6) {
+    // In its last step, a tensor may lie under the one that overwrites it.
+    if (height >= 14 && width - x_scale >= 6.0 * tensor.name.size() + 6) {
       absl::StrAppendFormat(
           &svg, "<text x='%.1f' y='%.1f' font-size='10'>%s</text>\n", x + 3,
           y + 11, XmlText(tensor.name));
