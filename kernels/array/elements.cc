@@ -24,6 +24,19 @@ void FillObjects(const void* value, void* to, int64_t count) {
 
 }  // namespace
 
+void Mover::CopyRows(const void* from, int64_t from_stride, void* to,
+                     int64_t to_stride, int64_t rows, int64_t count) const {
+  const int64_t from_bytes = from_stride * size_;
+  const int64_t to_bytes = to_stride * size_;
+  WithRunCopier(dtype_, count, count * size_, [=](auto copy) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < rows; ++i) {
+      copy(static_cast<const char*>(from) + i * from_bytes,
+           static_cast<char*>(to) + i * to_bytes);
+    }
+  });
+}
+
 void Mover::Fill(const void* value, void* base, int64_t j,
                  int64_t count) const {
   if (count <= 0) return;

@@ -14,7 +14,8 @@ namespace sluice::array {
 
 // Like memcpy, but with no call for the short runs that dominate loop bodies
 // and strided copies: two moves that overlap cover every length in between.
-inline void CopyBytes(const char* from, char* to, size_t n) {
+[[gnu::always_inline]] inline void CopyBytes(const char* from, char* to,
+                                             size_t n) {
   const auto both_ends = [&]<size_t kWidth>() {
     std::memcpy(to, from, kWidth);
     std::memcpy(to + n - kWidth, from + n - kWidth, kWidth);
@@ -33,6 +34,28 @@ inline void CopyBytes(const char* from, char* to, size_t n) {
     both_ends.operator()<2>();
   } else if (n == 1) {
     *to = *from;
+  }
+}
+
+// Calls visit(copy), where copy(from, to) moves `count` elements. For the
+// common short runs it is a single move, so a loop in `visit` has no dispatch.
+template <typename Visit>
+void WithRunCopier(DType dtype, int64_t count, int64_t bytes, Visit visit) {
+  const auto fixed = [&]<size_t kBytes>() {
+    visit([](const char* from, char* to) { std::memcpy(to, from, kBytes); });
+  };
+  if (!IsPlain(dtype)) {
+    visit([=](const char* from, char* to) {
+      CopyElements(dtype, from, to, count);
+    });
+  } else if (bytes == 4) {
+    fixed.template operator()<4>();
+  } else if (bytes == 8) {
+    fixed.template operator()<8>();
+  } else if (bytes == 1) {
+    fixed.template operator()<1>();
+  } else {
+    visit([=](const char* from, char* to) { CopyBytes(from, to, bytes); });
   }
 }
 
@@ -60,6 +83,9 @@ class Mover {
       CopyElements(dtype_, At(from, i), At(to, j), count);
     }
   }
+  // Copies `rows` runs of `count` elements, which start a stride apart.
+  void CopyRows(const void* from, int64_t from_stride, void* to,
+                int64_t to_stride, int64_t rows, int64_t count) const;
   // to[j...] = *value; zeros or empty strings if `value` is null.
   void Fill(const void* value, void* to, int64_t j, int64_t count) const;
 

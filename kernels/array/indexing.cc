@@ -5,6 +5,7 @@
 #include <cmath>
 #include <complex>
 #include <type_traits>
+#include <vector>
 
 #include "graph/dtype_dispatch.h"
 #include "graph/ops/array.h"
@@ -17,40 +18,53 @@ namespace {
 
 using ops::ScatterMode;
 
-// x[i]: one index into the first axis.
-Kernel GatherOne(Mover mover, IndexRange range, int64_t length) {
+// x[i] or x[:, i], for an x of [rows, range.size, length].
+Kernel GatherOne(Mover mover, IndexRange range, int64_t rows, int64_t length) {
   return {.run =
               [=](const KernelContext& c) {
                 const int64_t index = Indices(c.input(1))[0];
                 if (!range.Holds(index)) return range.Refuse(index);
-                mover.Copy(c.input(0).data(), range.Wrap(index) * length,
-                           c.output().mutable_data(), 0, length);
+                const char* x =
+                    mover.At(c.input(0).data(), range.Wrap(index) * length);
+                void* y = c.output().mutable_data();
+                if (rows == 1) {
+                  mover.Copy(x, 0, y, 0, length);
+                } else {
+                  mover.CopyRows(x, range.size * length, y, length, rows,
+                                 length);
+                }
                 return absl::OkStatus();
               },
-          .cost_ns = 2 + mover.Nanoseconds(length)};
+          .cost_ns = 2 + static_cast<double>(rows) * mover.Nanoseconds(length)};
 }
 
 struct Gatherer {
   absl::Status operator()(const KernelContext& c) const {
     RETURN_IF_ERROR(range.Check(c.input(1)));
-    ForRanges(c, slices, slice_ns,
-              [&](int64_t begin, int64_t end) { CopySlices(c, begin, end); });
+    ForRanges(c, slices, slice_ns, [&](int64_t begin, int64_t end) {
+      WithRunCopier(mover.dtype(), inner, inner * mover.size(),
+                    [&](auto copy) { CopySlices(c, begin, end, copy); });
+    });
     return absl::OkStatus();
   }
 
-  void CopySlices(const KernelContext& c, int64_t begin, int64_t end) const {
+  template <typename Copy>
+  void CopySlices(const KernelContext& c, int64_t begin, int64_t end,
+                  Copy copy) const {
+    // Copies, which the stores cannot alias.
     const Indices indices(c.input(1));
-    const Gatherer g = *this;  // which the stores cannot alias
-    void* y = c.output().mutable_data();
-    int64_t row = begin == 0 ? 0 : begin / g.per_row;
-    for (int64_t i = begin - row * g.per_row; begin < end; ++row, i = 0) {
-      const void* x =
-          g.mover.At(c.input(0).data(), row * g.range.size * g.inner);
+    const IndexRange valid = range;
+    const int64_t bytes = inner * mover.size();
+    char* y = mover.At(c.output().mutable_data(), begin * inner);
+    for (int64_t row = begin == 0 ? 0 : begin / per_row; row * per_row < end;
+         ++row) {
+      const char* x = mover.At(c.input(0).data(), row * valid.size * inner);
       const int64_t first =
-          row < g.rows_per_batch ? 0 : row / g.rows_per_batch * g.per_row;
-      for (; i < g.per_row && begin < end; ++i, ++begin) {
-        g.mover.Copy(x, g.range.Wrap(indices[first + i]) * g.inner, y,
-                     begin * g.inner, g.inner);
+          row < rows_per_batch ? 0 : row / rows_per_batch * per_row;
+      const int64_t last = first + std::min(end - row * per_row, per_row);
+      for (int64_t i = first + std::max<int64_t>(begin - row * per_row, 0);
+           i < last; ++i, y += bytes) {
+        copy(x + valid.Wrap(indices[i]) * bytes, y);
       }
     }
   }
@@ -72,8 +86,10 @@ absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
   const AroundAxis around(x.dims, ops::AxisAttr(p.attrs(), x.rank()));
   const IndexRange range{around.length, p.attrs().Bool("negative")};
   const Mover mover(x.dtype);
-  if (around.outer == 1 && indices.size() == 1) {
-    if (!indices.value) return GatherOne(mover, range, around.inner);
+  if (indices.size() == 1) {
+    if (!indices.value || around.outer > 1) {
+      return GatherOne(mover, range, around.outer, around.inner);
+    }
     RETURN_IF_ERROR(range.Check(*indices.value));
     return ViewKernel(range.Wrap(IntAt(*indices.value, 0)) * around.inner);
   }
@@ -177,11 +193,49 @@ class ElementPlaces {
   int64_t axis_stride_;
 };
 
+// The same places, looked up once if the indices are constant. Exporters spell
+// out a slice as the index of each of its elements; here they join up again.
+template <typename Places>
+class JoinedPlaces {
+ public:
+  explicit JoinedPlaces(const PrepareContext& p) : places_(p) {
+    const Tensor* indices = p.value(1);
+    if (!indices) return;
+    const int64_t worthwhile = indices->size() / 8;
+    const absl::Status status = places_.ForEach(
+        *indices, [&](int64_t at, int64_t dense, int64_t length) {
+          if (!runs_.empty() && runs_.back().at + runs_.back().length == at) {
+            runs_.back().length += length;
+          } else if (runs_.size() <= worthwhile) {
+            runs_.push_back({at, dense, length});
+          }
+        });
+    if (!status.ok() || runs_.size() > worthwhile) runs_ = std::vector<Run>();
+  }
+
+  template <typename Visit>
+  absl::Status ForEach(const Tensor& indices, Visit visit) const {
+    if (runs_.empty()) return places_.ForEach(indices, visit);
+    for (const Run& run : runs_) visit(run.at, run.dense, run.length);
+    return absl::OkStatus();
+  }
+
+ private:
+  struct Run {
+    int64_t at;
+    int64_t dense;
+    int64_t length;
+  };
+
+  Places places_;
+  std::vector<Run> runs_;
+};
+
 template <typename Places>
 absl::StatusOr<Kernel> PrepareGatherFrom(const PrepareContext& p) {
   return Kernel{
       .run =
-          [places = Places(p),
+          [places = JoinedPlaces<Places>(p),
            mover = Mover(p.output().dtype)](const KernelContext& c) {
             return places.ForEach(
                 c.input(1),
@@ -246,7 +300,8 @@ absl::StatusOr<Kernel> PrepareScatter(const PrepareContext& p) {
   if (mode != ScatterMode::kAssign && !combine) {
     return p.UnsupportedDType(mover.dtype());
   }
-  const auto run = [=, places = Places(p)](const KernelContext& c) {
+  const auto run = [=,
+                    places = JoinedPlaces<Places>(p)](const KernelContext& c) {
     Tensor spares[2];
     ASSIGN_OR_RETURN(const Tensor* indices, ApartFromOutput(c, 1, spares[0]));
     ASSIGN_OR_RETURN(const Tensor* updates, ApartFromOutput(c, 2, spares[1]));

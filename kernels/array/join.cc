@@ -1,6 +1,7 @@
 // Concat, Stack, Split and Unstack. Each sees the whole tensor as rows in which
 // one piece of every part follows another.
 
+#include <algorithm>
 #include <vector>
 
 #include "graph/ops/array.h"
@@ -28,24 +29,43 @@ struct Interleaving {
     row_length += pieces.back().length;
   }
 
-  // `copy` moves one piece, given where it starts in its part and in the whole.
-  template <typename Copy>
-  Kernel ToKernel(Copy copy) && {
-    const int64_t count = static_cast<int64_t>(pieces.size());
-    const double piece_ns = mover.Nanoseconds(row_length / count);
-    Kernel kernel{.cost_ns = static_cast<double>(rows * count) * piece_ns,
+  // Moves one piece of `count` rows, into the whole or out of it.
+  template <bool kJoins>
+  void Move(const KernelContext& c, const Piece& piece, int64_t row,
+            int64_t count) const {
+    const int64_t in_part = row * piece.length;
+    const int64_t in_whole = row * row_length + piece.offset;
+    const char* from = mover.At(c.input(kJoins ? piece.part : 0).data(),
+                                kJoins ? in_part : in_whole);
+    char* to = mover.At(c.output(kJoins ? 0 : piece.part).mutable_data(),
+                        kJoins ? in_whole : in_part);
+    if (count == 1) return mover.Copy(from, 0, to, 0, piece.length);
+    mover.CopyRows(from, kJoins ? piece.length : row_length, to,
+                   kJoins ? row_length : piece.length, count, piece.length);
+  }
+
+  // A task is one piece of a band of rows, which stays in the cache until its
+  // last piece has been moved.
+  template <bool kJoins>
+  Kernel ToKernel() && {
+    constexpr int64_t kBandBytes = 8 * 1024;
+    const int64_t band =
+        std::clamp<int64_t>(kBandBytes / (row_length * mover.size()), 1, rows);
+    const int64_t count = std::ssize(pieces);
+    const int64_t tasks = (rows + band - 1) / band * count;
+    const double task_ns =
+        static_cast<double>(band) * mover.Nanoseconds(row_length / count);
+    Kernel kernel{.cost_ns = static_cast<double>(tasks) * task_ns,
                   .splits = true};
     kernel.run = [=, self = std::move(*this)](const KernelContext& c) {
-      ForRanges(c, self.rows * count, piece_ns,
-                [&](int64_t begin, int64_t end) {
-                  int64_t row = begin == 0 ? 0 : begin / count;
-                  for (int64_t i = begin - row * count; begin < end; ++begin) {
-                    const Piece& piece = self.pieces[i];
-                    copy(c, self.mover, piece, row * piece.length,
-                         row * self.row_length + piece.offset);
-                    if (++i == count) i = 0, ++row;
-                  }
-                });
+      ForRanges(c, tasks, task_ns, [&](int64_t begin, int64_t end) {
+        int64_t row = begin == 0 ? 0 : begin / count * band;
+        for (int64_t i = begin == 0 ? 0 : begin % count; begin < end; ++begin) {
+          self.Move<kJoins>(c, self.pieces[i], row,
+                            std::min(band, self.rows - row));
+          if (++i == count) i = 0, row += band;
+        }
+      });
       return absl::OkStatus();
     };
     return kernel;
@@ -62,12 +82,7 @@ absl::StatusOr<Kernel> PrepareJoin(const PrepareContext& p) {
   if (p.output().size() == p.input(0).size()) return ViewKernel();
   Interleaving layout(p.output(), p.attrs());
   for (int i = 0; i < p.num_inputs(); ++i) layout.Add(i, p.input(i));
-  return std::move(layout).ToKernel(
-      [](const KernelContext& c, const Mover& mover,
-         const Interleaving::Piece& piece, int64_t in_part, int64_t in_whole) {
-        mover.Copy(c.input(piece.part).data(), in_part,
-                   c.output().mutable_data(), in_whole, piece.length);
-      });
+  return std::move(layout).ToKernel<true>();
 }
 
 absl::StatusOr<Kernel> PrepareCut(const PrepareContext& p) {
@@ -80,12 +95,7 @@ absl::StatusOr<Kernel> PrepareCut(const PrepareContext& p) {
     layout.Add(i, p.output(i));
   }
   if (layout.rows == 1 || layout.pieces.size() == 1) return views;
-  return std::move(layout).ToKernel(
-      [](const KernelContext& c, const Mover& mover,
-         const Interleaving::Piece& piece, int64_t in_part, int64_t in_whole) {
-        mover.Copy(c.input(0).data(), in_whole,
-                   c.output(piece.part).mutable_data(), in_part, piece.length);
-      });
+  return std::move(layout).ToKernel<false>();
 }
 
 }  // namespace

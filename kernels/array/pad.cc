@@ -5,7 +5,7 @@
 
 #include "graph/ops/array.h"
 #include "graph/ops/array_geometry.h"
-#include "kernels/array/elements.h"
+#include "kernels/array/strided_copy.h"
 
 namespace sluice {
 namespace array {
@@ -15,7 +15,11 @@ using ops::PadMode;
 
 constexpr int64_t kOutside = -1;
 
-int64_t Modulo(int64_t i, int64_t n) { return (i % n + n) % n; }
+// Pads are seldom wide enough to need the division.
+int64_t Modulo(int64_t i, int64_t n) {
+  if (i < -n || i >= n) i %= n;
+  return i < 0 ? i + n : i;
+}
 
 struct PaddedAxis {
   // The index in the input that output `i` reads, or kOutside.
@@ -60,7 +64,7 @@ class Padder {
     const void* value = has_value_ ? c.input(2).data() : nullptr;
     ForRanges(c, rows_, row_ns_, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
-        void* y = mover_.At(c.output().mutable_data(), row * row_.out * unit_);
+        char* y = mover_.At(c.output().mutable_data(), row * row_.out * unit_);
         if (const int64_t source = SourceRow(row); source == kOutside) {
           mover_.Fill(value, y, 0, row_.out * unit_);
         } else {
@@ -114,14 +118,18 @@ class Padder {
     return source;
   }
 
-  void PadRow(const void* x, const void* value, void* y) const {
+  void PadRow(const char* x, const void* value, char* y) const {
     const auto border = [&](int64_t begin, int64_t end) {
       if (mode_ == PadMode::kConstant) {
         return mover_.Fill(value, y, begin * unit_, (end - begin) * unit_);
       }
-      for (int64_t i = begin; i < end; ++i) {
-        mover_.Copy(x, row_.Source(i, mode_) * unit_, y, i * unit_, unit_);
-      }
+      const int64_t bytes = unit_ * mover_.size();
+      WithRunCopier(mover_.dtype(), unit_, bytes,
+                    [=, row = row_, mode = mode_](auto copy) {
+                      for (int64_t i = begin; i < end; ++i) {
+                        copy(x + row.Source(i, mode) * bytes, y + i * bytes);
+                      }
+                    });
     };
     const int64_t begin = std::min(row_.before, row_.out);
     const int64_t end = std::min(row_.before + row_.kept, row_.out);
@@ -143,6 +151,30 @@ class Padder {
   double row_ns_ = 0;
 };
 
+// For a constant and rows so short that it is faster to write them twice.
+Kernel FillThenCopy(const PrepareContext& p, const PaddedAxes& axes) {
+  const Shape from_strides = StridesOf(p.input(0).dims);
+  const Shape to_strides = StridesOf(p.output().dims);
+  StridedCopy::Axes kept;
+  int64_t from = 0;
+  int64_t to = 0;
+  for (int i = 0; i < axes.size(); ++i) {
+    kept.push_back({axes[i].kept, from_strides[i], to_strides[i]});
+    if (axes[i].kept == 0) continue;
+    from += axes[i].cropped * from_strides[i];
+    to += axes[i].before * to_strides[i];
+  }
+  const Mover mover(p.output().dtype);
+  return {.run = [mover, copy = StridedCopy(mover.dtype(), kept, from, to)](
+                     const KernelContext& c) {
+    Tensor& y = c.output();
+    mover.Fill(c.num_inputs() > 2 ? c.input(2).data() : nullptr,
+               y.mutable_data(), 0, y.size());
+    copy.Run(c, c.input(0).data(), y.mutable_data());
+    return absl::OkStatus();
+  }};
+}
+
 absl::StatusOr<Kernel> PreparePad(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
   ASSIGN_OR_RETURN(
@@ -157,8 +189,16 @@ absl::StatusOr<Kernel> PreparePad(const PrepareContext& p) {
     axes.push_back({x.dims[i], p.output().dims[i], pads.before[i] + cropped,
                     cropped, std::max<int64_t>(kept, 0)});
   }
-  if (std::ranges::all_of(axes, &PaddedAxis::plain)) return ViewKernel();
-  return Padder::Prepare(p, axes, p.attrs().Enum<PadMode>("mode"));
+  int last = x.rank() - 1;
+  while (last >= 0 && axes[last].plain()) --last;
+  if (last < 0) return ViewKernel();
+  constexpr int64_t kShortRow = 128;
+  const auto mode = p.attrs().Enum<PadMode>("mode");
+  if (mode == PadMode::kConstant &&
+      NumElements(ops::DimsFrom(p.output().dims, last)) < kShortRow) {
+    return FillThenCopy(p, axes);
+  }
+  return Padder::Prepare(p, axes, mode);
 }
 
 absl::StatusOr<Kernel> PrepareRoll(const PrepareContext& p) {

@@ -13,56 +13,57 @@ using Plane = StridedCopy::Plane;
 constexpr int64_t kTileBytes = 16 * 1024;
 constexpr int64_t kCacheLineBytes = 64;
 
-template <typename CopyUnit>
-void ForEachUnit(const Plane& plane, const char* from, char* to, int64_t rows,
-                 int64_t columns, CopyUnit copy) {
+void CopyUnits(const Plane& plane, const char* from, char* to, int64_t rows,
+               int64_t columns) {
   Axis outer{rows, plane.rows.from, plane.rows.to};
   Axis inner{columns, plane.columns.from, plane.columns.to};
-  // Three colour channels make too short a loop.
+  // A few channels make too short a loop.
   if (columns < 8 && rows > columns) std::swap(outer, inner);
-  for (int64_t i = 0; i < outer.count; ++i) {
-    const char* source = from + i * outer.from;
-    char* target = to + i * outer.to;
+  WithRunCopier(plane.dtype, plane.unit_elements, plane.unit_bytes,
+                [=](auto copy) {
+                  for (int64_t i = 0; i < outer.count; ++i) {
+                    const char* source = from + i * outer.from;
+                    char* target = to + i * outer.to;
 #pragma GCC unroll 4
-    for (int64_t j = 0; j < inner.count; ++j) {
-      copy(source + j * inner.from, target + j * inner.to);
-    }
-  }
+                    for (int64_t j = 0; j < inner.count; ++j) {
+                      copy(source + j * inner.from, target + j * inner.to);
+                    }
+                  }
+                });
 }
 
-template <size_t kBytes>
-void CopyFixedUnits(const Plane& plane, const char* from, char* to,
-                    int64_t rows, int64_t columns) {
-  ForEachUnit(plane, from, to, rows, columns,
-              [](const char* a, char* b) { std::memcpy(b, a, kBytes); });
+using Four = uint32_t __attribute__((vector_size(16)));
+
+Four Load(const char* from) {
+  Four v;
+  std::memcpy(&v, from, sizeof v);
+  return v;
 }
 
-void CopyPlainUnits(const Plane& plane, const char* from, char* to,
-                    int64_t rows, int64_t columns) {
-  ForEachUnit(
-      plane, from, to, rows, columns,
-      [n = plane.unit_bytes](const char* a, char* b) { CopyBytes(a, b, n); });
-}
+void Store(char* to, Four v) { std::memcpy(to, &v, sizeof v); }
 
-void CopyObjectUnits(const Plane& plane, const char* from, char* to,
+// For three planes of four-byte units that become dense pixels, as at the input
+// of most channels-first models.
+void InterleaveThree(const Plane& plane, const char* from, char* to,
                      int64_t rows, int64_t columns) {
-  const int64_t count = plane.unit_bytes / DTypeSize(plane.dtype);
-  ForEachUnit(plane, from, to, rows, columns, [&](const char* a, char* b) {
-    CopyElements(plane.dtype, a, b, count);
-  });
+  const int64_t stride = plane.columns.from;
+  for (; rows >= 4; rows -= 4, from += 16, to += 48) {
+    const Four r = Load(from), g = Load(from + stride),
+               b = Load(from + 2 * stride);
+    const Four rg = __builtin_shufflevector(r, g, 0, 2, 4, 6);
+    const Four br = __builtin_shufflevector(b, r, 0, 2, 5, 7);
+    const Four gb = __builtin_shufflevector(g, b, 1, 3, 5, 7);
+    Store(to, __builtin_shufflevector(rg, br, 0, 2, 4, 6));
+    Store(to + 16, __builtin_shufflevector(gb, rg, 0, 2, 5, 7));
+    Store(to + 32, __builtin_shufflevector(br, gb, 1, 3, 5, 7));
+  }
+  CopyUnits(plane, from, to, rows, columns);
 }
 
 void Transpose4x4(const char* from, int64_t from_stride, char* to,
                   int64_t to_stride) {
-  using Four = uint32_t __attribute__((vector_size(16)));
-  const auto load = [&](int i) {
-    Four v;
-    std::memcpy(&v, from + i * from_stride, sizeof v);
-    return v;
-  };
-  const auto store = [&](int i, Four v) {
-    std::memcpy(to + i * to_stride, &v, sizeof v);
-  };
+  const auto load = [&](int i) { return Load(from + i * from_stride); };
+  const auto store = [&](int i, Four v) { Store(to + i * to_stride, v); };
   const Four a = load(0), b = load(1), c = load(2), d = load(3);
   const Four ab_low = __builtin_shufflevector(a, b, 0, 4, 1, 5);
   const Four ab_high = __builtin_shufflevector(a, b, 2, 6, 3, 7);
@@ -89,31 +90,21 @@ void TransposeWords(const Plane& plane, const char* from, char* to,
     }
   }
   if (whole_columns < columns) {
-    CopyFixedUnits<4>(plane, from + whole_columns * from_stride,
-                      to + whole_columns * 4, whole_rows,
-                      columns - whole_columns);
+    CopyUnits(plane, from + whole_columns * from_stride, to + whole_columns * 4,
+              whole_rows, columns - whole_columns);
   }
   if (whole_rows < rows) {
-    CopyFixedUnits<4>(plane, from + whole_rows * 4, to + whole_rows * to_stride,
-                      rows - whole_rows, columns);
+    CopyUnits(plane, from + whole_rows * 4, to + whole_rows * to_stride,
+              rows - whole_rows, columns);
   }
 }
 
 auto TileCopier(const Plane& plane) {
-  if (!IsPlain(plane.dtype)) return CopyObjectUnits;
-  switch (plane.unit_bytes) {
-    case 1:
-      return CopyFixedUnits<1>;
-    case 2:
-      return CopyFixedUnits<2>;
-    case 4:
-      return plane.rows.from == 4 && plane.columns.to == 4 ? TransposeWords
-                                                           : &CopyFixedUnits<4>;
-    case 8:
-      return CopyFixedUnits<8>;
-    default:
-      return CopyPlainUnits;
+  if (plane.unit_bytes != 4 || plane.rows.from != 4 || plane.columns.to != 4) {
+    return CopyUnits;
   }
+  return plane.columns.count == 3 && plane.rows.to == 12 ? InterleaveThree
+                                                         : TransposeWords;
 }
 
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -152,11 +143,12 @@ StridedCopy::StridedCopy(DType dtype, const Axes& axes, int64_t from_offset,
     return axis;
   };
   plane_.dtype = dtype;
-  plane_.unit_bytes = size;
+
   if (!outer_.empty() && outer_.back().from == size &&
       outer_.back().to == size) {
-    plane_.unit_bytes *= take(&outer_.back()).count;
+    plane_.unit_elements = take(&outer_.back()).count;
   }
+  plane_.unit_bytes = plane_.unit_elements * size;
   if (!outer_.empty()) plane_.columns = take(&outer_.back());
   // Short units that are read far apart would each fetch a line of their own,
   // so the rows become the axis along which the source is contiguous.

@@ -48,8 +48,9 @@ class StridedCopy {
   struct Plane {
     Axis rows{1, 0, 0};  // with strides in bytes
     Axis columns{1, 0, 0};
-    int64_t unit_bytes;
-    DType dtype;
+    int64_t unit_elements = 1;
+    int64_t unit_bytes = 0;
+    DType dtype = DType::kUnknown;
   };
 
  private:

@@ -71,26 +71,36 @@ absl::Status ForEachBoxRow(const KernelContext& c, Row row) {
   return absl::OkStatus();
 }
 
-// Point i of `count` from `start` to `end`, in pixels; negative if outside.
-float CropPosition(float start, float end, int64_t size, int64_t i,
-                   int64_t count) {
-  const auto last = static_cast<float>(size - 1);
-  const float position =
-      count > 1 ? start * last + static_cast<float>(i) *
-                                     ((end - start) * last / (count - 1))
-                : (start + end) / 2 * last;
-  return position >= 0 && position <= last ? position : -1;
-}
+// `count` points from `start` to `end`, which are fractions of `size` pixels.
+class CropLine {
+ public:
+  CropLine(float start, float end, int64_t size, int64_t count)
+      : last_(static_cast<float>(size - 1)),
+        first_((count > 1 ? start : (start + end) / 2) * last_),
+        step_(count > 1 ? (end - start) * last_ / static_cast<float>(count - 1)
+                        : 0) {}
 
-void Interpolate(const Image<float>& image, float at_y, float at_x,
-                 float* __restrict out) {
-  const Between y(at_y, image.height);
-  const Between x(at_x, image.width);
+  // Negative if outside.
+  float operator[](int64_t i) const {
+    const float position = first_ + static_cast<float>(i) * step_;
+    return position >= 0 && position <= last_ ? position : -1;
+  }
+
+ private:
+  float last_;
+  float first_;
+  float step_;
+};
+
+// kChannels is 0, or the count of channels too few to be worth a vector loop.
+template <int kChannels>
+void Interpolate(const Image<float>& image, const Between<float>& y,
+                 const Between<float>& x, float* __restrict out) {
   const float* a = image.Pixel(y.low, x.low);
   const float* b = image.Pixel(y.low, x.high);
   const float* c = image.Pixel(y.high, x.low);
   const float* d = image.Pixel(y.high, x.high);
-  for (int64_t k = 0; k < image.channels; ++k) {
+  for (int64_t k = 0; k < (kChannels > 0 ? kChannels : image.channels); ++k) {
     const float top = a[k] + (b[k] - a[k]) * x.fraction;
     const float bottom = c[k] + (d[k] - c[k]) * x.fraction;
     out[k] = top + (bottom - top) * y.fraction;
@@ -104,17 +114,21 @@ absl::StatusOr<Kernel> PrepareCropAndResize(const PrepareContext& p) {
   const auto row = [=, height = p.output().dim(1), width = p.output().dim(2)](
                        const Image<float>& image, const float* box, int64_t i,
                        float* out) {
-    const float y = CropPosition(box[0], box[2], image.height, i, height);
+    const float y = CropLine(box[0], box[2], image.height, height)[i];
+    const Between rows(y, image.height);
+    const CropLine line(box[1], box[3], image.width, width);
     for (int64_t j = 0; j < width; ++j, out += image.channels) {
-      const float x = CropPosition(box[1], box[3], image.width, j, width);
+      const float x = line[j];
       if (y < 0 || x < 0) {
         std::fill_n(out, image.channels, outside);
       } else if (nearest) {
         std::copy_n(image.Pixel(Between(std::round(y), image.height).low,
                                 Between(std::round(x), image.width).low),
                     image.channels, out);
+      } else if (image.channels == 3) {
+        Interpolate<3>(image, rows, {x, image.width}, out);
       } else {
-        Interpolate(image, y, x, out);
+        Interpolate<0>(image, rows, {x, image.width}, out);
       }
     }
   };

@@ -31,7 +31,7 @@ def cropping(t: Table) -> None:
     for method in ("bilinear", "nearest"):
         t.op("CropAndResize", floats(2, 4, 3, 2), boxes, [0, 1, 1], [3, 2],
              method=method, extrapolation_value=7)  # fmt: skip
-    t.op("CropAndResize", ints(1, 3, 3, 1), boxes[1:2], [0], [1, 1])
+    t.op("CropAndResize", ints(1, 3, 3, 3), boxes[1:2], [0], [1, 1])
     t.op("CropAndResize", floats(1, 2, 2, 1), boxes[:0], np.int32([]), [2, 2])
     t.op("CropAndResize", floats(1, 2, 2, 1), boxes[:1], [1], [2, 2], fails=True)
     for padding in ("SAME", "VALID"):

@@ -178,6 +178,53 @@ TEST_F(LargeArrayTest, WaysOfRepeatingAnAxisAgreeWithANaiveLoop) {
   }
 }
 
+TEST_F(LargeArrayTest, PlanesBecomePixelsOfThreeChannels) {
+  const Tensor x = RandomFloats({2, 3, 4003}, 1);
+  const Tensor want = Remapped(x, {2, 4003, 3}, [](const Shape& at) {
+    return Shape{at[0], at[2], at[1]};
+  });
+  EXPECT_TRUE(Near(RunChopped(ops::kTranspose, {x, Ints({0, 2, 1})}), want, 0));
+}
+
+TEST_F(LargeArrayTest, CroppingAConstantPadGivesBackItsInput) {
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const Tensor x = Draw();
+    Shape pads(2 * x.rank());
+    for (int64_t& pad : pads) pad = Roll(2) * Roll(3);
+    ASSERT_OK_AND_ASSIGN(
+        const Tensor padded,
+        RunChopped(ops::kPad, {x, Make<int64_t>({x.rank(), 2}, pads)}));
+    const auto set_bytes = [](const Tensor& t) {
+      return t.bytes() -
+             std::count(t.data<char>(), t.data<char>() + t.bytes(), 0);
+    };
+    EXPECT_EQ(set_bytes(padded), set_bytes(x));
+    for (int64_t& pad : pads) pad = -pad;
+    EXPECT_TRUE(Identical(
+        RunChopped(ops::kPad, {padded, Make<int64_t>({x.rank(), 2}, pads)})
+            .value(),
+        x));
+  }
+}
+
+TEST(ArrayTest, ConstantIndicesThatFormRunsActLikeVaryingOnes) {
+  Shape tuples;
+  for (const int64_t row : {2, 0, 2}) {
+    for (int64_t column = 1; column < 9; ++column)
+      tuples.insert(tuples.end(), {row, column});
+  }
+  std::vector inputs = {RandomFloats({3, 10}, 1),
+                        Make<int64_t>({24, 2}, tuples)};
+  EXPECT_TRUE(Near(Apply(ops::kGatherNd, inputs),
+                   *RunChopped(ops::kGatherNd, inputs), 0));
+  inputs.push_back(RandomFloats({24}, 2));
+  const Attrs add = {{"mode", ops::ScatterMode::kAdd}};
+  EXPECT_TRUE(Near(Apply(ops::kScatterNd, inputs, add),
+                   *RunChopped(ops::kScatterNd, inputs, add), 0));
+  inputs[1].mutable_data<int64_t>()[47] = 10;
+  EXPECT_TRUE(FailsWith(Apply(ops::kScatterNd, inputs), "index 10"));
+}
+
 TEST(ArrayTest, ConcatTakesTenThousandInputs) {
   std::vector<Tensor> parts;
   Shape want(10'000);
