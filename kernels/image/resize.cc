@@ -63,8 +63,9 @@ void PickRows(const Pass& pass, const Tensor& x, const Tensor& outside,
 
 // Two taps at a time, which is all of them for a linear filter.
 template <typename T>
-void Blend(const T* __restrict x, absl::Span<const Tap> taps, int64_t n,
-           T* __restrict y) {
+[[gnu::always_inline]] inline void Blend(const T* __restrict x,
+                                         absl::Span<const Tap> taps, int64_t n,
+                                         T* __restrict y) {
   for (size_t k = 0; k < taps.size(); k += 2) {
     const bool paired = k + 1 < taps.size();
     const T* a = x + taps[k].index * n;
@@ -83,10 +84,10 @@ void Blend(const T* __restrict x, absl::Span<const Tap> taps, int64_t n,
 template <typename T, int kInner>
 void BlendRows(const Pass& pass, const Tensor& x, const Tensor& outside,
                Tensor& y, int64_t begin, int64_t end) {
-  const int64_t n = kInner > 0 ? kInner : pass.around.inner;
   ForEachRow(pass, begin, end,
              [&, from = x.data<T>(), to = y.mutable_data<T>()](
                  int64_t row, int64_t slab, absl::Span<const Tap> taps) {
+               const int64_t n = kInner > 0 ? kInner : pass.around.inner;
                if (taps.empty())
                  std::fill_n(to + row * n, n, *outside.data<T>());
                Blend(from + slab, taps, n, to + row * n);

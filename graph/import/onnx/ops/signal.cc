@@ -81,8 +81,11 @@ absl::Status LowerDft(NodeContext& n) {
 
 absl::Status LowerStft(NodeContext& n) {
   // PyTorch leaves out the last axis of a real signal.
-  const Value signal = Reshape(
-      n.input(0), Concat({ShapeOf(n.input(0), 0, 2), n.IntsLiteral({-1})}));
+  const Value signal =
+      n.input(0).rank() == 2
+          ? ExpandDims(n.input(0), {2})
+          : Reshape(n.input(0),
+                    Concat({ShapeOf(n.input(0), 0, 2), n.IntsLiteral({-1})}));
   const Value length = n.has_input(3) ? n.input(3) : Dim(n.input(2), 0);
   Value frames = n.Add(ops::kFrame,
                        {n.input(0).rank() == 3 ? n.input(0) : signal,
