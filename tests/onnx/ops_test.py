@@ -106,7 +106,8 @@ class WindowTest(OnnxTest):
     def test_resize(self):
         x, nothing = self.floats(1, 2, 5, 4), float32([])
         self.op("Upsample", x, opset=7, scales=[1.0, 1.0, 2.0, 1.5], mode="linear")
-        self.op("Resize", x, float32([1, 1, 2.5, 2]), opset=10)
+        for scales in ([1, 1, 2.5, 2], [1, 1, 0.6, 1.5]):
+            self.op("Resize", x, float32(scales), opset=10)
         self.op("Resize", x, nothing, nothing, int64([1, 2, 8, 3]), opset=11, mode="cubic")
         self.op("Resize", x, None, float32([0.6, 2]), axes=[2, 3], mode="linear")
 

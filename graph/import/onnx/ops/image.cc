@@ -1,9 +1,9 @@
-// Resampling and box selection.
+// Resampling and box selection. Where the position of a choice serves as an
+// enum, the choices are listed in the order of graph/ops/image.h.
 
 #include "graph/ops/image.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "graph/import/onnx/expressions.h"
 #include "graph/import/onnx/lowering.h"
@@ -15,12 +15,16 @@
 namespace sluice::onnx {
 namespace {
 
-// ONNX lists the choices of these attributes in the order of our enums.
-
 ops::Interpolation ResizeMode(NodeContext& n) {
   if (n.String("mode", "") == "bilinear") return ops::Interpolation::kLinear;
   return static_cast<ops::Interpolation>(
       n.Choice("mode", {"nearest", "linear", "cubic"}));
+}
+
+bool MayShrink(Value scales) {
+  return scales.constant() == nullptr ||
+         std::ranges::any_of(scales.constant()->values<float>(),
+                             [](float scale) { return scale < 1; });
 }
 
 // Upsample, and Resize in opset 10.
@@ -28,10 +32,23 @@ absl::Status LowerUpsample(NodeContext& n) {
   const Value scales = n.Has("scales")
                            ? n.Literal(Tensor::Vector(n.Floats("scales")))
                            : n.input(1);
-  return n.Yield(Binary(ops::kResize, n.input(0), scales,
-                        {{"interpolation", ResizeMode(n)},
-                         {"coordinates", ops::Coordinates::kAsymmetric},
-                         {"rounding", ops::NearestRounding::kFloor}}));
+  const ops::Interpolation mode = ResizeMode(n);
+  const auto resize = [&](Value x, Value by, ops::NearestRounding rounding) {
+    return Binary(ops::kResize, x, by,
+                  {{"interpolation", mode},
+                   {"coordinates", ops::Coordinates::kAsymmetric},
+                   {"rounding", rounding}});
+  };
+  using enum ops::NearestRounding;
+  if (n.opset() < 10 || mode != ops::Interpolation::kNearest ||
+      !MayShrink(scales)) {
+    return n.Yield(resize(n.input(0), scales, kFloor));
+  }
+  // Positions round up along the axes that shrink, and down along the others.
+  const Value shrunk =
+      resize(n.input(0), Binary(ops::kMinimum, scales, scales.Like(1)), kCeil);
+  return n.Yield(
+      resize(shrunk, Binary(ops::kMaximum, scales, scales.Like(1)), kFloor));
 }
 
 absl::Status LowerResize(NodeContext& n) {
