@@ -3,6 +3,7 @@
 #ifndef KERNELS_MATH_ARITHMETIC_H_
 #define KERNELS_MATH_ARITHMETIC_H_
 
+#include <cmath>
 #include <complex>
 #include <cstdint>
 #include <type_traits>
@@ -42,6 +43,12 @@ constexpr bool IsNegative(T x) {
   return x < T{0};
 }
 
+template <typename T>
+bool IsNan(T x) {
+  if constexpr (std::is_floating_point_v<T>) return std::isnan(x);
+  return false;
+}
+
 struct Plus {
   template <typename T>
   T operator()(T x, T y) const {
@@ -67,14 +74,14 @@ struct Times {
 struct Larger {
   template <typename T>
   T operator()(T x, T y) const {
-    return x < y || y != y ? y : x;
+    return x < y || IsNan(y) ? y : x;
   }
 };
 
 struct Smaller {
   template <typename T>
   T operator()(T x, T y) const {
-    return y < x || y != y ? y : x;
+    return y < x || IsNan(y) ? y : x;
   }
 };
 

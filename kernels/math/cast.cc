@@ -37,7 +37,7 @@ To Convert(From x) {
   } else if constexpr (IsComplex(kDTypeOf<From>) && !IsComplex(kDTypeOf<To>)) {
     return Convert<To>(x.real());
   } else if constexpr (std::is_same_v<To, Float16>) {
-    return Float16(static_cast<float>(x));
+    return static_cast<Float16>(static_cast<float>(x));
   } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
     return Truncate<To>(x);
   } else {

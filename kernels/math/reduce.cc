@@ -79,7 +79,8 @@ std::vector<Pass> PlanPasses(Shape dims, uint32_t mask) {
       dims[last] *= std::exchange(dims[i], 1);
     }
     while (dims[last] > 1) {
-      dims[last] = passes.emplace_back(AxisSplit(dims, last)).pieces();
+      passes.push_back({AxisSplit(dims, last)});
+      dims[last] = passes.back().pieces();
     }
   }
   return passes;

@@ -71,7 +71,6 @@ Kernel DirectKernel(const PrepareContext& p, Row row, double element_ns);
 // A tensor seen as [outer, length, inner] around an axis, or around all the
 // axes from one on.
 struct AxisSplit {
-  AxisSplit() = default;
   // The axis may be negative.
   AxisSplit(const Shape& dims, int64_t axis, bool to_end = false);
 

@@ -53,7 +53,7 @@ T Negated(T x) {
 
 template <typename T>
 T Sign(T x) {
-  return x != x ? x : static_cast<T>((x > 0) - IsNegative(x));
+  return IsNan(x) ? x : static_cast<T>((x > 0) - IsNegative(x));
 }
 
 // std::lgamma writes to a global variable.
