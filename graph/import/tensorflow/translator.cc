@@ -21,6 +21,11 @@ void Append(Outputs& outputs, const Outputs& more) {
   outputs.insert(outputs.end(), more.begin(), more.end());
 }
 
+void SortUnique(Outputs& outputs) {
+  std::ranges::sort(outputs);
+  outputs.erase(std::unique(outputs.begin(), outputs.end()), outputs.end());
+}
+
 absl::Status TooLarge() {
   return absl::ResourceExhaustedError(absl::StrCat(
       "functions are recursive, nest beyond the limit of ", kMaxNesting,
@@ -115,7 +120,17 @@ class Translator::Instance {
 
   absl::Status Visit(int32_t id) {
     const NodeDef& node = body_.nodes[id];
-    builder_.SetOrigin(node.name, node.op);
+    std::string& scope = translator_.scope_;
+    builder_.SetOrigin(absl::StartsWith(node.name, scope)
+                           ? node.name
+                           : absl::StrCat(scope, node.name),
+                       node.op);
+    const bool opens_scope =
+        scope.empty() && !absl::EndsWith(node.op, "PartitionedCall");
+    if (opens_scope) scope = node.name + "/";
+    const absl::Cleanup close = [&] {
+      if (opens_scope) scope.clear();
+    };
     if (body_.IsPlaceholder(id)) return VisitPlaceholder(id);
     if (selection_.required.contains(id))
       translator_.missing_feeds_.push_back(id);
@@ -261,14 +276,30 @@ class Translator::Instance {
                         {{"message", message}, {"num_outputs", outputs}});
   }
 
+  // The node's inputs and the effects of its lowering, in order.
+  Outputs Awaited(const NodeContext& context, NodeId first) const {
+    const Graph& graph = builder_.graph();
+    Outputs awaited = LooseEffects(graph, first);
+    Append(awaited, context.inputs());
+    awaited = translator_.WithoutFree(std::move(awaited));
+    if (awaited.empty() || !body_.name.empty() ||
+        !translator_.program_.has_raw_control_flow()) {
+      return awaited;
+    }
+    // A constant that became an attribute may still be in the wrong frame.
+    for (const Output input : context.inputs()) {
+      if (graph[input.node].op == &ops::kConst) awaited.push_back(input);
+    }
+    SortUnique(awaited);
+    return awaited;
+  }
+
   // Makes every output wait for all that the TensorFlow node waits for and
   // does. Returns the node's completion, unless that is its outputs.
   Outputs TieOutputs(int32_t id, const NodeContext& context, NodeId first) {
     const Graph& graph = builder_.graph();
     AnchorConstants(context, first);
-    Outputs awaited = LooseEffects(graph, first);
-    Append(awaited, context.inputs());
-    awaited = translator_.WithoutFree(std::move(awaited));
+    const Outputs awaited = Awaited(context, first);
     Outputs& outputs = lowered_[id].outputs;
     if (outputs.empty()) {
       return {builder_.Add(ops::kNoOp, {}, {}, awaited).AsControl()};
@@ -381,8 +412,7 @@ bool Translator::IsFree(Output output) const {
 
 Outputs Translator::WithoutFree(Outputs outputs) const {
   std::erase_if(outputs, [&](Output output) { return IsFree(output); });
-  std::ranges::sort(outputs);
-  outputs.erase(std::unique(outputs.begin(), outputs.end()), outputs.end());
+  SortUnique(outputs);
   return outputs;
 }
 

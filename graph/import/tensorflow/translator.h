@@ -89,6 +89,8 @@ class Translator {
   std::set<std::string> unsupported_;
   // Nodes that read only Literals, and a tensor whose frame each belongs in.
   std::vector<std::pair<NodeId, Output>> anchors_;
+  // The outermost If, Case or While around the node at hand, for its name.
+  std::string scope_;
   int64_t translated_ = 0;
   int depth_ = 0;
 };
