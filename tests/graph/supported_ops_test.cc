@@ -36,7 +36,8 @@ std::string Section(const char* format, const std::vector<std::string>& ops) {
   std::string text = absl::StrCat("\n## ", format, ": ", ops.size(),
                                   " ops\n\n| | ops |\n| --- | --- |\n");
   for (const auto& [key, names] : rows) {
-    absl::StrAppend(&text, "| ", key, " | ", absl::StrJoin(names, ", "), " |\n");
+    absl::StrAppend(&text, "| ", key, " | ", absl::StrJoin(names, ", "),
+                    " |\n");
   }
   return text;
 }

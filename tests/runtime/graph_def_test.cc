@@ -165,7 +165,7 @@ TEST(GraphDefTest, AllUnsupportedOpsAreListedAtOnce) {
   const std::string text =
       Input("x") + Def("a", "Frobnicate", {"x"}) + Def("b", "Neg", {"a:2"}) +
       Def("c", "f", {"b"}) + Def("unneeded", "Unneeded", {"x"}) +
-      Def("d", "Cast", {"x"}, AttrText("DstT", "type: DT_QINT8")) +
+      Def("d", "Cast", {"x"}, AttrText("DstT", "type: DT_BFLOAT16")) +
       Def("y", "AddN", {"c", "d"}) + "library {" +
       Function("f", Def("inner", "Twiddle", {"x"}), "inner:out:0") + "}";
   ASSERT_OK_AND_ASSIGN(const auto source,
@@ -175,6 +175,18 @@ TEST(GraphDefTest, AllUnsupportedOpsAreListedAtOnce) {
   EXPECT_EQ(extraction.unsupported_ops,
             std::vector<std::string>(
                 {"Cast (to this dtype)", "Frobnicate", "Twiddle"}));
+}
+
+TEST(GraphDefTest, AnUnsupportedOpInAnUnusedResultIsNoObstacle) {
+  const std::string text =
+      Input("x") + Def("call", "f", {"x"}) +
+      "library { function { signature { name: 'f' input_arg { name: 'x' }"
+      "  output_arg { name: 'y' } output_arg { name: 'z' } }"
+      "  node_def { name: 'n' op: 'Twiddle' input: 'x' }"
+      "  ret { key: 'y' value: 'x' } ret { key: 'z' value: 'n:out:0' } } }";
+  EXPECT_TRUE(
+      Near(Fetch(text, "call:0", {Scalar("x", 3)}), Tensor::Scalar(3.F)));
+  EXPECT_TRUE(FailsWith(Fetch(text, "call:1", {Scalar("x", 3)}), "Twiddle"));
 }
 
 TEST(GraphDefTest, ItsOwnOutputsAreTheTensorsThatNothingReads) {

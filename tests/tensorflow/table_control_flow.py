@@ -144,6 +144,7 @@ def fill(t: Table) -> None:
     for p in (True, False):
         t.case("dead_argument", dead_argument, p, floats(2))
         t.case("writes_in_a_branch", with_variable(writes_in_a_branch), floats(2), p)
+    t.case("computed_axis", lambda x, a: tf.concat([x, x], a), floats(1, 2), -1, shaped=False)
     t.case("named_outputs", named_outputs, floats(4))
     t.case("reads_around_a_write", with_variable(reads_around_a_write), floats(2), floats(2))
     for n in (0, 20):

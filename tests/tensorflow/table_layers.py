@@ -41,6 +41,10 @@ def products(t: Table) -> None:
     t.op("MatMul", floats(2, 3), floats(2, 3), fails=True)
     t.op("BatchMatMul", floats(2, 2, 3), floats(2, 4, 3), adj_y=True)
     t.op("BatchMatMulV2", floats(2, 1, 3, 2), floats(3, 3, 2), adj_x=True)
+    t.op("SparseMatMul", floats(2, 3), floats(2, 3), transpose_b=True)
+    t.op("Einsum", (floats(2, 3, 4), floats(4, 2, 2)), equation="abc,cde->abde")
+    t.op("Einsum", (floats(2, 1, 3), floats(2, 3)), equation="...i,...i->...")
+    t.op("Einsum", (floats(3, 3),), equation="ii->i")
     z = floats(2, 2) + 1j * floats(2, 2)
     t.op("BatchMatMulV2", z, z, adj_x=True)
     t.op("BatchMatMulV3", ints(1, 2, 3, dtype=np.int8), ints(3, 2, dtype=np.int8), Tout=tf.int32)
@@ -60,6 +64,8 @@ def convolutions(t: Table) -> None:
     t.op("Conv2D", floats(1, 5, 6, 3), kernel, strides=ONES, padding="SAME", fails=True)
     explicit = {"padding": "EXPLICIT", "explicit_paddings": pads}
     channels_first(t, "Conv2D", image, kernel, strides=[1, 1, 2, 1], **explicit)
+    mirror = [[0, 0], [1, 1], [2, 0], [0, 0]]
+    t.op("FusedPadConv2D", image, mirror, kernel, mode="REFLECT", strides=ONES, padding="VALID")
     volume, cube = floats(1, 3, 4, 3, 2), floats(2, 2, 2, 2, 2)
     t.op("Conv3D", volume, cube, strides=[1, 1, 2, 1, 1], padding="SAME")
 
@@ -124,8 +130,26 @@ def normalization(t: Table) -> None:
     t.case("BatchNorm", first(1, is_training=False, data_format="NDHWC"), volume, *channels)
 
 
+def recurrent(t: Table) -> None:
+    state = (floats(2, 3), floats(2, 3))
+    weights = (floats(5, 12), floats(3), floats(3), floats(3), floats(12))
+    t.op("LSTMBlockCell", floats(2, 2), *state, *weights)
+    t.op("LSTMBlockCell", floats(2, 2), *state, *weights, use_peephole=True, cell_clip=0.5)
+    for op in ("BlockLSTM", "BlockLSTMV2"):
+        t.op(op, np.int64(3), floats(3, 2, 2), *state, *weights, use_peephole=True)
+    t.case(
+        "BlockLSTM_cut_short",
+        lambda *inputs: tf.raw_ops.BlockLSTM.__wrapped__(*inputs).h,
+        *(np.int64(2), floats(3, 2, 2), *state, *weights),
+    )
+    t.op("GRUBlockCell", floats(2, 2), state[0], floats(5, 6), floats(5, 3), floats(6), floats(3))
+    t.op("CTCGreedyDecoder", floats(9, 3, 3), [9, 0, 6], merge_repeated=True)
+    t.op("CTCGreedyDecoder", floats(5, 2, 3), [4, 5], blank_index=0)
+
+
 def fill(t: Table) -> None:
     products(t)
     convolutions(t)
     pooling(t)
+    recurrent(t)
     normalization(t)

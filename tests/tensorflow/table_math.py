@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 from record import Table, floats, ints
@@ -49,6 +51,12 @@ def arithmetic(t: Table) -> None:
     t.op("AddN", (floats(2, 2), floats(2, 2), floats(2, 2)))
     t.op("ClipByValue", FINITE, np.float32(-1), np.float32(2))
     t.op("ApproximateEqual", floats(9), floats(9), tolerance=0)
+    t.op("Cross", floats(2, 3), floats(2, 3))
+    t.op("ToBool", 0.5)
+    t.op("ToBool", ints(0))
+    t.op("EnsureShape", floats(2, 3), shape=[None, 3], shaped=False)
+    t.op("EnsureShape", floats(2, 3), shape=[None, 2], fails=True)
+    t.op("EnsureShape", floats(3, 3), shape=[3], fails=True)
     t.op("CheckNumerics", FINITE, message="x")
     t.op("CheckNumerics", EDGES, message="x", fails=True)
 
@@ -88,7 +96,31 @@ def conversions(t: Table) -> None:
     t.op("FakeQuantWithMinMaxVarsPerChannel", floats(5, 2), [-1.1, -0.2], [0.7, 1.5])
 
 
+def dequantize(t: Table) -> None:
+    def lowered(dtype: Any, **attrs: Any) -> Any:
+        def build(low: Any, high: Any) -> Any:
+            levels = np.uint8([0, 1, 77, 127, 128, 200, 255]).view(dtype.as_numpy_dtype)
+            return tf.quantization.dequantize(tf.constant(levels, dtype), low, high, **attrs)
+
+        return build
+
+    for mode in ("MIN_COMBINED", "MIN_FIRST", "SCALED"):
+        for dtype in (tf.quint8, tf.qint8):
+            t.case("Dequantize", lowered(dtype, mode=mode), -1.3, 0.9)
+    t.case("Dequantize", lowered(tf.qint8, mode="SCALED", narrow_range=True), -1.3, 0.9)
+    t.case("Dequantize", lowered(tf.quint8, mode="MIN_FIRST"), 0.5, 0.5)
+
+
+def gradients(t: Table) -> None:
+    for name in "Tanh Sigmoid Sqrt Rsqrt Reciprocal Relu LeakyRelu Elu Softplus".split():
+        t.op(f"{name}Grad", floats(6), floats(6))
+    for x, y in (([2, 1, 3], [4, 1]), ([1, 2], [1, 2]), ([1, 1, 2], [2]), ([2, 3], ints(0))):
+        t.op("BroadcastGradientArgs", x, y)
+
+
 def fill(t: Table) -> None:
     arithmetic(t)
     logic(t)
     conversions(t)
+    dequantize(t)
+    gradients(t)

@@ -60,6 +60,7 @@ def searches(t: Table) -> None:
     t.op("Bincount", [1, 1, 3], 4, floats(3))
     t.op("Bincount", [-1], 4, floats(0), fails=True)
     t.op("DenseBincount", [[1, 1], [0, 2]], 3, ints(0), binary_output=True)
+    t.op("HistogramFixedWidth", floats(4, 5), [-1.0, 1.5], 5)
     t.op("DenseBincount", [2, 2, 0], 3, floats(3))
 
 

@@ -8,6 +8,23 @@
 
 namespace sluice::tensorflow {
 
+std::vector<bool> NeededNodes(const Graph& graph) {
+  std::vector<bool> needed(graph.size());
+  std::vector<NodeId> pending = graph.targets;
+  for (const NamedOutput& fetch : graph.fetches) {
+    pending.push_back(fetch.output.node);
+  }
+  while (!pending.empty()) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    if (needed[id]) continue;
+    needed[id] = true;
+    ForEachPredecessor(graph[id],
+                       [&](Output source) { pending.push_back(source.node); });
+  }
+  return needed;
+}
+
 Outputs LooseEffects(const Graph& graph, NodeId first) {
   std::vector<bool> awaited(graph.size() - first);
   Outputs loose;

@@ -26,6 +26,9 @@ absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDefText(
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportSavedModel(
     const std::string& folder, const ImportOptions& options);
 
+// In order of their names.
+std::vector<std::string> SupportedOps();
+
 }  // namespace sluice::tensorflow
 
 #endif  // GRAPH_IMPORT_TENSORFLOW_IMPORT_H_

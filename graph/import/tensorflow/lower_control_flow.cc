@@ -257,6 +257,11 @@ void AddControlFlowLowerings(LoweringTable& table) {
   const auto call = [](NodeContext& c) { return LowerCall(c, c.String("f")); };
   table.AddStructural("PartitionedCall", call);
   table.AddStructural("StatefulPartitionedCall", call);
+  // Gathering calls into batches is the server's work.
+  table.AddStructural("BatchFunction", call);
+  table.Add("ToBool", [](NodeContext& c) {
+    return c.SetOutput(Truth(c.builder(), c.input(0)));
+  });
   for (const std::string prefix : {"", "Stateless"}) {
     table.AddStructural(prefix + "If", LowerIf);
     table.AddStructural(prefix + "Case", LowerCase);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/match.h"
+#include "graph/import/einsum.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/array.h"
 #include "graph/ops/linalg.h"
@@ -116,6 +117,20 @@ absl::Status LowerBatchMatMul(NodeContext& c) {
   return c.Emit(
       ops::kMatMul, {operand(0, c.Bool("adj_x")), operand(1, c.Bool("adj_y"))},
       {{"transpose_a", c.Bool("adj_x")}, {"transpose_b", c.Bool("adj_y")}});
+}
+
+absl::Status LowerEinsumOp(NodeContext& c) {
+  ASSIGN_OR_RETURN(const Output result,
+                   LowerEinsum(c.builder(), c.String("equation"), c.inputs()));
+  return c.SetOutput(result);
+}
+
+absl::Status LowerPaddedConvolution(NodeContext& c) {
+  ASSIGN_OR_RETURN(Outputs inputs,
+                   c.LowerAs("MirrorPad", {c.input(0), c.input(1)}));
+  inputs.push_back(c.input(2));
+  ASSIGN_OR_RETURN(Outputs outputs, c.LowerAs("Conv2D", std::move(inputs)));
+  return c.SetOutputs(std::move(outputs));
 }
 
 Lowering Convolution(int spatial_rank, ops::FilterLayout filter) {
@@ -274,6 +289,8 @@ absl::Status LowerGlobalNormalization(NodeContext& c) {
 
 void AddLayerLowerings(LoweringTable& table) {
   table.Add("MatMul", LowerMatMul);
+  table.Add("SparseMatMul", LowerMatMul);  // dense, with a hint
+  table.Add("Einsum", LowerEinsumOp);
   for (const std::string version : {"", "V2", "V3"}) {
     table.Add("BatchMatMul" + version, LowerBatchMatMul);
     table.Add("FusedBatchNorm" + version, LowerBatchNorm,
@@ -287,6 +304,7 @@ void AddLayerLowerings(LoweringTable& table) {
   constexpr auto kDense = ops::FilterLayout::kSpatialInOut;
   constexpr auto kDepthwise = ops::FilterLayout::kDepthwise;
   table.Add("Conv2D", Convolution(2, kDense));
+  table.Add("FusedPadConv2D", LowerPaddedConvolution);
   table.Add("Conv3D", Convolution(3, kDense));
   table.Add("DepthwiseConv2dNative", Convolution(2, kDepthwise));
   table.Add("Conv2DBackpropInput", TransposedConvolution(2, kDense));

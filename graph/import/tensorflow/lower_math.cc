@@ -48,42 +48,14 @@ absl::Status LowerApproximateEqual(NodeContext& c) {
                 {c.Add(ops::kAbs, {c.Add(ops::kSub, c.inputs())}), tolerance});
 }
 
-// Rounds to the nearest of the levels between `low` and `high`, which are first
-// nudged so that zero is a level.
-absl::Status FakeQuantize(NodeContext& c, Output low, Output high) {
-  const int64_t bits = c.Int("num_bits", 8);
-  if (bits < 2 || bits > 16) return Invalid("num_bits must be from 2 to 16");
-  const auto number = [&](double x) {
-    return c.builder().Scalar(DType::kFloat32, x);
-  };
-  const auto round = [&](Output x) {
-    return c.Add(ops::kFloor, {c.Add(ops::kAdd, {x, number(0.5)})});
-  };
-  const Output first = number(c.Bool("narrow_range"));
-  const Output last = number((1 << bits) - 1);
-  const Output range = c.Add(ops::kSub, {high, low});
-  const Output steps = c.Add(ops::kSub, {last, first});
-  const Output scale = c.Add(ops::kDiv, {range, steps});
-  const Output zero = round(
-      c.Add(ops::kClip,
-            {c.Add(ops::kSub, {first, c.Add(ops::kDivNoNan, {low, scale})}),
-             first, last}));
-  const auto value_of = [&](Output level) {
-    return c.Add(ops::kMul, {c.Add(ops::kSub, {level, zero}), scale});
-  };
-  const Output least = value_of(first);
-  const Output above =
-      c.Add(ops::kSub,
-            {c.Add(ops::kClip, {c.input(0), least, value_of(last)}), least});
-  const Output level =
-      round(c.Add(ops::kMul, {above, c.Add(ops::kDivNoNan, {steps, range})}));
-  return c.Emit(ops::kAdd, {c.Add(ops::kMul, {level, scale}), least});
-}
-
-absl::Status LowerFakeQuantizeWithArgs(NodeContext& c) {
+absl::Status LowerCross(NodeContext& c) {
   Builder& b = c.builder();
-  const Output low = b.Scalar(DType::kFloat32, c.Float("min", -6));
-  return FakeQuantize(c, low, b.Scalar(DType::kFloat32, c.Float("max", 6)));
+  const auto rotated = [&](int input, int by) {
+    const Output order = b.Ints({by, (by + 1) % 3, (by + 2) % 3});
+    return c.Add(ops::kGather, {c.input(input), order}, {{"axis", -1}});
+  };
+  return c.Emit(ops::kSub, {c.Add(ops::kMul, {rotated(0, 1), rotated(1, 2)}),
+                            c.Add(ops::kMul, {rotated(0, 2), rotated(1, 1)})});
 }
 
 }  // namespace
@@ -141,13 +113,7 @@ void AddMathLowerings(LoweringTable& table) {
   table.Add("Equal", Comparison(ops::kEqual, false));
   table.Add("NotEqual", Comparison(ops::kNotEqual, true));
   table.Add("ApproximateEqual", LowerApproximateEqual);
-  table.Add("FakeQuantWithMinMaxArgs", LowerFakeQuantizeWithArgs);
-  for (const char* op :
-       {"FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel"}) {
-    table.Add(op, [](NodeContext& c) {
-      return FakeQuantize(c, c.input(1), c.input(2));
-    });
-  }
+  table.Add("Cross", LowerCross);
 }
 
 }  // namespace sluice::tensorflow

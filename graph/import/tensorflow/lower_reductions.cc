@@ -143,6 +143,28 @@ absl::Status LowerBucketize(NodeContext& c) {
                 {{"right", true}, {"dtype", DType::kInt32}});
 }
 
+absl::Status LowerHistogram(NodeContext& c) {
+  Builder& b = c.builder();
+  const auto real = [&](Output x) {
+    return c.Add(ops::kCast, {x}, {{"dtype", DType::kFloat64}});
+  };
+  const Output low = c.Add(ops::kUnstack, {real(c.input(1))},
+                           {{"axis", 0}, {"num_outputs", 2}});
+  const Output bins = real(c.input(2));
+  const Output width =
+      c.Add(ops::kDiv, {c.Add(ops::kSub, {low.WithPort(1), low}), bins});
+  const Output position =
+      c.Add(ops::kDiv, {c.Add(ops::kSub, {real(c.input(0)), low}), width});
+  const Output last = c.Add(ops::kSub, {bins, b.Scalar(DType::kFloat64, 1)});
+  const Output bin =
+      c.Add(ops::kCast,
+            {c.Add(ops::kClip, {position, b.Scalar(DType::kFloat64, 0), last})},
+            {{"dtype", DType::kInt32}});
+  ASSIGN_OR_RETURN(const Tensor no_weights,
+                   Tensor::Zeros(c.Type("dtype", DType::kInt32), {0}));
+  return c.Emit(ops::kBincount, {bin, c.input(2), b.Literal(no_weights)});
+}
+
 }  // namespace
 
 void AddReductionLowerings(LoweringTable& table) {
@@ -179,6 +201,7 @@ void AddReductionLowerings(LoweringTable& table) {
   table.Add("UpperBound", Search(true));
   table.Add("Bucketize", LowerBucketize);
   table.Add("Bincount", Direct(ops::kBincount));
+  table.Add("HistogramFixedWidth", LowerHistogram);
   table.Add("DenseBincount", LowerDenseBincount);
 
   for (const Op* op : {&ops::kSegmentSum, &ops::kSegmentProd, &ops::kSegmentMax,
@@ -187,8 +210,6 @@ void AddReductionLowerings(LoweringTable& table) {
     table.Add(absl::StrCat("Unsorted", op->name), Direct(*op));
   }
   table.Add("SegmentMean", Direct(ops::kSegmentMean));
-  table.Add("SegmentSumV2", Direct(ops::kSegmentSum));
-  table.Add("SegmentProdV2", Direct(ops::kSegmentProd));
   table.Add("MatrixDeterminant", Direct(ops::kDeterminant));
 }
 

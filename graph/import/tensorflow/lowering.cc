@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
 #include "graph/files.h"
+#include "graph/import/tensorflow/import.h"
 #include "graph/import/tensorflow/resources.h"
 #include "graph/import/tensorflow/translator.h"
 #include "graph/limits.h"
@@ -176,6 +177,13 @@ const LoweringTable& BuiltInLowerings() {
     return table;
   }();
   return *kTable;
+}
+
+std::vector<std::string> SupportedOps() {
+  std::vector<std::string> ops = {"Placeholder", "PlaceholderV2"};
+  for (const auto& row : BuiltInLowerings().rows()) ops.push_back(row.op);
+  std::ranges::sort(ops);
+  return ops;
 }
 
 const LoweringTable::Row* FindLowering(absl::string_view op) {

@@ -258,8 +258,6 @@ class SavedModelSource final : public ModelSource {
     }
     RETURN_IF_ERROR(
         TranslateOp(meta_.restore_op, restore, translator).status());
-    // What Restore keeps of them fails when it runs.
-    translator.ForgetUnsupportedOps();
 
     const Output gate = builder.Add(ops::kNoOp, {}).AsControl();
     builder.Target(gate);

@@ -168,16 +168,21 @@ DType ConvertType(int type) {
     case proto::DT_BOOL:
       return DType::kBool;
     case proto::DT_INT8:
+    case proto::DT_QINT8:
       return DType::kInt8;
     case proto::DT_INT16:
+    case proto::DT_QINT16:
       return DType::kInt16;
     case proto::DT_INT32:
+    case proto::DT_QINT32:
       return DType::kInt32;
     case proto::DT_INT64:
       return DType::kInt64;
     case proto::DT_UINT8:
+    case proto::DT_QUINT8:
       return DType::kUint8;
     case proto::DT_UINT16:
+    case proto::DT_QUINT16:
       return DType::kUint16;
     case proto::DT_UINT32:
       return DType::kUint32;

@@ -10,7 +10,7 @@
 
 namespace sluice::tensorflow {
 
-// kUnknown for one that Sluice lacks.
+// kUnknown for one that Sluice lacks. Quantised dtypes are plain integers.
 DType ConvertType(int type);
 
 // Unranked if the rank is beyond the limit.

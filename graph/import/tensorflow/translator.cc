@@ -1,6 +1,7 @@
 #include "graph/import/tensorflow/translator.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -238,9 +239,10 @@ class Translator::Instance {
           status.message().empty()
               ? context.op()
               : absl::StrCat(context.op(), " (", status.message(), ")");
-      translator_.unsupported_.insert(name);
       builder_.SetControls(context.controls());
       status = StandIn(id, context, absl::StrCat(name, " is unsupported"));
+      RETURN_IF_ERROR(builder_.status());
+      translator_.unsupported_.emplace_back(context.outputs()[0].node, name);
     }
     if (!status.ok()) {
       // A node inside a function has named itself.
@@ -434,24 +436,27 @@ absl::StatusOr<Extraction> Translator::Extract(
     const Selection& selection, absl::Span<const std::string> fetches) && {
   ASSIGN_OR_RETURN(const Translation translation,
                    Translate(program_.graph(), selection));
-  if (!missing_feeds_.empty() && unsupported_.empty()) {
-    std::vector<std::string> names;
-    for (const int32_t node : missing_feeds_) {
-      const auto key = selection.required.find(node);
-      if (key != selection.required.end()) {
-        names.push_back(key->second);
-      } else if (selection.required.empty()) {
-        names.push_back(program_.graph().nodes[node].name);
-      }
-    }
-    if (names.empty()) names = {program_.graph().nodes[missing_feeds_[0]].name};
-    return Invalid(names.size() == 1 ? "input '" : "inputs '",
-                   absl::StrJoin(names, "', '"), "' must be fed");
-  }
   for (size_t i = 0; i < fetches.size(); ++i) {
     builder_.Fetch(fetches[i], translation.results[i]);
   }
-  return std::move(*this).Finish();
+  const absl::Status fed = CheckFed(selection);
+  ASSIGN_OR_RETURN(Extraction extraction, std::move(*this).Finish());
+  if (extraction.unsupported_ops.empty()) RETURN_IF_ERROR(fed);
+  return extraction;
+}
+
+absl::Status Translator::CheckFed(const Selection& selection) const {
+  if (missing_feeds_.empty()) return absl::OkStatus();
+  std::vector<std::string> keys;
+  std::vector<std::string> names;
+  for (const int32_t node : missing_feeds_) {
+    const auto key = selection.required.find(node);
+    if (key != selection.required.end()) keys.push_back(key->second);
+    names.push_back(program_.graph().nodes[node].name);
+  }
+  if (!keys.empty()) names = std::move(keys);
+  return Invalid(names.size() == 1 ? "input '" : "inputs '",
+                 absl::StrJoin(names, "', '"), "' must be fed");
 }
 
 absl::StatusOr<Extraction> Translator::Finish() && {
@@ -459,8 +464,15 @@ absl::StatusOr<Extraction> Translator::Finish() && {
   for (const auto& [node, anchor] : anchors_) {
     graph[node].controls.push_back(anchor);
   }
-  return Extraction{std::move(graph),
-                    {unsupported_.begin(), unsupported_.end()}};
+  std::set<std::string> names;
+  if (!unsupported_.empty()) {
+    // Functions are translated whole, even for one of their results.
+    const std::vector<bool> needed = NeededNodes(graph);
+    for (const auto& [node, name] : unsupported_) {
+      if (needed[node]) names.insert(name);
+    }
+  }
+  return Extraction{std::move(graph), {names.begin(), names.end()}};
 }
 
 }  // namespace sluice::tensorflow

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 #include <map>
-#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -67,9 +67,8 @@ class Translator {
 
   // The placeholders that were needed but not given, as nodes of the graph.
   const std::vector<int32_t>& missing_feeds() const { return missing_feeds_; }
-  const std::set<std::string>& unsupported_ops() const { return unsupported_; }
-  void ForgetUnsupportedOps() { unsupported_.clear(); }
 
+  // Lists the unsupported ops that the fetches and targets turn out to need.
   absl::StatusOr<Extraction> Finish() &&;
 
   // Adds the next feed, in place of a tensor of the graph.
@@ -82,11 +81,14 @@ class Translator {
  private:
   class Instance;
 
+  absl::Status CheckFed(const Selection& selection) const;
+
   const Program& program_;
   Resources& resources_;
   Builder builder_;
   std::vector<int32_t> missing_feeds_;
-  std::set<std::string> unsupported_;
+  // The Fail nodes that stand for unsupported ops, and their names.
+  std::vector<std::pair<NodeId, std::string>> unsupported_;
   // Nodes that read only Literals, and a tensor whose frame each belongs in.
   std::vector<std::pair<NodeId, Output>> anchors_;
   // The outermost If, Case or While around the node at hand, for its name.
