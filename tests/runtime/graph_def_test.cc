@@ -161,6 +161,29 @@ TEST(GraphDefTest, NodesWithTooFewInputsAreRefused) {
   }
 }
 
+// Whatever such a node means, the answer is a value or an error that names it.
+TEST(GraphDefTest, EveryOpSurvivesOddInputsAndNoAttributes) {
+  const std::string sources = Input("x") + Constant("floats", Floats(2, "")) +
+                              Constant("int", "dtype: DT_INT32 int_val: -1") +
+                              Constant("text", "dtype: DT_STRING");
+  for (const std::string& op : tensorflow::SupportedOps()) {
+    std::string text = sources;
+    std::vector<std::string> nodes;
+    for (const char* source : {"x", "floats", "int", "text"}) {
+      for (int count = 0; count <= 6; ++count) {
+        nodes.push_back(absl::StrCat("odd_", source, count));
+        text += Def(nodes.back(), op, std::vector<std::string>(count, source));
+      }
+    }
+    ASSERT_OK_AND_ASSIGN(const Model model, Load(text));
+    for (const std::string& node : nodes) {
+      const absl::Status status = model.Run({Scalar("x", 1)}, {node}).status();
+      if (status.ok() || absl::IsUnimplemented(status)) continue;
+      EXPECT_TRUE(FailsWith(status, node)) << op;
+    }
+  }
+}
+
 TEST(GraphDefTest, AllUnsupportedOpsAreListedAtOnce) {
   const std::string text =
       Input("x") + Def("a", "Frobnicate", {"x"}) + Def("b", "Neg", {"a:2"}) +

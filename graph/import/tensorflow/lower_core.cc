@@ -5,7 +5,6 @@
 #include "graph/ops/array.h"
 #include "graph/ops/core.h"
 #include "graph/ops/math.h"
-#include "graph/ops/reduce.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -41,28 +40,6 @@ absl::Status LowerCheckNumerics(NodeContext& c) {
   return c.SetOutput(c.input(0));
 }
 
-absl::Status LowerEnsureShape(NodeContext& c) {
-  const TensorInfo wanted = c.ShapeAttr("shape").As(c.dtype(0));
-  const TensorInfo known = c.info(0);
-  if (!wanted.ranked) return c.SetOutput(c.input(0));
-  Builder& b = c.builder();
-  const Output shape = c.Add(ops::kShape, {c.input(0)});
-  const Output dims = b.Ints(wanted.dims);
-  const Output fits =
-      c.Add(ops::kLogicalOr, {c.Add(ops::kEqual, {shape, dims}),
-                              c.Add(ops::kEqual, {dims, b.Int(kUnknownDim)})});
-  const Output same_rank = c.Add(
-      ops::kEqual, {c.Add(ops::kRank, {c.input(0)}), b.Int(wanted.rank())});
-  const Output all = c.Add(ops::kReduceAll, {fits});
-  const Output check =
-      c.Add(ops::kAssert, {c.Add(ops::kLogicalAnd, {all, same_rank}), shape},
-            {{"message",
-              "the shape must be " + ShapeString(wanted.dims) + ", but is"}});
-  const Output checked = b.Add(ops::kIdentity, {c.input(0)}, {}, {check});
-  if (!known.ranked) b.Declare(checked, wanted);
-  return c.SetOutput(checked);
-}
-
 }  // namespace
 
 void AddCoreLowerings(LoweringTable& table) {
@@ -76,7 +53,6 @@ void AddCoreLowerings(LoweringTable& table) {
     table.Add(op, LowerIdentity);
   }
   table.Add("PrintV2", [](NodeContext&) { return absl::OkStatus(); });
-  table.Add("EnsureShape", LowerEnsureShape);
   table.Add("Assert", Direct(ops::kAssert));
   table.Add("CheckNumerics", LowerCheckNumerics);
   table.Add("CheckNumericsV2", LowerCheckNumerics);

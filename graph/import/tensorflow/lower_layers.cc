@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "absl/strings/match.h"
-#include "graph/import/einsum.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/array.h"
 #include "graph/ops/linalg.h"
@@ -117,12 +116,6 @@ absl::Status LowerBatchMatMul(NodeContext& c) {
   return c.Emit(
       ops::kMatMul, {operand(0, c.Bool("adj_x")), operand(1, c.Bool("adj_y"))},
       {{"transpose_a", c.Bool("adj_x")}, {"transpose_b", c.Bool("adj_y")}});
-}
-
-absl::Status LowerEinsumOp(NodeContext& c) {
-  ASSIGN_OR_RETURN(const Output result,
-                   LowerEinsum(c.builder(), c.String("equation"), c.inputs()));
-  return c.SetOutput(result);
 }
 
 absl::Status LowerPaddedConvolution(NodeContext& c) {
@@ -290,7 +283,6 @@ absl::Status LowerGlobalNormalization(NodeContext& c) {
 void AddLayerLowerings(LoweringTable& table) {
   table.Add("MatMul", LowerMatMul);
   table.Add("SparseMatMul", LowerMatMul);  // dense, with a hint
-  table.Add("Einsum", LowerEinsumOp);
   for (const std::string version : {"", "V2", "V3"}) {
     table.Add("BatchMatMul" + version, LowerBatchMatMul);
     table.Add("FusedBatchNorm" + version, LowerBatchNorm,
