@@ -162,7 +162,8 @@ Output Builder::Literal(const Tensor& value) {
 }
 
 Output Builder::Scalar(DType dtype, double value) {
-  return Literal(ScalarOf(dtype, value));
+  // Any other dtype comes from a faulty model, for the reader's rule to refuse.
+  return Literal(ScalarOf(IsPlain(dtype) ? dtype : DType::kFloat32, value));
 }
 
 Output Builder::Int(int64_t value) { return Literal(Tensor::Scalar(value)); }
