@@ -51,7 +51,15 @@ function(sluice_layer name)
   if(ARG_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX ${ARG_EXCLUDE})
   endif()
-  add_library(sluice_${name} STATIC ${sources})
+  # A quick sanitizer build compiles the sources that match SLUICE_ONLY_name,
+  # and takes the rest from the release build in SLUICE_PREBUILT.
+  add_library(sluice_${name} STATIC)
+  if(SLUICE_PREBUILT AND SLUICE_ONLY_${name})
+    list(FILTER sources INCLUDE REGEX ${SLUICE_ONLY_${name}})
+    target_link_libraries(sluice_${name} PUBLIC
+      ${SLUICE_PREBUILT}/${name}/libsluice_${name}.a)
+  endif()
+  target_sources(sluice_${name} PRIVATE ${sources})
   target_include_directories(sluice_${name} PUBLIC
     ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/include)
 endfunction()

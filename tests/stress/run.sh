@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Random graphs and fuzzers under sanitizers.
+#
+#   run.sh           100,000 graphs, 5,000 under each sanitizer, and ten minutes
+#                    of each fuzzer
+#   run.sh --short   the scheduler's tests, the version swap and 300 graphs,
+#                    with only the engine's core instrumented
+#   run.sh --fuzz TARGET [SECONDS]   one of: npy pb pbtxt onnx saved
+#
+# Needs a configured build/; `./dev stress` sees to that.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+
+declare -A flags=(
+  [asan]="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+  [tsan]="-fsanitize=thread"
+)
+export TSAN_OPTIONS=halt_on_error=1 UBSAN_OPTIONS=print_stacktrace=1
+export ASAN_OPTIONS=allocator_may_return_null=1
+prebuilt=
+
+# build SANITIZER TARGET...
+build() {
+  cmake -S . -B "build-$1" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitize \
+    -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    -DCMAKE_CXX_FLAGS="-O1 -DNDEBUG ${flags[$1]}" -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld \
+    -DSLUICE_PREBUILT="$prebuilt" \
+    -DSLUICE_ONLY_graph='^(analysis/|tensor)' \
+    -DSLUICE_ONLY_kernels='^(kernel|run_kernel|weight_cache|list.*|math/(elementwise|select))[.]cc' \
+    >/dev/null
+  cmake --build "build-$1" --target "${@:2}"
+}
+
+# fuzz TARGET SECONDS. Its corpus and findings stay in build-asan/fuzz/TARGET.
+fuzz() (
+  seeds=$PWD/tests/stress/fuzz/seeds/$1
+  mkdir -p "build-asan/fuzz/$1/corpus"
+  cd "build-asan/fuzz/$1"
+  SLUICE_FUZZ=$1 ../../sluice-fuzz corpus "$seeds" -max_total_time="$2" \
+    -timeout=60 -rss_limit_mb=4096 -malloc_limit_mb=1000000 -print_final_stats=1
+)
+
+case ${1:-} in
+  "")
+    cmake --build build --target sluice-stress
+    build/sluice-stress --graphs 100000
+    for sanitizer in asan tsan; do
+      build $sanitizer sluice-stress scheduler_tests serving_tests
+      for tests in scheduler_tests serving_tests; do build-$sanitizer/$tests; done
+      build-$sanitizer/sluice-stress --graphs 5000
+    done
+    build asan sluice-fuzz
+    for target in npy pb pbtxt onnx saved; do fuzz $target 600; done
+    ;;
+  --short)
+    cmake --build build --target sluice_kernels
+    prebuilt=$PWD/build
+    # Code without ASan cannot keep up the poisoning of Abseil's containers.
+    ASAN_OPTIONS+=:allow_user_poisoning=0
+    build asan sluice-stress scheduler_tests
+    build tsan sluice-stress scheduler_tests serving_tests
+    for sanitizer in asan tsan; do
+      build-$sanitizer/scheduler_tests --gtest_brief=1
+      build-$sanitizer/sluice-stress --graphs 300
+    done
+    build-tsan/serving_tests --gtest_brief=1 --gtest_filter='*Swaps*'
+    ;;
+  --fuzz)
+    build asan sluice-fuzz
+    fuzz "${2:?which target?}" "${3:-600}"
+    ;;
+  *)
+    sed -n '2,/^set/s/^# \?//p' "$0" >&2
+    exit 2
+    ;;
+esac
