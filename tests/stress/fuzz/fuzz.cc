@@ -16,10 +16,12 @@
 #include "graph/tensor_util.h"
 #include "runtime/cli/npy.h"
 #include "sluice/sluice.h"
+#include "tests/stress/fuzz/mutate_message.h"
 
 namespace sluice {
 namespace {
 
+constexpr char kScissors[] = "\n--8<--\n";
 constexpr int64_t kMostFedElements = 1 << 16;
 constexpr size_t kMostSignatures = 2;
 constexpr size_t kMostOutputs = 4;
@@ -83,7 +85,7 @@ void FuzzModel(absl::string_view file) {
 void FuzzSavedModel(absl::string_view packed) {
   const std::filesystem::path folder = "unpacked";
   std::filesystem::create_directories(folder / "variables");
-  std::vector<absl::string_view> files = absl::StrSplit(packed, "\n--8<--\n");
+  std::vector<absl::string_view> files = absl::StrSplit(packed, kScissors);
   files.resize(3);
   auto file = files.begin();
   for (const char* name : {"saved_model.pb", "variables/variables.index",
@@ -125,4 +127,20 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const sluice::Target target = sluice::ChosenTarget();
   target({reinterpret_cast<const char*>(data), size});
   return 0;
+}
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
+
+// Three times in four, changes a field if the file starts with a message.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size,
+                                          size_t room, unsigned seed) {
+  const std::string file(data, data + size);
+  const size_t end = std::min(size, file.find(sluice::kScissors));
+  std::string changed = file.substr(0, end);
+  if (seed % 4 == 0 || !sluice::stress::MutateMessage(changed, seed) ||
+      changed.append(file, end).size() > room) {
+    return LLVMFuzzerMutate(data, size, room);
+  }
+  std::ranges::copy(changed, data);
+  return changed.size();
 }
