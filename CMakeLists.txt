@@ -75,3 +75,13 @@ if(SLUICE_BUILD_TESTS)
   add_subdirectory(perf)
   add_subdirectory(docs/examples)
 endif()
+
+# Parsing headers is nearly half of what tests/stress/run.sh would compile.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  foreach(target sluice_graph sluice_kernels sluice_scheduler sluice_runtime
+      stress_support)
+    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <map>
+      <mutex> <numeric> <absl/container/flat_hash_map.h>
+      <absl/container/flat_hash_set.h> graph/builder.h graph/status.h)
+  endforeach()
+endif()

@@ -168,7 +168,28 @@ void AddRawBranch(Draft& d) {
   d.Keep(x.At(merge));
 }
 
+Term Descend(Draft& d, const Term& x, int levels) {
+  if (levels == 0) return x;
+  const size_t outer = d.scope.size();
+  const auto branch = [&](int deeper) {
+    const Output result = Vary(d, Descend(d, Vary(d, x), deeper)).output;
+    d.scope.resize(outer);
+    return Outputs{result};
+  };
+  const Output likely = d.Add(ops::kLess, {d.Int(-levels), d.Integer().output});
+  const Output test = d.dice.Percent(90) ? likely : d.Boolean().output;
+  return x.At(d.builder
+                  .Cond(
+                      test, [&] { return branch(levels - 1); },
+                      [&] { return branch(0); })
+                  .value()[0]);
+}
+
 }  // namespace
+
+void AddDeepBranches(Draft& draft) {
+  draft.Keep(Descend(draft, draft.Float(), 11));
+}
 
 void AddRecipes(Draft& draft, int count) {
   for (; count > 0 && draft.budget > 0; --count) {

@@ -80,6 +80,8 @@ Term Vary(Draft& draft, Term x);
 void AddComputation(Draft& draft);
 // Adds a pattern that a pass may fuse, or a near miss.
 void AddPattern(Draft& draft);
+// Adds branches nested more deeply than the scheduler nests its guards.
+void AddDeepBranches(Draft& draft);
 // Adds up to `count` recipes of any kind.
 void AddRecipes(Draft& draft, int count);
 

@@ -86,6 +86,8 @@ bool DemoteDeadFetches(Case& c) {
 Case Attempt(Dice& dice, int most_recipes) {
   Draft d(dice);
   d.budget = dice.Between(2, most_recipes);
+  // The planner changes its methods past 32 lanes and 384 buffers.
+  if (dice.Percent(1)) d.budget *= 10;
   d.irregular = dice.Percent(40);
   d.failing = dice.Percent(20);
   Shape shape = ChooseShape(dice, d.budget);
@@ -97,6 +99,7 @@ Case Attempt(Dice& dice, int most_recipes) {
               feeds);
     }
   }
+  if (dice.Percent(3)) AddDeepBranches(d);
   AddRecipes(d, d.budget);
   AddFetches(d);
   Case c{std::move(d.builder).Finish().value()};

@@ -10,7 +10,7 @@
 # Needs a configured build/; `./dev stress` sees to that.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1 CCACHE_SLOPPINESS=pch_defines,time_macros
 
 declare -A flags=(
   [asan]="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
@@ -24,7 +24,8 @@ prebuilt=
 build() {
   cmake -S . -B "build-$1" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitize \
     -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-    -DCMAKE_CXX_FLAGS="-O1 -DNDEBUG ${flags[$1]}" -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld \
+    -DCMAKE_CXX_FLAGS="-O1 -DNDEBUG -Xclang -fno-pch-timestamp ${flags[$1]}" \
+    -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld \
     -DSLUICE_PREBUILT="$prebuilt" \
     -DSLUICE_ONLY_graph='^(analysis/|tensor)' \
     -DSLUICE_ONLY_kernels='^(kernel|run_kernel|weight_cache|list.*|math/(elementwise|select))[.]cc' \
