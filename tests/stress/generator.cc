@@ -14,7 +14,8 @@ constexpr int kRequests = 2;
 constexpr int64_t kBatchSymbol = -1;
 
 // Around the vector widths; around the 16 KB at which loop variables are no
-// longer copied; and large enough for kernels to split themselves.
+// longer copied; and large enough for kernels to split themselves, or for
+// element-wise ops to be chained.
 Shape ChooseShape(Dice& dice, int& recipes) {
   const int roll = dice.Below(1000);
   if (roll < 940) {
@@ -23,7 +24,7 @@ Shape ChooseShape(Dice& dice, int& recipes) {
   }
   recipes = std::min(recipes, roll < 996 ? 6 : 3);
   if (roll < 996) return {dice.OneOf({16, 17}), dice.OneOf({255, 256, 257})};
-  return {dice.OneOf({67, 128}), 1025};
+  return {dice.OneOf({67, 67, 67, 128, 513}), 1025};
 }
 
 void AddFeed(Draft& d, Term term, std::vector<Term>& feeds) {
