@@ -139,7 +139,12 @@ class Sinker {
   void Sink(NodeId id) {
     const Node& node = r_.node(id);
     const Kind kind = KindOf(*node.op);
-    if (kind == Kind::kFixed || Rank({id, 0}) < 0) return;
+    // Replacing each output walks the uses of them all.
+    constexpr int kMaxParts = 64;
+    if (kind == Kind::kFixed || Rank({id, 0}) < 0 ||
+        node.outputs.size() > kMaxParts) {
+      return;
+    }
     const absl::Span<const Output> operands = Operands(node, kind);
     const Output leader = Leader(operands, kind == Kind::kConcat);
     if (!leader.valid()) return;

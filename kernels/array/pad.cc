@@ -5,6 +5,7 @@
 
 #include "graph/ops/array.h"
 #include "graph/ops/array_geometry.h"
+#include "kernels/array/borders.h"
 #include "kernels/array/strided_copy.h"
 
 namespace sluice {
@@ -15,12 +16,6 @@ using ops::PadMode;
 
 constexpr int64_t kOutside = -1;
 
-// Pads are seldom wide enough to need the division.
-int64_t Modulo(int64_t i, int64_t n) {
-  if (i < -n || i >= n) i %= n;
-  return i < 0 ? i + n : i;
-}
-
 struct PaddedAxis {
   // The index in the input that output `i` reads, or kOutside.
   int64_t Source(int64_t i, PadMode mode) const {
@@ -28,13 +23,8 @@ struct PaddedAxis {
     if (j >= 0 && j < kept) return cropped + j;
     if (mode == PadMode::kConstant) return kOutside;
     if (mode == PadMode::kWrap) return cropped + Modulo(j, kept);
-    if (mode == PadMode::kEdge || kept == 1) {
-      return cropped + (j < 0 ? 0 : kept - 1);
-    }
-    const int64_t repeats_edge = mode == PadMode::kSymmetric;
-    const int64_t period = 2 * (kept - 1 + repeats_edge);
-    const int64_t k = Modulo(j, period);
-    return cropped + (k < kept ? k : period - k - repeats_edge);
+    if (mode == PadMode::kEdge) return cropped + (j < 0 ? 0 : kept - 1);
+    return cropped + Mirrored(j, kept, mode == PadMode::kSymmetric);
   }
   bool plain() const { return before == 0 && kept == in && out == in; }
 

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "graph/dtype_dispatch.h"
+#include "kernels/array/borders.h"
 #include "kernels/array/elements.h"
 #include "kernels/image/filters.h"
 
@@ -316,7 +317,9 @@ class GridSampler {
     const auto add = [&](int64_t index, T weight) {
       if (index < 0 || index >= size) {
         if (padding_ == GridPadding::kZeros) return;
-        index = Padded(index, size);
+        index = padding_ == GridPadding::kBorder
+                    ? std::clamp<int64_t>(index, 0, size - 1)
+                    : array::Mirrored(index, size, !align_corners_);
       }
       taps.offsets[taps.count] = index * stride;
       taps.weights[taps.count++] = weight;
@@ -334,16 +337,6 @@ class GridSampler {
       add(whole + 1, fraction);
     }
     return taps;
-  }
-
-  int64_t Padded(int64_t index, int64_t size) const {
-    if (padding_ == GridPadding::kBorder || size == 1) {
-      return std::clamp<int64_t>(index, 0, size - 1);
-    }
-    const int64_t repeats_edge = !align_corners_;
-    const int64_t period = 2 * (size - 1 + repeats_edge);
-    const int64_t k = (index % period + period) % period;
-    return k < size ? k : period - k - repeats_edge;
   }
 
   Interpolation interpolation_;
