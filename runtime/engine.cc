@@ -24,14 +24,14 @@ tensorflow::ImportOptions ForTensorFlow(const LoadOptions& options) {
 }
 
 Source Import(absl::string_view bytes, ModelFormat format,
-              const std::string& folder, const LoadOptions& options) {
+              const LoadOptions& options) {
   switch (format) {
     case ModelFormat::kGraphDef:
       return tensorflow::ImportGraphDef(bytes, ForTensorFlow(options));
     case ModelFormat::kGraphDefText:
       return tensorflow::ImportGraphDefText(bytes, ForTensorFlow(options));
     case ModelFormat::kOnnx:
-      return onnx::ImportModel(bytes, {.folder = folder});
+      return onnx::ImportModel(bytes, {});
   }
   return Invalid("there is no such model format");
 }
@@ -56,8 +56,13 @@ Source ImportPath(const std::string& path, const LoadOptions& options) {
     return tensorflow::ImportSavedModel(folder, ForTensorFlow(options));
   }
   ASSIGN_OR_RETURN(const ModelFormat format, FormatOf(path));
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  Source source = Import(bytes, format, folder, options);
+  Source source;
+  if (format == ModelFormat::kOnnx) {
+    source = onnx::ImportModelFile(path, {.folder = folder});
+  } else {
+    ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+    source = Import(bytes, format, options);
+  }
   if (!source.ok()) return WithContext(source.status(), path);
   return source;
 }
@@ -88,7 +93,7 @@ absl::StatusOr<Model> Engine::Load(const std::string& path,
 absl::StatusOr<Model> Engine::Load(std::string_view bytes, ModelFormat format,
                                    const LoadOptions& options) const {
   return LoadFrom(*this, options, [&] {
-    return Import({bytes.data(), bytes.size()}, format, "", options);
+    return Import({bytes.data(), bytes.size()}, format, options);
   });
 }
 

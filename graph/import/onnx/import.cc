@@ -176,6 +176,12 @@ absl::StatusOr<std::unique_ptr<ModelSource>> ImportModel(
   return std::make_unique<OnnxSource>(std::move(model));
 }
 
+absl::StatusOr<std::unique_ptr<ModelSource>> ImportModelFile(
+    const std::string& path, const ImportOptions& options) {
+  ASSIGN_OR_RETURN(ModelDef model, ParseModelFile(path, options.folder));
+  return std::make_unique<OnnxSource>(std::move(model));
+}
+
 std::vector<std::string> SupportedOps() {
   std::vector<std::string> names;
   for (const OpTable::Row& row : OpTable::Get().rows()) {

@@ -19,6 +19,8 @@ struct ImportOptions {
 // The caller adds the file's name to errors.
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportModel(
     absl::string_view bytes, const ImportOptions& options);
+absl::StatusOr<std::unique_ptr<ModelSource>> ImportModelFile(
+    const std::string& path, const ImportOptions& options);
 
 // In order of their names, which outside the default domain include it.
 std::vector<std::string> SupportedOps();

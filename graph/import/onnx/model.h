@@ -108,6 +108,9 @@ struct ModelDef {
 // External data is read from `folder`, and refused if that is empty.
 absl::StatusOr<ModelDef> ParseModel(absl::string_view bytes,
                                     const std::string& folder);
+// Streams the file, so that its weights are never in memory twice.
+absl::StatusOr<ModelDef> ParseModelFile(const std::string& path,
+                                        const std::string& folder);
 
 // Orders the nodes, keeping an order that is valid already, and fills in the
 // graph's and the nodes' captures. Subgraphs must be linked first.

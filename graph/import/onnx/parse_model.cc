@@ -1,11 +1,15 @@
 // Turns the protobuf form of a model into that of model.h.
 
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <fstream>
 #include <limits>
 #include <utility>
 
+#include "graph/files.h"
 #include "graph/import/onnx/decode_tensor.h"
 #include "graph/import/onnx/model.h"
 #include "graph/import/onnx/onnx.pb.h"
@@ -16,6 +20,8 @@
 
 namespace sluice::onnx {
 namespace {
+
+namespace io = google::protobuf::io;
 
 template <typename T>
 using Repeated = google::protobuf::RepeatedPtrField<T>;
@@ -202,17 +208,15 @@ class Parser {
   const std::string& folder_;
 };
 
-}  // namespace
+absl::Status CheckSize(uint64_t bytes) {
+  if (bytes < std::numeric_limits<int>::max()) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      "an ONNX file holds less than 2 GB; larger weights are external data");
+}
 
-absl::StatusOr<ModelDef> ParseModel(absl::string_view bytes,
-                                    const std::string& folder) {
-  if (bytes.size() >= std::numeric_limits<int>::max()) {
-    return absl::ResourceExhaustedError(
-        "an ONNX file holds less than 2 GB; larger weights are external data");
-  }
-  google::protobuf::io::CodedInputStream stream(
-      reinterpret_cast<const uint8_t*>(bytes.data()),
-      static_cast<int>(bytes.size()));
+absl::StatusOr<ModelDef> ParseStream(io::ZeroCopyInputStream& bytes,
+                                     const std::string& folder) {
+  io::CodedInputStream stream(&bytes);
   // A subgraph lies in an attribute of a node, and its types nest a little.
   stream.SetRecursionLimit(3 * kMaxNesting + 16);
   wire::Model proto;
@@ -222,6 +226,26 @@ absl::StatusOr<ModelDef> ParseModel(absl::string_view bytes,
   }
   if (!proto.has_graph()) return Invalid("not an ONNX model: it has no graph");
   return Parser(folder).ParseModel(proto);
+}
+
+}  // namespace
+
+absl::StatusOr<ModelDef> ParseModel(absl::string_view bytes,
+                                    const std::string& folder) {
+  RETURN_IF_ERROR(CheckSize(bytes.size()));
+  io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
+  return ParseStream(stream, folder);
+}
+
+absl::StatusOr<ModelDef> ParseModelFile(const std::string& path,
+                                        const std::string& folder) {
+  constexpr int kBlockBytes = 1 << 17;
+  ASSIGN_OR_RETURN(const uint64_t size, FileSize(path));
+  RETURN_IF_ERROR(CheckSize(size));
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return absl::ErrnoToStatus(errno, "cannot read it");
+  io::IstreamInputStream stream(&file, kBlockBytes);
+  return ParseStream(stream, folder);
 }
 
 }  // namespace sluice::onnx
