@@ -1,18 +1,17 @@
 #include "kernels/widen_float16.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
+#include "kernels/simd/float16.h"
 
 namespace sluice {
 namespace {
 
 template <typename From, typename To>
 void Convert(const Tensor& from, Tensor& to) {
-  std::ranges::transform(from.values<From>(), to.mutable_data<To>(),
-                         [](From x) { return static_cast<To>(x); });
+  simd::Convert(from.data<From>(), to.mutable_data<To>(), from.size());
 }
 
 TensorInfo Widened(const TensorInfo& info) {

@@ -1,5 +1,6 @@
 #include "graph/ops/quantize.h"
 
+#include "graph/ops/elementwise.h"
 #include "graph/status.h"
 
 namespace sluice::ops {
@@ -31,7 +32,7 @@ absl::Status DynamicQuantizeRule(ShapeContext& c) {
 const Op kQuantize{.name = "Quantize",
                    .min_inputs = 3,
                    .rule = QuantizeRule,
-                   .traits = Op::kTotal};
+                   .traits = Op::kTotal | kElementwiseTrait};
 const Op kDynamicQuantize{.name = "DynamicQuantize",
                           .num_outputs = 3,
                           .rule = DynamicQuantizeRule,

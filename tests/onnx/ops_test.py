@@ -148,6 +148,10 @@ class ArrayTest(OnnxTest):
     def test_scalar_nonzero(self):
         self.op("NonZero", float32(2), needs_rank=True)
 
+    def test_every_half_precision_number_survives_widening(self):
+        halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+        self.op("Mul", halves, np.float16(1.5), tolerance=0)
+
     def test_mixed_power(self):
         self.op("Pow", int64([4, 9]), float32(0.5))
         self.op("Pow", float32([-2, 3]), int64(3))
