@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "google/protobuf/arena.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/text_format.h"
@@ -223,7 +224,8 @@ absl::StatusOr<MetaGraphDef> ConvertMetaGraph(proto::MetaGraph& graph) {
 
 absl::StatusOr<GraphDef> ParseGraphDef(absl::string_view contents,
                                        Encoding encoding) {
-  proto::Graph graph;
+  protobuf::Arena arena;
+  auto& graph = *protobuf::Arena::CreateMessage<proto::Graph>(&arena);
   RETURN_IF_ERROR(Parse(contents, encoding, "GraphDef", graph));
   return ConvertGraph(graph);
 }
@@ -231,7 +233,8 @@ absl::StatusOr<GraphDef> ParseGraphDef(absl::string_view contents,
 absl::StatusOr<MetaGraphDef> ParseSavedModel(
     absl::string_view contents, Encoding encoding,
     absl::Span<const std::string> tags) {
-  proto::SavedModel model;
+  protobuf::Arena arena;
+  auto& model = *protobuf::Arena::CreateMessage<proto::SavedModel>(&arena);
   RETURN_IF_ERROR(Parse(contents, encoding, "SavedModel", model));
   auto& graphs = *model.mutable_meta_graphs();
   if (graphs.empty()) return Invalid("it holds no graph");
