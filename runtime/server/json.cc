@@ -17,13 +17,13 @@
 namespace sluice {
 
 std::string JsonString(absl::string_view text) {
-  return nlohmann::json(std::string(text))
+  return nlohmann::json(std::string{text})
       .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::optional<std::string> ExactJsonString(absl::string_view text) {
   try {
-    return nlohmann::json(std::string(text)).dump();
+    return nlohmann::json(std::string{text}).dump();
   } catch (const nlohmann::json::type_error&) {
     return std::nullopt;
   }

@@ -28,7 +28,7 @@ std::optional<ModelPath> ParseModelPath(absl::string_view path) {
     path.remove_prefix(word.size());
     return word;
   };
-  ModelPath parsed{std::string(take_word())};
+  ModelPath parsed{std::string{take_word()}};
   if (absl::ConsumePrefix(&path, "/versions/")) parsed.version = take_word();
   parsed.route = absl::StrCat(v1 ? "v1" : "v2", path);
   return parsed;
