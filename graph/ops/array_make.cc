@@ -138,8 +138,9 @@ absl::StatusOr<int64_t> RangeLength(const Tensor& start, const Tensor& limit,
   if (IsInteger(start.dtype())) {
     const __int128 span = __int128{IntAt(limit, 0)} - IntAt(start, 0);
     const int64_t stride = IntAt(delta, 0);
-    length = static_cast<double>(span / stride);
-    if (span % stride != 0) length += (span < 0) == (stride < 0) ? 1 : -1;
+    __int128 steps = span / stride;
+    if (span % stride != 0) steps += (span < 0) == (stride < 0) ? 1 : -1;
+    length = static_cast<double>(steps);
   } else if (start.dtype() == DType::kFloat64) {
     length = (DoubleAt(limit, 0) - DoubleAt(start, 0)) / step;
   } else {
