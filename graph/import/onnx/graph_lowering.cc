@@ -104,9 +104,9 @@ absl::StatusOr<Outputs> GraphLowering::Lower(
   Outputs results;
   for (const absl::string_view name : names) {
     const absl::StatusOr<Output> value = Lookup(scope, name);
-    results.push_back(value.ok() ? *value
-                                 : AddFailure(scope, std::string(name),
-                                              "output", value.status()));
+    results.push_back(value.ok()
+                          ? *value
+                          : AddFailure(scope, name, "output", value.status()));
   }
   return results;
 }
@@ -260,8 +260,8 @@ bool GraphLowering::IsFailure(Output output) const {
   return output.valid() && builder_.graph()[output.node].op == &ops::kFail;
 }
 
-Output GraphLowering::AddFailure(const Scope& scope, const std::string& name,
-                                 const std::string& op,
+Output GraphLowering::AddFailure(const Scope& scope, absl::string_view name,
+                                 absl::string_view op,
                                  const absl::Status& status) {
   const std::string full_name = absl::StrCat(scope.prefix, name);
   if (absl::IsUnimplemented(status)) {
@@ -305,7 +305,7 @@ void GraphLowering::Survey(const NodeDef& first, const Opsets& first_opsets) {
 
 void GraphLowering::NoteUnsupported(absl::string_view op,
                                     absl::string_view reason) {
-  unsupported_.insert(reason.empty() ? std::string(op)
+  unsupported_.insert(reason.empty() ? absl::StrCat(op)
                                      : absl::StrCat(op, " (", reason, ")"));
 }
 

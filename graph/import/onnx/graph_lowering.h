@@ -90,8 +90,8 @@ class GraphLowering {
                                        const FunctionDef& function,
                                        const Outputs& arguments);
   bool IsFailure(Output output) const;
-  Output AddFailure(const Scope& scope, const std::string& name,
-                    const std::string& op, const absl::Status& status);
+  Output AddFailure(const Scope& scope, absl::string_view name,
+                    absl::string_view op, const absl::Status& status);
   void Survey(const NodeDef& node, const Opsets& opsets);
   void NoteUnsupported(absl::string_view op, absl::string_view reason);
 

@@ -137,9 +137,12 @@ class Parser {
   absl::Status AddInitializer(const std::string& name, Proto& proto,
                               GraphDef& graph) {
     absl::StatusOr<Constant> constant = DecodeTensor(proto, folder_);
-    if (constant.ok()) graph.initializers[name] = *std::move(constant);
-    return WithContext(constant.status(),
-                       absl::StrCat("initializer '", name, "'"));
+    if (!constant.ok()) {
+      return WithContext(constant.status(),
+                         absl::StrCat("initializer '", name, "'"));
+    }
+    graph.initializers[name] = *std::move(constant);
+    return absl::OkStatus();
   }
 
   absl::Status ParseNodes(Repeated<wire::Node>& protos, GraphDef& graph) {

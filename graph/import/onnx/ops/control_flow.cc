@@ -141,11 +141,11 @@ int64_t IntOrZero(absl::Span<const int64_t> values, size_t i) {
 Value CommonLength(NodeContext& n, const Outputs& lengths) {
   if (lengths.size() == 1) return n.Wrap(lengths.front());
   const Value all = n.Add(ops::kStack, lengths, {{"axis", 0}});
-  const Value check =
+  const Output check =
       n.Add(ops::kAssert, {n.Add(ops::kEqual, {all, lengths.front()}), all},
             {{"message", "the inputs differ in length:"}});
   return n.Wrap(n.builder().Add(ops::kIdentity, {lengths.front()}, {},
-                                {Output(check).AsControl()}));
+                                {check.AsControl()}));
 }
 
 // Scans `inputs`: the initial state, and then the sequences.
