@@ -177,6 +177,13 @@ TEST_F(RepositoryTest, HundredSwapsUnderLoadLoseNothingAndEndFlat) {
   ASSERT_OK_AND_ASSIGN(const Service service, repository.Find("m"));
   const auto is_broken = [](int64_t version) { return version % 5 == 0; };
 
+  // The served version's working memory depends on the batches it has met.
+  const auto memory_at_rest = [&] {
+    service.current()->model.ReleaseMemory();
+    return MemoryUse::Now();
+  };
+  const MemoryUse early = memory_at_rest();
+
   std::atomic<int64_t> answers = 0;
   std::vector<std::jthread> clients;
   for (int i = 0; i < 8; ++i) {
@@ -190,13 +197,11 @@ TEST_F(RepositoryTest, HundredSwapsUnderLoadLoseNothingAndEndFlat) {
   }
 
   // 100 good versions follow the first, with 25 broken ones between them.
-  MemoryUse early;
   for (int64_t version = 2; version <= 126; ++version) {
     Put(version, !is_broken(version) ? ModelText(version)
                  : version % 2 == 0  ? HalfCopied(version)
                                      : WithUnknownOp(version));
     ASSERT_EQ(ServedAfterRefresh(repository), version - is_broken(version));
-    if (version == 11) early = MemoryUse::Now();
   }
   clients.clear();
 
@@ -205,12 +210,20 @@ TEST_F(RepositoryTest, HundredSwapsUnderLoadLoseNothingAndEndFlat) {
 
   // A sanitizer holds on to freed memory, and finds leaks itself.
   if (dlsym(RTLD_DEFAULT, "__sanitizer_get_heap_size") != nullptr) return;
-  const MemoryUse late = MemoryUse::Now();
+  // A worker frees an old version just after its last answer from it.
+  constexpr int64_t kQuarterOfAVersion = 1 << 20;
+  MemoryUse late = memory_at_rest();
+  for (int tries = 0;
+       tries < 1000 && late.allocated - early.allocated >= kQuarterOfAVersion;
+       ++tries) {
+    absl::SleepFor(absl::Milliseconds(10));
+    late = memory_at_rest();
+  }
   RecordProperty("allocated_growth", late.allocated - early.allocated);
   RecordProperty("resident_growth", late.resident - early.resident);
-  // Keeping the retired versions would take 368 MiB. The last may be just
-  // about to go, and glibc keeps the top of each loading thread's heap.
-  EXPECT_LT(late.allocated - early.allocated, 5 << 20);
+  EXPECT_LT(late.allocated - early.allocated, kQuarterOfAVersion);
+  // Each version took 4 MiB or more. glibc keeps the top of each loading
+  // thread's heap.
   EXPECT_LT(late.resident - early.resident, 40 << 20);
 }
 
