@@ -73,7 +73,7 @@ float NodeContext::Float(absl::string_view name, float fallback) const {
 
 std::string NodeContext::String(absl::string_view name,
                                 absl::string_view fallback) const {
-  return FirstOr(Attr(name).strings, std::string(fallback));
+  return FirstOr(Attr(name).strings, std::string{fallback});
 }
 
 DType NodeContext::Type(absl::string_view name, DType fallback) const {
@@ -143,7 +143,7 @@ absl::StatusOr<Outputs> NodeContext::LowerAs(absl::string_view op,
                                              Outputs inputs) const {
   const LoweringTable::Row* row = FindLowering(op);
   if (row == nullptr) return Unsupported("as ", op);
-  const NodeDef other{node_.name, std::string(op), {}, node_.attrs};
+  const NodeDef other{node_.name, std::string{op}, {}, node_.attrs};
   NodeContext context(other, function_, std::move(inputs), controls_,
                       translator_);
   RETURN_IF_ERROR(row->lower(context));
@@ -159,7 +159,7 @@ Lowering Direct(const Op& op, Attrs attrs) {
 
 void LoweringTable::Add(absl::string_view op, Lowering lower,
                         absl::string_view outputs) {
-  rows_.push_back({std::string(op), std::move(lower), std::string(outputs)});
+  rows_.push_back({std::string{op}, std::move(lower), std::string{outputs}});
 }
 
 void LoweringTable::AddStructural(absl::string_view op, Lowering lower,

@@ -121,7 +121,7 @@ FunctionDef ConvertFunction(proto::Function& function) {
     tensors[result.key()] = result.value();
   }
   for (const auto& result : function.signature().output_arg()) {
-    def.results.push_back({result.name(), std::string(tensors[result.name()])});
+    def.results.push_back({result.name(), std::string{tensors[result.name()]}});
   }
   for (const auto& effect : function.control_ret()) {
     def.effects.push_back(effect.value());
