@@ -48,7 +48,7 @@ auto Locate(const std::vector<Attr>& attrs, absl::string_view name) {
 Attr::Attr(absl::string_view name) : name_(name) {}
 Attr::Attr(absl::string_view name, double value) : name_(name), value_(value) {}
 Attr::Attr(absl::string_view name, absl::string_view value)
-    : name_(name), value_(std::string(value)) {}
+    : name_(name), value_(std::in_place_type<std::string>, value) {}
 Attr::Attr(absl::string_view name, absl::Span<const int64_t> value)
     : name_(name), value_(std::vector<int64_t>(value.begin(), value.end())) {}
 Attr::Attr(absl::string_view name, const Tensor& value)

@@ -34,7 +34,7 @@ Builder::~Builder() = default;
 
 void Builder::SetOrigin(absl::string_view name, absl::string_view op) {
   origin_ = std::make_shared<const Origin>(
-      Origin{std::string(name), std::string(op)});
+      Origin{absl::StrCat(name), absl::StrCat(op)});
 }
 
 void Builder::SetControls(Outputs controls) {
@@ -176,7 +176,7 @@ Output Builder::Feed(absl::string_view name, const TensorInfo& type) {
   Attrs attrs{{"dtype", type.dtype}};
   if (type.ranked) attrs.Set({"shape", type.dims});
   const Output feed = Emit(ops::kPlaceholder, {}, std::move(attrs), {}, 0);
-  graph_.feeds.push_back({std::string(name), feed});
+  graph_.feeds.push_back({absl::StrCat(name), feed});
   return feed;
 }
 
@@ -185,7 +185,7 @@ void Builder::Fetch(absl::string_view name, Output output) {
     status_.Update(Invalid("output '", name, "' is missing"));
     return;
   }
-  graph_.fetches.push_back({std::string(name), Capture(output, 0)});
+  graph_.fetches.push_back({absl::StrCat(name), Capture(output, 0)});
 }
 
 void Builder::Target(Output node) {

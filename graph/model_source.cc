@@ -34,9 +34,10 @@ std::vector<std::string> NearNames(absl::string_view name,
   constexpr size_t kLongestCompared = 256;
   if (name.size() > kLongestCompared) return {};
   const size_t tolerance = std::clamp<size_t>(name.size() / 3, 2, 6);
+  const std::string suffix = absl::StrCat("/", name);
   std::vector<std::pair<size_t, std::string>> near;
   for (const std::string& candidate : known) {
-    if (candidate.ends_with("/" + std::string(name))) {
+    if (candidate.ends_with(suffix)) {
       near.emplace_back(1, candidate);
     } else if (candidate.size() <= name.size() + tolerance) {
       const size_t distance = EditDistance(name, candidate);
@@ -56,8 +57,7 @@ std::vector<std::string> NearNames(absl::string_view name,
 absl::Status UnknownName(absl::string_view kind, absl::string_view name,
                          absl::Span<const std::string> known) {
   constexpr size_t kMostListed = 10;
-  std::string message =
-      absl::StrCat("no ", kind, " named '", std::string(name), "'");
+  std::string message = absl::StrCat("no ", kind, " named '", name, "'");
   if (const auto near = NearNames(name, known); !near.empty()) {
     absl::StrAppend(&message, "; did you mean '", absl::StrJoin(near, "' or '"),
                     "'?");

@@ -7,9 +7,9 @@ namespace sluice {
 namespace {
 
 int64_t NowNs() {
-  return std::chrono::nanoseconds(
-             std::chrono::steady_clock::now().time_since_epoch())
-      .count();
+  const std::chrono::nanoseconds now =
+      std::chrono::steady_clock::now().time_since_epoch();
+  return now.count();
 }
 
 }  // namespace
