@@ -20,7 +20,7 @@ using Source = absl::StatusOr<std::unique_ptr<ModelSource>>;
 constexpr int kMostThreads = 1024;
 
 tensorflow::ImportOptions ForTensorFlow(const LoadOptions& options) {
-  return {.tags = options.tags};
+  return {.tags = options.tags, .custom_ops = options.custom_ops};
 }
 
 Source Import(absl::string_view bytes, ModelFormat format,
@@ -31,7 +31,7 @@ Source Import(absl::string_view bytes, ModelFormat format,
     case ModelFormat::kGraphDefText:
       return tensorflow::ImportGraphDefText(bytes, ForTensorFlow(options));
     case ModelFormat::kOnnx:
-      return onnx::ImportModel(bytes, {});
+      return onnx::ImportModel(bytes, {.custom_ops = options.custom_ops});
   }
   return Invalid("there is no such model format");
 }
@@ -58,7 +58,8 @@ Source ImportPath(const std::string& path, const LoadOptions& options) {
   ASSIGN_OR_RETURN(const ModelFormat format, FormatOf(path));
   Source source;
   if (format == ModelFormat::kOnnx) {
-    source = onnx::ImportModelFile(path, {.folder = folder});
+    source = onnx::ImportModelFile(
+        path, {.folder = folder, .custom_ops = options.custom_ops});
   } else {
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
     source = Import(bytes, format, options);

@@ -43,6 +43,9 @@ sluice_script_test(onnx ${SLUICE_PYTHON} -m unittest discover
 sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/onnx/conformance.py
   $<TARGET_FILE:sluice> /usr/share/libonnx-testdata/data/node
   --known-failures tests/onnx/known_failures.txt)
+add_test(NAME examples/custom_op COMMAND custom_op)
+set_tests_properties(examples/custom_op PROPERTIES
+  PASS_REGULAR_EXPRESSION "^lalala\n$")
 sluice_script_test(install bash tests/install/install_test.sh
   ${PROJECT_BINARY_DIR})
 

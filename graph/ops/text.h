@@ -21,7 +21,8 @@ extern const Op kStringStrip;
 // (x) -> int32 lengths. Attr: utf8, to count characters.
 extern const Op kStringLength;
 // (x, start, length) -> parts of x; all three broadcast. A negative start
-// counts from the end, and a negative length reaches it. Attr: utf8.
+// counts from the end, and a negative length reaches it. Attr: utf8, to count
+// characters, of which a negative length takes none.
 extern const Op kSubstring;
 // (x...) -> them joined with attr `separator`. They broadcast.
 extern const Op kStringJoin;
@@ -29,7 +30,8 @@ extern const Op kStringJoin;
 // keep_dims.
 extern const Op kStringReduce;
 // (x, ids, count) -> y, where y[s] joins each x[i] with ids[i] == s. The shape
-// of ids is a prefix of that of x. Attr: separator.
+// of ids is a prefix of that of x. Attr: separator, which follows no empty
+// start.
 extern const Op kStringSegmentJoin;
 
 // (x, pattern) -> whether all of x matches the one RE2 pattern.
@@ -84,8 +86,8 @@ extern const Op kDropWords;
 
 // (integer or string x[n] or x[rows,n]) -> float32 [size] or [rows,size]: how
 // often each known n-gram occurs. Attrs: pool, the n-grams' items end to end;
-// lengths and columns, one for each n-gram; size; max_skip, the most items
-// left out between neighbours.
+// lengths and columns, one for each n-gram; size; min_length and max_length, of
+// those that count; max_skip, the most items left out between neighbours.
 extern const Op kCountNGrams;
 
 }  // namespace sluice::ops

@@ -92,7 +92,7 @@ absl::StatusOr<Kernel> PrepareParseNumber(const PrepareContext& p) {
 void PrintTensor(const Tensor& x, int axis, int64_t index, int64_t edge_items,
                  String& text) {
   if (axis == x.rank()) {
-    if (x.dtype() == DType::kString && axis > 0) {
+    if (x.dtype() == DType::kString) {
       absl::StrAppend(&text, "\"",
                       absl::Utf8SafeCEscape(x.data<String>()[index]), "\"");
     } else {

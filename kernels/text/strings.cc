@@ -86,7 +86,8 @@ absl::StatusOr<Kernel> PrepareSubstring(const PrepareContext& p) {
       }
       const size_t begin =
           Advance(text, 0, start < 0 ? start + length : start, utf8);
-      const size_t end = Advance(text, begin, count, utf8);
+      const size_t end =
+          utf8 && count < 0 ? begin : Advance(text, begin, count, utf8);
       y.mutable_data<String>()[i].assign(text, begin, end - begin);
     }
     return absl::OkStatus();
@@ -166,16 +167,14 @@ absl::StatusOr<Kernel> PrepareSegmentJoin(const PrepareContext& p) {
     ClearStrings(y);
     if (y.size() == 0) return absl::OkStatus();
     const int64_t inner = y.size() / y.dim(0);
-    std::vector<bool> started(y.dim(0));
     for (const int64_t id : ids) {
       if (id < 0 || id >= y.dim(0)) {
         return Invalid("id ", id, " is not in [0, ", y.dim(0), ")");
       }
       String* row = y.mutable_data<String>() + id * inner;
       for (int64_t i = 0; i < inner; ++i) {
-        absl::StrAppend(row + i, started[id] ? separator : "", *x++);
+        absl::StrAppend(row + i, row[i].empty() ? "" : separator, *x++);
       }
-      started[id] = true;
     }
     return absl::OkStatus();
   }};

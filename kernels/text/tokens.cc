@@ -189,12 +189,16 @@ class NGramCounter {
     int64_t item = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
       int64_t node = 0;
-      for (int64_t n = attrs.Ints("lengths")[i]; n > 0; --n) {
+      const int64_t length = attrs.Ints("lengths")[i];
+      for (int64_t n = 0; n < length; ++n) {
         node = children_.try_emplace({node, Id(pool, item++)}, columns_.size())
                    .first->second;
         if (node == std::ssize(columns_)) columns_.push_back(-1);
       }
-      columns_[node] = columns[i];
+      if (length >= attrs.Int("min_length") &&
+          length <= attrs.Int("max_length")) {
+        columns_[node] = columns[i];
+      }
     }
   }
 

@@ -152,6 +152,9 @@ absl::StatusOr<Outputs> GraphLowering::LowerNode(Scope& scope,
       return Outputs(node.outputs.size(), inputs.back());
     }
   }
+  if (const CustomOp* custom = FindCustomOp(node)) {
+    return CallCustomOp(scope, node, *custom, std::move(inputs));
+  }
   if (const FunctionDef* function = model_.FindFunction(node)) {
     return CallFunction(scope, step, *function, inputs);
   }
@@ -289,6 +292,7 @@ void GraphLowering::Survey(const NodeDef& first, const Opsets& first_opsets) {
   while (!pending.empty()) {
     const auto [node, opsets] = pending.back();
     pending.pop_back();
+    if (FindCustomOp(*node) != nullptr) continue;
     if (const FunctionDef* function = model_.FindFunction(*node)) {
       enter(function->body, function->opsets);
     } else if (const auto found = FindLowering(*node, *opsets); !found.ok()) {

@@ -14,6 +14,7 @@
 #include "graph/builder.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/model.h"
+#include "sluice/custom_op.h"
 
 namespace sluice::onnx {
 
@@ -57,8 +58,9 @@ struct Scope {
 // all that is computed from it. So one pass finds every unsupported op.
 class GraphLowering {
  public:
-  GraphLowering(const ModelDef& model, Builder& builder)
-      : model_(model), builder_(builder) {}
+  GraphLowering(const ModelDef& model, absl::Span<const CustomOp> custom_ops,
+                Builder& builder)
+      : model_(model), custom_ops_(custom_ops), builder_(builder) {}
 
   // Lowers the nodes of `scope` that the named values need, and returns these.
   // It fails only past a limit; see fault() and unsupported() for the rest.
@@ -89,6 +91,9 @@ class GraphLowering {
   absl::StatusOr<Outputs> CallFunction(Scope& scope, const Step& step,
                                        const FunctionDef& function,
                                        const Outputs& arguments);
+  const CustomOp* FindCustomOp(const NodeDef& node) const;
+  absl::StatusOr<Outputs> CallCustomOp(Scope& scope, const NodeDef& node,
+                                       const CustomOp& op, Outputs inputs);
   bool IsFailure(Output output) const;
   Output AddFailure(const Scope& scope, absl::string_view name,
                     absl::string_view op, const absl::Status& status);
@@ -96,6 +101,7 @@ class GraphLowering {
   void NoteUnsupported(absl::string_view op, absl::string_view reason);
 
   const ModelDef& model_;
+  absl::Span<const CustomOp> custom_ops_;
   Builder& builder_;
   absl::Status fault_;
   std::set<std::string> unsupported_;

@@ -23,7 +23,8 @@ TensorInfo CallerType(const Declaration& value) {
 
 class OnnxSource final : public ModelSource {
  public:
-  explicit OnnxSource(ModelDef model) : model_(std::move(model)) {
+  OnnxSource(ModelDef model, std::vector<CustomOp> custom_ops)
+      : model_(std::move(model)), custom_ops_(std::move(custom_ops)) {
     for (const Declaration& input : graph().inputs) {
       const bool has_default = graph().initializers.contains(input.name);
       if (has_default && model_.ir_version < kFirstIrWithDefaults) continue;
@@ -61,7 +62,7 @@ class OnnxSource final : public ModelSource {
       }
     }
 
-    GraphLowering lowering(model_, builder);
+    GraphLowering lowering(model_, custom_ops_, builder);
     const std::vector<absl::string_view> names(request.fetches.begin(),
                                                request.fetches.end());
     ASSIGN_OR_RETURN(const Outputs results, lowering.Lower(scope, names));
@@ -162,6 +163,7 @@ class OnnxSource final : public ModelSource {
   }
 
   const ModelDef model_;
+  const std::vector<CustomOp> custom_ops_;
   SourceSignature signature_;
   ByName<const Declaration*> inputs_;
   ByName<const Declaration*> outputs_;
@@ -173,13 +175,13 @@ class OnnxSource final : public ModelSource {
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportModel(
     absl::string_view bytes, const ImportOptions& options) {
   ASSIGN_OR_RETURN(ModelDef model, ParseModel(bytes, options.folder));
-  return std::make_unique<OnnxSource>(std::move(model));
+  return std::make_unique<OnnxSource>(std::move(model), options.custom_ops);
 }
 
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportModelFile(
     const std::string& path, const ImportOptions& options) {
   ASSIGN_OR_RETURN(ModelDef model, ParseModelFile(path, options.folder));
-  return std::make_unique<OnnxSource>(std::move(model));
+  return std::make_unique<OnnxSource>(std::move(model), options.custom_ops);
 }
 
 std::vector<std::string> SupportedOps() {

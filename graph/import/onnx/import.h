@@ -8,12 +8,14 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "graph/model_source.h"
+#include "sluice/custom_op.h"
 
 namespace sluice::onnx {
 
 struct ImportOptions {
   // Where external data lies. If empty, a model that has any is refused.
   std::string folder;
+  std::vector<CustomOp> custom_ops;
 };
 
 // The caller adds the file's name to errors.

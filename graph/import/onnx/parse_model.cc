@@ -68,6 +68,10 @@ Declaration ParseType(const wire::Type& proto) {
   if (proto.has_tensor()) return ParseTensorType(proto.tensor());
   if (proto.has_map()) return {.support = Unsupported("a map")};
   if (!proto.has_sequence() && !proto.has_maybe()) return {};
+  // What ZipMap gives, which stays a matrix of scores.
+  if (proto.sequence().element().has_map()) {
+    return {.type = TensorInfo::Ranked(DType::kFloat32, 2)};
+  }
   Declaration result = ParseType(
       (proto.has_maybe() ? proto.maybe() : proto.sequence()).element());
   result.type = ListInfo(result.type);

@@ -52,23 +52,25 @@ class GraphSource final : public ModelSource {
   mutable Resources resources_{""};
 };
 
-absl::StatusOr<std::unique_ptr<ModelSource>> Import(absl::string_view contents,
-                                                    Encoding encoding) {
+absl::StatusOr<std::unique_ptr<ModelSource>> Import(
+    absl::string_view contents, Encoding encoding,
+    const ImportOptions& options) {
   ASSIGN_OR_RETURN(GraphDef graph, ParseGraphDef(contents, encoding));
-  ASSIGN_OR_RETURN(auto program, Program::Create(std::move(graph)));
+  ASSIGN_OR_RETURN(auto program,
+                   Program::Create(std::move(graph), options.custom_ops));
   return std::make_unique<GraphSource>(std::move(program));
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDef(
-    absl::string_view bytes, const ImportOptions&) {
-  return Import(bytes, Encoding::kBinary);
+    absl::string_view bytes, const ImportOptions& options) {
+  return Import(bytes, Encoding::kBinary, options);
 }
 
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDefText(
-    absl::string_view text, const ImportOptions&) {
-  return Import(text, Encoding::kText);
+    absl::string_view text, const ImportOptions& options) {
+  return Import(text, Encoding::kText, options);
 }
 
 }  // namespace sluice::tensorflow

@@ -8,12 +8,14 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "graph/model_source.h"
+#include "sluice/custom_op.h"
 
 namespace sluice::tensorflow {
 
 struct ImportOptions {
   // Selects a SavedModel's graph. By default its only one, or else "serve".
   std::vector<std::string> tags;
+  std::vector<CustomOp> custom_ops;
 };
 
 // The caller adds the file's name to errors.

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "graph/import/tensorflow/lowering.h"
+#include "graph/import/tensorflow/lower_custom.h"
 #include "graph/limits.h"
 #include "graph/model_source.h"
 #include "graph/status.h"
@@ -47,8 +47,8 @@ std::vector<absl::string_view> Callees(const NodeDef& node) {
 class Program::Names {
  public:
   // `results` is null for the graph, whose tensors are named differently.
-  Names(Body& body, const ResultNames* results)
-      : body_(body), results_(results) {}
+  Names(const Program& program, Body& body, const ResultNames* results)
+      : program_(program), body_(body), results_(results) {}
 
   // Fills in the body's links.
   absl::Status Link() {
@@ -116,7 +116,7 @@ class Program::Names {
   absl::StatusOr<int64_t> FirstPort(const NodeDef& node,
                                     absl::string_view output) const {
     if (output.empty()) return 0;
-    if (const auto* row = FindLowering(node.op)) {
+    if (const auto* row = program_.LoweringOf(node.op)) {
       return FirstOutputOf(*row, node, output);
     }
     const auto function = results_->find(node.op);
@@ -152,6 +152,7 @@ class Program::Names {
     return absl::OkStatus();
   }
 
+  const Program& program_;
   Body& body_;
   const ResultNames* results_;
   absl::flat_hash_map<absl::string_view, int32_t> ids_;
@@ -217,16 +218,27 @@ absl::StatusOr<std::vector<int32_t>> Body::Order(
 Program::Program() = default;
 Program::~Program() = default;
 
-absl::StatusOr<std::unique_ptr<const Program>> Program::Create(GraphDef graph) {
+absl::StatusOr<std::unique_ptr<const Program>> Program::Create(
+    GraphDef graph, absl::Span<const CustomOp> custom_ops) {
   if (graph.nodes.empty()) return Invalid("the graph has no nodes");
   std::unique_ptr<Program> program(new Program);
+  program->custom_ = CustomLowerings(custom_ops);
   program->producer_ = graph.producer;
   program->graph_.nodes = std::move(graph.nodes);
-  program->names_ = std::make_unique<Names>(program->graph_, nullptr);
+  program->names_ = std::make_unique<Names>(*program, program->graph_, nullptr);
   RETURN_IF_ERROR(program->names_->Link());
   program->has_raw_control_flow_ = HasRawControlFlow(program->graph_);
   program->AddFunctions(std::move(graph.functions));
   return program;
+}
+
+const LoweringTable::Row* Program::LoweringOf(absl::string_view op) const {
+  const LoweringTable::Row* built_in = FindLowering(op);
+  if (built_in != nullptr && built_in->structural) return built_in;
+  for (const LoweringTable::Row& row : custom_.rows()) {
+    if (row.op == op) return &row;
+  }
+  return built_in;
 }
 
 void Program::AddFunctions(std::vector<FunctionDef> functions) {
@@ -243,7 +255,7 @@ void Program::AddFunctions(std::vector<FunctionDef> functions) {
     }
     body.num_arguments = body.size();
     std::ranges::move(function.nodes, std::back_inserter(body.nodes));
-    Names names(body, &results);
+    Names names(*this, body, &results);
     body.status = names.Link();
     if (body.status.ok()) body.status = names.LinkResults(function);
     has_raw_control_flow_ |= HasRawControlFlow(body);

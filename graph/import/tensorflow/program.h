@@ -15,6 +15,8 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "graph/import/tensorflow/graph_def.h"
+#include "graph/import/tensorflow/lowering.h"
+#include "sluice/custom_op.h"
 
 namespace sluice::tensorflow {
 
@@ -63,12 +65,15 @@ struct Body {
 
 class Program {
  public:
-  static absl::StatusOr<std::unique_ptr<const Program>> Create(GraphDef graph);
+  static absl::StatusOr<std::unique_ptr<const Program>> Create(
+      GraphDef graph, absl::Span<const CustomOp> custom_ops);
   ~Program();
 
   const Body& graph() const { return graph_; }
   // Null if there is none.
   const Body* FindFunction(absl::string_view name) const;
+  // The custom or built-in lowering of an op, or null.
+  const LoweringTable::Row* LoweringOf(absl::string_view op) const;
   // A tensor of the graph: "node" or "node:1".
   std::optional<Edge> LookUp(absl::string_view name) const;
   // The same, with an error that suggests names. `kind` is as for UnknownName.
@@ -89,6 +94,7 @@ class Program {
   void AddFunctions(std::vector<FunctionDef> functions);
   int64_t Measure(Body& body, int depth);
 
+  LoweringTable custom_;
   Body graph_;
   std::unique_ptr<Names> names_;
   std::map<std::string, Body, std::less<>> functions_;

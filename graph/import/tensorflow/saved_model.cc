@@ -287,7 +287,8 @@ absl::StatusOr<std::unique_ptr<SavedModelSource>> Open(
     const ImportOptions& options) {
   ASSIGN_OR_RETURN(MetaGraphDef meta,
                    ParseSavedModel(contents, encoding, options.tags));
-  ASSIGN_OR_RETURN(auto program, Program::Create(std::move(meta.graph)));
+  ASSIGN_OR_RETURN(auto program,
+                   Program::Create(std::move(meta.graph), options.custom_ops));
   return std::make_unique<SavedModelSource>(folder, std::move(program),
                                             std::move(meta));
 }

@@ -220,7 +220,8 @@ class Translator::Instance {
   }
 
   absl::Status Lower(int32_t id, NodeContext& context, NodeId first) {
-    const LoweringTable::Row* row = FindLowering(context.op());
+    const LoweringTable::Row* row =
+        translator_.program_.LoweringOf(context.op());
     bool structural = true;
     absl::Status status;
     if (row != nullptr) {

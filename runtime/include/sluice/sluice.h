@@ -24,6 +24,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "sluice/custom_op.h"
 #include "sluice/export.h"
 #include "sluice/tensor.h"
 #include "sluice/trace.h"
@@ -43,6 +44,8 @@ struct LoadOptions {
   bool optimize = true;
   // Selects a SavedModel's graph. By default its only one, or else "serve".
   std::vector<std::string> tags;
+  // Ops that the application computes itself.
+  std::vector<CustomOp> custom_ops;
 };
 
 enum class ModelFormat { kGraphDef, kGraphDefText, kOnnx };

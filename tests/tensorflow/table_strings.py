@@ -1,0 +1,175 @@
+"""Strings, lookup tables and serialized Examples."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from record import Table
+
+WORDS = [["Hello, World!", ""], ["  a  b\tc \n", "Grüße ΟΔΟΣ İ 世界"]]
+LINES = ["a,b;;c,", "", ",", " x  y z ", "   ", "a<>b<><>c"]
+BAD_UTF8 = [b"a\xffb", b"\xe2\x82", b"\xf0\x9f\x98\x80\x01", b"\xed\xa0\x80\xc0\xaf", b""]
+
+
+def mappings(t: Table) -> None:
+    for op in ("StringLower", "StringUpper"):
+        t.op(op, WORDS)
+        t.op(op, WORDS, encoding="utf-8")
+    t.op("StringStrip", WORDS)
+    for unit in ("BYTE", "UTF8_CHAR"):
+        t.op("StringLength", WORDS, unit=unit)
+        t.op("Substr", ["Grüße", "世界ab"], -3, 2, unit=unit)
+        t.op("Substr", "Grüße", [0, 2, 5], [99, -1, 1], unit=unit)
+    t.op("Substr", [["abc", "def"], ["ghi", "jkl"]], [0, 1], [1, 2])
+    t.op("Substr", "abc", 4, 1, fails=True)
+    t.op("StringJoin", (WORDS, "!", WORDS), separator="--")
+    for axes in (0, -1, [0, 1], [1, 0], np.int32([])):
+        t.op("ReduceJoin", WORDS, axes, separator="|")
+    t.op("ReduceJoin", WORDS, 1, keep_dims=True)
+    t.op("ReduceJoin", np.zeros((2, 0), "S1"), 1)
+    t.op("UnsortedSegmentJoin", ["", "b", "c"], [2, 0, 2], 4, separator="+")
+    t.op("UnsortedSegmentJoin", ["a"], [1], 1, fails=True)
+    t.op("RegexFullMatch", WORDS, r"\pL+, .*|")
+    t.op("RegexFullMatch", WORDS, "(", fails=True)
+    t.op("StaticRegexFullMatch", WORDS, pattern=".*世.")
+    t.op("RegexReplace", WORDS, r"(\w)(\w)", r"\2\1", replace_global=False)
+    t.op("StaticRegexReplace", WORDS, pattern="[[:punct:]]|x*", rewrite="-")
+
+
+def hashes(t: Table) -> None:
+    keys = ["é" * (n % 2) + "k" * n for n in (0, 1, 3, 7, 8, 14, 16, 17, 33, 65, 300)]
+    t.op("StringToHashBucket", keys, num_buckets=2**62)
+    t.op("StringToHashBucketFast", keys, num_buckets=2**62 + 1)
+    t.op("StringToHashBucketStrong", keys, num_buckets=1000003, key=[133, -7])
+
+
+def encodings(t: Table) -> None:
+    numbers = np.float32([0, -1.5, 1e-7, 123456789, np.inf, np.nan])
+    t.op("AsString", numbers)
+    t.op("AsString", numbers, precision=2, scientific=True)
+    t.op("AsString", numbers, shortest=True, width=9, fill="0")
+    t.op("AsString", np.int64([-(2**63), 7]), width=4)
+    t.op("AsString", np.uint8([200]))
+    t.op("AsString", [True, False])
+    t.op("StringToNumber", ["1", " -2.5e3 ", "inf", "nan", ".5"])
+    t.op("StringToNumber", ["-9223372036854775808", " 12"], out_type=tf.int64)
+    t.op("StringToNumber", ["2147483648"], out_type=tf.int32, fails=True)
+    t.op("StringToNumber", [""], fails=True)
+    t.op("StringFormat", (3, "a", ["b", "c"], np.float32([0.5, 2])), template="%s %s:%s %s")
+    t.op("StringFormat", (np.arange(40).reshape(5, 8),), summarize=2)
+    t.op("EncodeBase64", BAD_UTF8)
+    t.op("EncodeBase64", BAD_UTF8, pad=True)
+    t.op("DecodeBase64", ["YQ", "YQ==", "", "_-8"])
+    t.op("DecodeBase64", ["a$"], fails=True)
+    t.op("DecodeRaw", ["abcd", "efgh"], out_type=tf.int16, little_endian=False)
+    t.op("DecodeRaw", "abcd", out_type=tf.uint8)
+    t.op("DecodeRaw", ["abc"], out_type=tf.int16, fails=True)
+    decode = partial(t.op, "UnicodeDecodeWithOffsets", BAD_UTF8, input_encoding="UTF-8")
+    decode()
+    decode(errors="ignore")
+    t.op("UnicodeDecode", WORDS[1], input_encoding="UTF-8", Tsplits=tf.int32)
+    decode(replace_control_characters=True, replacement_char=63)
+    decode(errors="strict", fails=True)
+    encode = partial(t.op, "UnicodeEncode", output_encoding="UTF-8")
+    encode([71, 252, 19990, 128512, 0xD800, 0x110000], np.int64([0, 2, 2, 6]))
+    encode([0xD800], np.int64([0, 1]), errors="strict", fails=True)
+    t.case("characters", lambda x: tf.strings.unicode_split(x, "UTF-8").to_tensor(), WORDS[1])
+
+
+def tokens(t: Table) -> None:
+    for separator in (",", ",;", ""):
+        t.op("StringSplit", LINES, separator)
+        t.op("StringSplit", LINES, separator, skip_empty=False)
+    for separator in (",", "<>", ""):
+        for limit in (-1, 1, 3):
+            t.op("StringSplitV2", LINES, separator, maxsplit=limit)
+    t.op("StringSplitV2", np.zeros(0, "S1"), ",")
+    for widths, pad, short in (
+        ([1, 2], 0, False),
+        ([3], -1, False),
+        ([5], 1, True),
+        ([3], 1, False),
+    ):
+        t.op(
+            "StringNGrams",
+            list("abcde"),
+            np.int64([0, 4, 4, 5]),
+            separator=" ",
+            ngram_widths=widths,
+            left_pad="<",
+            right_pad=">",
+            pad_width=pad,
+            preserve_short_sequences=short,
+        )
+
+
+def look_up(keys: Any, values: Any, wanted: Any, default: Any) -> Any:
+    table = tf.raw_ops.HashTableV2(key_dtype=keys.dtype, value_dtype=values.dtype)
+    with tf.control_dependencies([tf.raw_ops.LookupTableImportV2.__wrapped__(table, keys, values)]):
+        found = tf.raw_ops.LookupTableFindV2.__wrapped__(table, wanted, default)
+        return found, tf.raw_ops.LookupTableSizeV2(table_handle=table)
+
+
+def change(keys: Any, values: Any, default: Any) -> Any:
+    table = tf.raw_ops.MutableHashTableOfTensorsV2(
+        key_dtype=keys.dtype, value_dtype=values.dtype, value_shape=[2]
+    )
+    steps = (
+        ("Import", keys[:2], values[:2]),
+        ("Remove", keys[:1]),
+        ("Insert", keys[1:], -values[1:]),
+    )
+    done: list[Any] = []
+    for verb, *inputs in steps:
+        with tf.control_dependencies(done):
+            done = [getattr(tf.raw_ops, f"LookupTable{verb}V2").__wrapped__(table, *inputs)]
+    with tf.control_dependencies(done):
+        found = tf.raw_ops.LookupTableFindV2.__wrapped__(table, keys, default)
+        exported = tf.raw_ops.LookupTableExportV2.__wrapped__(table, keys.dtype, values.dtype)
+        return found, tf.reduce_sum(exported.keys), tf.reduce_sum(exported.values, 0)
+
+
+def tables(t: Table) -> None:
+    t.case("table", look_up, ["a", "", "a"], np.int64([1, 2, 1]), [["a", "z", ""]], np.int64(-1))
+    t.case("table", look_up, np.int64([5, -5]), ["x", "y"], np.int64([-5, 0]), "?")
+    t.case("table", look_up, ["a", "a"], [1, 2], "a", 0, fails=True)
+    t.case("mutable", change, np.int64([7, 8, 9]), np.float32([[1, 2], [3, 4], [5, 6]]), [0.5, 9.0])
+
+
+def example(**features: list[Any] | None) -> bytes:
+    message = tf.train.Example()
+    for key, values in features.items():
+        feature = message.features.feature[key]
+        if values is not None:
+            kind = {"s": feature.bytes_list, "f": feature.float_list, "i": feature.int64_list}
+            kind[key[0]].SetInParent()
+            kind[key[0]].value.extend(values)
+    return bytes(message.SerializeToString(deterministic=True))
+
+
+def parse(features: dict[str, Any], records: Any) -> Any:
+    return tf.nest.flatten(tf.io.parse_example(records, features), expand_composites=True)
+
+
+def examples(t: Table) -> None:
+    first = example(s=[b"a", b""], f=[1, 2], i=[-1, 2**40, 3, 4], f2=[5])
+    records = [first, b"", example(s=[], f=None, i=[7, 8]), first + example(f=[3, 4])]
+    features = {
+        "s": tf.io.VarLenFeature(tf.string),
+        "f": tf.io.FixedLenFeature([1, 2], tf.float32, [[8, 9]]),
+        "i": tf.io.FixedLenSequenceFeature([2], tf.int64, True, -5),
+        "f2": tf.io.RaggedFeature(tf.float32),
+    }
+    for given in (records, first, np.zeros(0, "S1")):
+        t.case("example", partial(parse, features), given)
+    for wrong in ([2], tf.float32), ([3], tf.float32, [0.0] * 3), ([2], tf.int64, [0, 0]):
+        t.case("example", partial(parse, {"f": tf.io.FixedLenFeature(*wrong)}), records, fails=True)
+    t.case("example", partial(parse, {"s": features["s"]}), [first[:-1]], fails=True)
+
+
+def fill(t: Table) -> None:
+    for family in (mappings, hashes, encodings, tokens, tables, examples):
+        family(t)
