@@ -89,7 +89,7 @@ absl::StatusOr<Tensor> ReadColumn(absl::Span<const absl::string_view> lines,
       }
       field = parts[column];
     }
-    fields.mutable_data<std::string>()[i] = std::string(field);
+    fields.mutable_data<std::string>()[i].assign(field.begin(), field.end());
   }
   if (numbers || dtype == DType::kString) return fields;
   ASSIGN_OR_RETURN(const std::vector<Tensor> parsed,
@@ -102,6 +102,7 @@ absl::Status FillFromText(std::string text, const Attrs& attrs,
   std::erase(text, '\r');
   std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
   if (lines.back().empty()) lines.pop_back();
+  if (lines.empty()) return Invalid("the file is empty");
   const int64_t wanted = attrs.Int("lines", -1);
   if (wanted > std::ssize(lines)) {
     return Invalid("expected ", wanted, " lines, but there are ", lines.size());

@@ -162,6 +162,7 @@ TEST_F(VocabularyTest, ReadsColumnsAndLeadingLines) {
 }
 
 TEST_F(VocabularyTest, FaultsNameTheFileAndTheCause) {
+  EXPECT_TRUE(FailsWith(Numbers(""), "words: the file is empty"));
   EXPECT_TRUE(FailsWith(Numbers("a\n\nz\n"), "words: line 2 is empty"));
   EXPECT_TRUE(FailsWith(Numbers("a\na\n"), "'a' has two different values"));
   EXPECT_TRUE(FailsWith(Numbers("a\n", {{"lines", 2}}), "expected 2 lines"));
