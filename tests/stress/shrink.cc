@@ -1,5 +1,7 @@
 #include "tests/stress/shrink.h"
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -32,6 +34,16 @@ void Redirect(Graph& graph, Output from, Output to) {
   }
 }
 
+// An edit may leave Enters of one name in different parents.
+bool HasValidFrames(const Graph& graph) {
+  const absl::StatusOr<Frames> frames = AnalyzeFrames(graph);
+  std::set<std::string> names;
+  return frames.ok() &&
+         std::ranges::all_of(frames->frames, [&](const Frame& f) {
+           return names.insert(f.name).second;
+         });
+}
+
 class Shrinker {
  public:
   Shrinker(Case c, absl::FunctionRef<bool(const Case&)> still_fails,
@@ -61,7 +73,7 @@ class Shrinker {
     Case smaller = case_;
     edit(smaller.graph);
     PruneTo(smaller.graph, {});
-    if (!AnalyzeFrames(smaller.graph).ok() || !smaller.Refresh() ||
+    if (!HasValidFrames(smaller.graph) || !smaller.Refresh() ||
         !still_fails_(smaller)) {
       return false;
     }
