@@ -29,7 +29,10 @@ class Folder {
 
   int Run() {
     for (const NodeId id : frames_.order) {
-      must_run_[id] = !never_[id] && !IsHarmless(graph_, id);
+      // A frame that some Enters reach and others do not never ends, and so
+      // holds up the loop around it, whether or not anything reads them.
+      const bool may_stall = graph_[id].op == &ops::kEnter && Silent({id, 0});
+      must_run_[id] = may_stall || (!never_[id] && !IsHarmless(graph_, id));
       anchors_[id] = FindAnchor(id);
     }
     for (const NodeId id : frames_.order) Rewrite(id);

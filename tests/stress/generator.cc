@@ -120,8 +120,9 @@ bool Case::Refresh() {
   }
   return std::ranges::all_of(requests, [&](Request& request) {
     auto outcomes = Interpret(graph, request.feeds);
-    if (outcomes) request.outcomes = *std::move(outcomes);
-    return outcomes.has_value();
+    if (!outcomes) return false;
+    request.outcomes = *std::move(outcomes);
+    return true;
   });
 }
 
