@@ -26,6 +26,7 @@ add_subdirectory(stress)
 sluice_tests(scheduler stress_support)
 sluice_tests(runtime sluice_runtime)
 sluice_tests(serving sluice_serving)
+sluice_tests(cases sluice_cli)
 
 set(SLUICE_PYTHON python3 CACHE STRING "A Python with tests/requirements.txt")
 
