@@ -94,7 +94,7 @@ absl::Status LowerArrayFeatureExtractor(NodeContext& n) {
 
 absl::Status LowerFeatureVectorizer(NodeContext& n) {
   const absl::Span<const int64_t> widths = n.Ints("inputdimensions");
-  if (std::ssize(widths) != n.num_inputs()) {
+  if (widths.empty() || std::ssize(widths) != n.num_inputs()) {
     return Invalid("each input needs one of the inputdimensions");
   }
   std::vector<Value> parts;
