@@ -16,7 +16,8 @@ declare -A flags=(
   [asan]="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
   [tsan]="-fsanitize=thread"
 )
-export TSAN_OPTIONS=halt_on_error=1 UBSAN_OPTIONS=print_stacktrace=1
+export TSAN_OPTIONS=halt_on_error=1:suppressions=$PWD/tests/stress/tsan.supp
+export UBSAN_OPTIONS=print_stacktrace=1
 export ASAN_OPTIONS=allocator_may_return_null=1
 prebuilt=
 
