@@ -76,6 +76,9 @@ struct Op {
     // Computes on numbers: float16 reaches its kernel widened to float32, and
     // the results are narrowed again.
     kWidensFloat16 = 1 << 3,
+    // Its inputs broadcast, and each element of its result depends on their
+    // elements at that position alone.
+    kElementwise = 1 << 4,
   };
 
   bool is(Traits trait) const { return (traits & trait) != 0; }

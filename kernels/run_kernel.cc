@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/pageable.h"
 #include "kernels/registry.h"
 
 namespace sluice {
@@ -19,7 +20,7 @@ class SerialHost final : public KernelHost {
     if (bytes > max_bytes_) {
       return absl::ResourceExhaustedError("the result is too large");
     }
-    ASSIGN_OR_RETURN(tensor, AllocateTensor(dtype, shape));
+    ASSIGN_OR_RETURN(tensor, AllocatePageable(dtype, shape));
     return absl::OkStatus();
   }
   void ParallelFor(int64_t count, double item_ns, Range body) override {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/pageable.h"
+
 namespace sluice {
 namespace {
 
@@ -43,6 +45,9 @@ absl::StatusOr<Tensor> WeightCache::FindOrPack(
     return found->second.packed;
   }
   ASSIGN_OR_RETURN(fresh.packed, pack());
+  for (const Tensor* source : sources) {
+    if (source != nullptr && pages_out_) PageOut(*source);
+  }
   if (entries_.size() > 2 * size_after_sweep_) {
     std::erase_if(entries_, [](auto& entry) { return entry.second.Expired(); });
     size_after_sweep_ = entries_.size();

@@ -19,6 +19,10 @@ namespace sluice {
 // Callable and so are known by their contents.
 class WeightCache {
  public:
+  // From now on a source goes to a temporary file once it is packed; see
+  // graph/pageable.h. Call it before the cache is shared.
+  void EnablePageOut() { pages_out_ = true; }
+
   absl::StatusOr<Tensor> FindOrPack(absl::Span<const Tensor* const> sources,
                                     absl::string_view layout,
                                     PrepareContext::Pack pack);
@@ -35,6 +39,7 @@ class WeightCache {
     Tensor packed;
   };
 
+  bool pages_out_ = false;
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
   size_t size_after_sweep_ = 0;

@@ -60,6 +60,8 @@ Source ImportPath(const std::string& path, const LoadOptions& options) {
   if (format == ModelFormat::kOnnx) {
     source = onnx::ImportModelFile(
         path, {.folder = folder, .custom_ops = options.custom_ops});
+  } else if (format == ModelFormat::kGraphDef) {
+    source = tensorflow::ImportGraphDefFile(path, ForTensorFlow(options));
   } else {
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
     source = Import(bytes, format, options);
@@ -88,7 +90,11 @@ int Engine::threads() const { return impl_->workers.threads(); }
 
 absl::StatusOr<Model> Engine::Load(const std::string& path,
                                    const LoadOptions& options) const {
-  return LoadFrom(*this, options, [&] { return ImportPath(path, options); });
+  absl::StatusOr<Model> model =
+      LoadFrom(*this, options, [&] { return ImportPath(path, options); });
+  // A model that came from memory may be one that must not reach a disk.
+  if (model.ok()) Internals::ImplOf(*model).compiler->weights.EnablePageOut();
+  return model;
 }
 
 absl::StatusOr<Model> Engine::Load(std::string_view bytes, ModelFormat format,

@@ -10,9 +10,6 @@ target_link_libraries(test_support PUBLIC sluice_kernels GTest::gtest)
 # One program for each folder, NAME_tests, which runs in the project's root.
 function(sluice_tests name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE
     test_support GTest::gtest_main ${ARGN})

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/ops/elementwise.h"
 #include "graph/ops/math.h"
 #include "graph/status.h"
 
@@ -36,7 +35,7 @@ absl::Status ChainRule(ShapeContext& c) {
 const Op kElementwiseChain{.name = "ElementwiseChain",
                            .max_inputs = kMaxChainInputs,
                            .rule = ChainRule,
-                           .traits = kElementwiseTrait | Op::kTotal};
+                           .traits = Op::kElementwise | Op::kTotal};
 
 bool CanBeChainStep(const Op& op) {
   return std::ranges::count(kStepOps, &op) > 0;

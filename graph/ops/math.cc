@@ -1,7 +1,6 @@
 #include "graph/ops/math.h"
 
 #include "graph/ops/dtype_sets.h"
-#include "graph/ops/elementwise.h"
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 
@@ -66,7 +65,7 @@ absl::Status SelectRule(ShapeContext& c) {
   return BroadcastInputs(c, dtype);
 }
 
-constexpr uint32_t kCanFail = kElementwiseTrait | Op::kWidensFloat16;
+constexpr uint32_t kCanFail = Op::kElementwise | Op::kWidensFloat16;
 constexpr uint32_t kCannotFail = kCanFail | Op::kTotal;
 
 template <DTypeSet kTakes, ResultType kResult = Same>
@@ -180,11 +179,11 @@ const Op kImag = Unary<kComplexes, Part>("Imag");
 const Op kAngle = Unary<kComplexes, Part>("Angle");
 const Op kConj = Unary<kComplexes>("Conj");
 
-const Op kCast{.name = "Cast", .rule = CastRule, .traits = kElementwiseTrait};
+const Op kCast{.name = "Cast", .rule = CastRule, .traits = Op::kElementwise};
 const Op kSelect{.name = "Select",
                  .min_inputs = 3,
                  .rule = SelectRule,
-                 .traits = kElementwiseTrait | Op::kTotal};
+                 .traits = Op::kElementwise | Op::kTotal};
 const Op kAddN{.name = "AddN",
                .max_inputs = kVariadic,
                .rule = ElementwiseRule<kNumbers, Same>,

@@ -1,6 +1,5 @@
 #include "graph/ops/quantize.h"
 
-#include "graph/ops/elementwise.h"
 #include "graph/status.h"
 
 namespace sluice::ops {
@@ -32,7 +31,7 @@ absl::Status DynamicQuantizeRule(ShapeContext& c) {
 const Op kQuantize{.name = "Quantize",
                    .min_inputs = 3,
                    .rule = QuantizeRule,
-                   .traits = Op::kTotal | kElementwiseTrait};
+                   .traits = Op::kTotal | Op::kElementwise};
 const Op kDynamicQuantize{.name = "DynamicQuantize",
                           .num_outputs = 3,
                           .rule = DynamicQuantizeRule,

@@ -14,7 +14,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "graph/ops/array.h"
-#include "graph/ops/elementwise.h"
 #include "graph/ops/image.h"
 #include "graph/ops/reduce.h"
 #include "graph/passes/transposition.h"
@@ -48,7 +47,7 @@ bool IsOrderFree(const Op& op) {
 }
 
 Kind KindOf(const Op& op) {
-  if (ops::IsElementwise(op)) return Kind::kElementwise;
+  if (op.is(Op::kElementwise)) return Kind::kElementwise;
   if (IsOrderFree(op) ||
       IsAnyOf(op, {&ops::kReduceSum, &ops::kReduceMean, &ops::kReduceProd,
                    &ops::kArgMax, &ops::kArgMin})) {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <memory>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "graph/files.h"
+#include "graph/pageable.h"
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 
@@ -56,22 +56,16 @@ absl::StatusOr<Tensor> FromFile(const wire::Tensor& proto, DType dtype,
     return absl::DataLossError(absl::StrCat(path, " has ", available,
                                             " bytes, too few to hold ", bytes));
   }
-  ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(dtype, shape));
+  ASSIGN_OR_RETURN(Tensor tensor, AllocatePageable(dtype, shape));
   RETURN_IF_ERROR(ReadFileRange(path, offset, bytes, tensor.mutable_data()));
   return tensor;
 }
 
-// Adopts the string's buffer, which malloc has aligned for any element.
 absl::StatusOr<Tensor> FromBytes(std::string& raw, DType dtype,
                                  const Shape& shape) {
   ASSIGN_OR_RETURN(const size_t bytes, CheckedBytes(dtype, shape));
   if (raw.size() != bytes) return WrongSize(dtype, shape, raw.size(), "bytes");
-  Tensor tensor = Tensor::View(dtype, raw.data(), shape);
-  // A short string may live inside its object.
-  if (bytes <= sizeof(std::string)) return tensor.Clone();
-  const auto owner = std::make_shared<std::string>(std::move(raw));
-  TensorAccess::Bind(tensor, owner->data(), owner);
-  return tensor;
+  return MoveToPageable(raw, dtype, shape);
 }
 
 // From a list of numbers, whose low bytes are the elements or their parts.
@@ -83,7 +77,7 @@ absl::StatusOr<Tensor> FromNumbers(google::protobuf::RepeatedField<T>& numbers,
   if (numbers.size() * width != bytes) {
     return WrongSize(dtype, shape, numbers.size(), "numbers");
   }
-  ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(dtype, shape));
+  ASSIGN_OR_RETURN(Tensor tensor, AllocatePageable(dtype, shape));
   if (width == sizeof(T)) {
     CopyElements(dtype, numbers.data(), tensor.mutable_data(), tensor.size());
   } else {

@@ -9,7 +9,7 @@
 
 namespace sluice::onnx {
 
-// These take the elements out of `proto` rather than copy them. External data
+// These free the elements in `proto` as they go. External data
 // must lie inside `folder`.
 absl::StatusOr<Constant> DecodeTensor(wire::Tensor& proto,
                                       const std::string& folder);

@@ -16,6 +16,7 @@
 #include "graph/import/tensorflow/crc32c.h"
 #include "graph/import/tensorflow/schema.pb.h"
 #include "graph/import/tensorflow/tensor_proto.h"
+#include "graph/pageable.h"
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 
@@ -192,7 +193,7 @@ absl::StatusOr<Tensor> Checkpoint::ReadData(const proto::BundleEntry& entry,
     return absl::DataLossError(
         absl::StrCat(path, " is too short to hold variable '", name, "'"));
   }
-  ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(dtype, type.dims));
+  ASSIGN_OR_RETURN(Tensor tensor, AllocatePageable(dtype, type.dims));
   ASSIGN_OR_RETURN(const uint32_t crc, ReadElements(path, entry, tensor));
   if (MaskCrc32c(crc) != entry.crc32c()) {
     return absl::DataLossError(

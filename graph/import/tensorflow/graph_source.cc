@@ -53,9 +53,8 @@ class GraphSource final : public ModelSource {
 };
 
 absl::StatusOr<std::unique_ptr<ModelSource>> Import(
-    absl::string_view contents, Encoding encoding,
-    const ImportOptions& options) {
-  ASSIGN_OR_RETURN(GraphDef graph, ParseGraphDef(contents, encoding));
+    absl::StatusOr<GraphDef> parsed, const ImportOptions& options) {
+  ASSIGN_OR_RETURN(GraphDef graph, std::move(parsed));
   ASSIGN_OR_RETURN(auto program,
                    Program::Create(std::move(graph), options.custom_ops));
   return std::make_unique<GraphSource>(std::move(program));
@@ -65,12 +64,17 @@ absl::StatusOr<std::unique_ptr<ModelSource>> Import(
 
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDef(
     absl::string_view bytes, const ImportOptions& options) {
-  return Import(bytes, Encoding::kBinary, options);
+  return Import(ParseGraphDef(bytes, Encoding::kBinary), options);
+}
+
+absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDefFile(
+    const std::string& path, const ImportOptions& options) {
+  return Import(ParseGraphDefFile(path), options);
 }
 
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDefText(
     absl::string_view text, const ImportOptions& options) {
-  return Import(text, Encoding::kText, options);
+  return Import(ParseGraphDef(text, Encoding::kText), options);
 }
 
 }  // namespace sluice::tensorflow

@@ -21,6 +21,8 @@ struct ImportOptions {
 // The caller adds the file's name to errors.
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDef(
     absl::string_view bytes, const ImportOptions& options);
+absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDefFile(
+    const std::string& path, const ImportOptions& options);
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportGraphDefText(
     absl::string_view text, const ImportOptions& options);
 

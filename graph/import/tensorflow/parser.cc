@@ -1,6 +1,8 @@
 #include "graph/import/tensorflow/parser.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <fstream>
 #include <limits>
 #include <set>
 #include <utility>
@@ -11,8 +13,9 @@
 #include "absl/strings/strip.h"
 #include "google/protobuf/arena.h"
 #include "google/protobuf/io/tokenizer.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "google/protobuf/text_format.h"
+#include "graph/files.h"
 #include "graph/import/tensorflow/schema.pb.h"
 #include "graph/import/tensorflow/tensor_proto.h"
 #include "graph/limits.h"
@@ -33,21 +36,26 @@ class FirstError final : public protobuf::io::ErrorCollector {
   absl::Status status;
 };
 
+absl::Status CheckSize(uint64_t bytes, const char* what) {
+  if (bytes <= std::numeric_limits<int>::max()) return absl::OkStatus();
+  return Invalid("a ", what, " cannot be larger than 2 GB");
+}
+
+absl::Status ParseBinary(protobuf::io::ZeroCopyInputStream& stream,
+                         const char* what, protobuf::Message& message) {
+  if (message.ParseFromZeroCopyStream(&stream)) return absl::OkStatus();
+  return Invalid("not a binary ", what, ", or a damaged or incomplete one");
+}
+
 absl::Status Parse(absl::string_view contents, Encoding encoding,
                    const char* what, protobuf::Message& message) {
-  if (contents.size() > std::numeric_limits<int>::max()) {
-    return Invalid("a ", what, " cannot be larger than 2 GB");
+  RETURN_IF_ERROR(CheckSize(contents.size(), what));
+  if (encoding == Encoding::kText) {
+    absl::ConsumePrefix(&contents, "\xEF\xBB\xBF");
   }
-  if (encoding == Encoding::kBinary) {
-    if (message.ParseFromArray(contents.data(),
-                               static_cast<int>(contents.size()))) {
-      return absl::OkStatus();
-    }
-    return Invalid("not a binary ", what, ", or a damaged or incomplete one");
-  }
-  absl::ConsumePrefix(&contents, "\xEF\xBB\xBF");
   protobuf::io::ArrayInputStream stream(contents.data(),
                                         static_cast<int>(contents.size()));
+  if (encoding == Encoding::kBinary) return ParseBinary(stream, what, message);
   FirstError errors;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&errors);
@@ -227,6 +235,19 @@ absl::StatusOr<GraphDef> ParseGraphDef(absl::string_view contents,
   protobuf::Arena arena;
   auto& graph = *protobuf::Arena::CreateMessage<proto::Graph>(&arena);
   RETURN_IF_ERROR(Parse(contents, encoding, "GraphDef", graph));
+  return ConvertGraph(graph);
+}
+
+absl::StatusOr<GraphDef> ParseGraphDefFile(const std::string& path) {
+  constexpr int kBlockBytes = 1 << 17;
+  ASSIGN_OR_RETURN(const uint64_t size, FileSize(path));
+  RETURN_IF_ERROR(CheckSize(size, "GraphDef"));
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return absl::ErrnoToStatus(errno, "cannot read it");
+  protobuf::io::IstreamInputStream stream(&file, kBlockBytes);
+  protobuf::Arena arena;
+  auto& graph = *protobuf::Arena::CreateMessage<proto::Graph>(&arena);
+  RETURN_IF_ERROR(ParseBinary(stream, "GraphDef", graph));
   return ConvertGraph(graph);
 }
 

@@ -17,6 +17,8 @@ enum class Encoding : uint8_t { kBinary, kText };
 
 absl::StatusOr<GraphDef> ParseGraphDef(absl::string_view contents,
                                        Encoding encoding);
+// A binary one, whose bytes are never all in memory beside its tensors.
+absl::StatusOr<GraphDef> ParseGraphDefFile(const std::string& path);
 
 // The graph with these tags. With none: the only one, or else "serve".
 absl::StatusOr<MetaGraphDef> ParseSavedModel(

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/limits.h"
+#include "graph/pageable.h"
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 
@@ -105,17 +106,6 @@ absl::StatusOr<Tensor> ListedValues(DType dtype, proto::Tensor& tensor) {
   }
 }
 
-// A vector that takes over the bytes of `content`, which are not copied again.
-Tensor AdoptBytes(DType dtype, std::string& content) {
-  const auto owner = std::make_shared<std::string>(std::move(content));
-  Tensor tensor;
-  TensorAccess::SetType(
-      tensor, dtype, {static_cast<int64_t>(owner->size() / DTypeSize(dtype))});
-  TensorAccess::Bind(tensor, owner->data(), owner);
-  NormalizeBools(tensor);
-  return tensor;
-}
-
 // Strings as content: every length as a varint, and then every string.
 absl::StatusOr<Tensor> SplitStrings(absl::string_view content, int64_t count) {
   if (count > content.size()) return Invalid("its strings are cut short");
@@ -147,9 +137,13 @@ absl::StatusOr<Tensor> Values(proto::Tensor& tensor, const TensorInfo& type) {
   std::string& content = *tensor.mutable_tensor_content();
   if (!content.empty()) {
     if (dtype == DType::kString) return SplitStrings(content, size);
-    if (content.size() == bytes) return AdoptBytes(dtype, content);
-    return Invalid(type.As(dtype).ToString(), " takes ", bytes, " bytes, not ",
-                   content.size());
+    if (content.size() != bytes) {
+      return Invalid(type.As(dtype).ToString(), " takes ", bytes,
+                     " bytes, not ", content.size());
+    }
+    ASSIGN_OR_RETURN(Tensor values, MoveToPageable(content, dtype, {size}));
+    NormalizeBools(values);
+    return values;
   }
   ASSIGN_OR_RETURN(Tensor values, ListedValues(dtype, tensor));
   if (values.size() > size) {
