@@ -30,8 +30,12 @@ int GlobalLimit() {
   return static_cast<int>(tbb::global_control::active_value(kLimit));
 }
 
+int CallerSlots(int threads) { return std::max(threads, 4); }
+
 class Group final : public TaskGroup {
  public:
+  explicit Group(int caller_slots) : caller_slots_(caller_slots) {}
+
   bool Spawn(Function function, void* context, void* argument,
              uint32_t index) override {
     NoteRelease(&spawned_);
@@ -47,12 +51,18 @@ class Group final : public TaskGroup {
     }
   }
 
+  int Seat() const override {
+    const int slot = tbb::this_task_arena::current_thread_index();
+    return std::max(0, slot - caller_slots_ + 1);
+  }
+
   void Wait() {
     tasks_.wait();
     NoteAcquire(&finished_);
   }
 
  private:
+  const int caller_slots_;
   // Apart from the caller's own TBB work, whose cancellation must not drop
   // ours.
   tbb::task_group_context context_{tbb::task_group_context::isolated};
@@ -75,7 +85,7 @@ Workers::Workers(int threads) : threads_(threads) {
   arena_ = std::make_unique<Arena>();
   if (threads > GlobalLimit()) arena_->raised_limit.emplace(kLimit, threads);
   threads_ = std::min(threads, GlobalLimit());
-  const int callers = std::max(threads_, 4);
+  const int callers = CallerSlots(threads_);
   arena_->free_slots = callers;
   arena_->tasks.initialize(threads_ - 1 + callers, callers);
 }
@@ -90,7 +100,7 @@ void Workers::Run(absl::FunctionRef<void(TaskGroup*)> body) {
   }
   arena_->tasks.execute([&] {
     tbb::this_task_arena::isolate([&] {
-      Group group;
+      Group group(CallerSlots(threads_));
       body(&group);
       group.Wait();
     });

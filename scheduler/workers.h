@@ -20,6 +20,10 @@ class TaskGroup {
   virtual bool Spawn(Function function, void* context, void* argument,
                      uint32_t index) = 0;
 
+  // 0 on a caller's thread. A worker has a higher number, which it keeps while
+  // it stays busy.
+  virtual int Seat() const = 0;
+
  protected:
   ~TaskGroup() = default;
 };

@@ -123,8 +123,11 @@ void ForEachBlock(const KernelContext& context, const ProductSize& size,
       size.depth * size.columns > size.rows * (size.depth + size.columns);
   const int64_t width = share_columns ? size.panel_columns : size.columns;
   const int64_t across = CeilDiv(size.columns, width);
-  int64_t down =
-      across >= 4 * threads ? 1 : threads / std::gcd(threads, across);
+  // With this many rows, reading B from memory hides behind the arithmetic.
+  constexpr int64_t kTilesPerThread = 8;
+  int64_t down = tiles >= threads * kTilesPerThread ? threads
+                 : across >= 4 * threads            ? 1
+                                         : threads / std::gcd(threads, across);
   const double block_ns = size.cost_ns / static_cast<double>(across * down);
   down *= 1 + static_cast<int64_t>(std::min(block_ns / kLongestBlockNs, 1e9));
   // More blocks than threads let a thread that starts late do less.
