@@ -179,7 +179,46 @@ Term Convolved(Draft& d, Term x, bool channels_first) {
                         : Epilogue(d, y, 3);
 }
 
+// A dilated 3 x 3 convolution, as TensorFlow writes it.
+Term Dilated(Draft& d, const Term& x) {
+  const Shape block = {d.dice.Between(1, 3), d.dice.Between(2, 3)};
+  Value pads{DType::kInt64, {2, 2}};
+  Value crops = pads;
+  for (const int axis : {0, 1}) {
+    const auto rate = static_cast<double>(block[axis]);
+    const auto spare = static_cast<double>(
+        (block[axis] - x.shape[axis + 1] % block[axis]) % block[axis]);
+    pads.elements.insert(pads.elements.end(), {rate, rate + spare});
+    crops.elements.insert(crops.elements.end(), {0, spare});
+  }
+  const int64_t channels = x.shape[3];
+  const Output blocks = d.builder.Ints(block);
+  Output y =
+      d.Add(ops::kSpaceToBatch, {x.output, blocks, d.Constant(ToTensor(pads))});
+  y = d.Add(ops::kConv,
+            {y, d.Weights({3, 3, channels, channels}, Gain(9 * channels))},
+            {{"pads", Shape(4, 0)}, {"strides", Shape(2, 1)}});
+  return Epilogue(
+      d,
+      d.Step(x, ops::kBatchToSpace, {y, blocks, d.Constant(ToTensor(crops))}),
+      3);
+}
+
+// Spreads a matrix over enough pixels and channels for Winograd's method.
+Term LargeImage(Draft& d, const Term& x) {
+  const int64_t width = d.dice.Between(29, 33);
+  const int64_t channels = d.dice.OneOf({16, 17, 24});
+  const Output weights =
+      d.Weights({x.shape[1], width * channels}, Gain(x.shape[1]));
+  return Reshaped(d, x.At(d.Add(ops::kMatMul, {x.output, weights})),
+                  {1, x.shape[0], width, channels});
+}
+
 void AddConvolutions(Draft& d, const Term& x) {
+  if (x.shape[0] >= 3 && x.shape[1] <= 40 && d.dice.Percent(8)) {
+    d.Keep(Convolved(d, LargeImage(d, x), /*channels_first=*/false));
+    return;
+  }
   const int64_t width = FactorOf(d, x.shape[1]);
   const int64_t channels = x.shape[1] / width;
   if (channels > 20) return;
@@ -187,8 +226,11 @@ void AddConvolutions(Draft& d, const Term& x) {
   Term image = Reshaped(d, x,
                         channels_first ? Shape{1, channels, x.shape[0], width}
                                        : Shape{1, x.shape[0], width, channels});
-  for (int layers = d.dice.Between(1, 2); layers > 0; --layers)
-    image = Convolved(d, image, channels_first);
+  for (int layers = d.dice.Between(1, 2); layers > 0; --layers) {
+    image = !channels_first && d.dice.Percent(25)
+                ? Dilated(d, image)
+                : Convolved(d, image, channels_first);
+  }
   d.Keep(image);
 }
 

@@ -244,6 +244,45 @@ Values Pad(const Call& c) {
   })};
 }
 
+// Both of these take an image with two spatial dimensions.
+Values SpaceToBatch(const Call& c) {
+  Require(Rank(c[0]) == 4);
+  const Shape& from = c[0].shape;
+  const Shape block = Ints(c[1]);
+  const Shape pads = Ints(c[2]);
+  const int64_t height = from[1] + pads[0] + pads[1];
+  const int64_t width = from[2] + pads[2] + pads[3];
+  Require(height % block[0] == 0 && width % block[1] == 0);
+  const Shape shape = {from[0] * Count(block), height / block[0],
+                       width / block[1], from[3]};
+  return {Make(c[0].dtype, shape, [&](const Shape& i) {
+    const int64_t phase = i[0] / from[0];
+    const int64_t row = i[1] * block[0] + phase / block[1] - pads[0];
+    const int64_t column = i[2] * block[1] + phase % block[1] - pads[2];
+    if (row < 0 || row >= from[1] || column < 0 || column >= from[2])
+      return 0.0;
+    return At(c[0], {i[0] % from[0], row, column, i[3]});
+  })};
+}
+
+Values BatchToSpace(const Call& c) {
+  const Shape& from = c[0].shape;
+  const Shape block = Ints(c[1]);
+  const Shape crops = Ints(c[2]);
+  Require(Rank(c[0]) == 4 && from[0] % Count(block) == 0);
+  const Shape shape = {from[0] / Count(block),
+                       from[1] * block[0] - crops[0] - crops[1],
+                       from[2] * block[1] - crops[2] - crops[3], from[3]};
+  Require(shape[1] >= 0 && shape[2] >= 0);
+  return {Make(c[0].dtype, shape, [&](const Shape& i) {
+    const int64_t row = i[1] + crops[0];
+    const int64_t column = i[2] + crops[2];
+    const int64_t phase = row % block[0] * block[1] + column % block[1];
+    return At(c[0], {phase * shape[0] + i[0], row / block[0], column / block[1],
+                     i[3]});
+  })};
+}
+
 int64_t Position(const Value& index, int64_t length) {
   Require(Int(index) >= 0 && Int(index) < length);
   return Int(index);
@@ -440,6 +479,8 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     {&ops::kSplit, Split},
     {&ops::kSlice, Slice},
     {&ops::kPad, Pad},
+    {&ops::kSpaceToBatch, SpaceToBatch},
+    {&ops::kBatchToSpace, BatchToSpace},
     {&ops::kGather, Gather},
     {&ops::kScatterNd, ScatterNd},
     {&ops::kUnstack,
