@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <string>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "graph/import/tensorflow/crc32c.h"
@@ -115,6 +117,30 @@ TEST(GraphDefTest, ExtractsShareTheirWeights) {
   ASSERT_OK_AND_ASSIGN(const Extraction b, source->Extract({"", {}, {"c"}}));
   EXPECT_EQ(a.graph.value(a.graph.fetches[0].output)->data(),
             b.graph.value(b.graph.fetches[0].output)->data());
+}
+
+TEST(GraphDefTest, PagedOutWeightsArePackedAgainAfterTheFileHasChanged) {
+  const Tensor weights = RandomFloats({256, 256}, 1);
+  const std::string bytes(static_cast<const char*>(weights.data()),
+                          weights.size() * sizeof(float));
+  const std::string path = testing::TempDir() + "paged_out.pbtxt";
+  std::ofstream(path) << Input("x")
+                      << Constant(
+                             "w",
+                             "dtype: DT_FLOAT tensor_shape { dim { size: "
+                             "256 } dim { size: 256 } } tensor_content: '" +
+                                 absl::CEscape(bytes) + "'")
+                      << Def("y", "MatMul", {"x", "w"});
+  ASSERT_OK_AND_ASSIGN(const Model model, Engine().Load(path));
+  ASSERT_OK(model.Run({{"x", RandomFloats({3, 256}, 2)}}, {"y"}).status());
+  std::ofstream(path) << "overwritten";
+  model.ReleaseMemory();
+
+  ASSERT_OK_AND_ASSIGN(Tensor identity,
+                       Tensor::Zeros(DType::kFloat32, {256, 256}));
+  for (int64_t i = 0; i < 256; ++i) identity.mutable_data<float>()[i * 257] = 1;
+  ASSERT_OK_AND_ASSIGN(const auto y, model.Run({{"x", identity}}, {"y"}));
+  EXPECT_TRUE(Near(y[0], weights, 0));
 }
 
 TEST(GraphDefTest, AFeedCutsOffWhatIsBeforeIt) {
