@@ -215,7 +215,7 @@ Term LargeImage(Draft& d, const Term& x) {
 }
 
 void AddConvolutions(Draft& d, const Term& x) {
-  if (x.shape[0] >= 3 && x.shape[1] <= 40 && d.dice.Percent(8)) {
+  if (x.shape[0] >= 3 && x.shape[1] <= 40 && d.dice.Percent(40)) {
     d.Keep(Convolved(d, LargeImage(d, x), /*channels_first=*/false));
     return;
   }
