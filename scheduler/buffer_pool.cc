@@ -11,6 +11,7 @@
 
 #include "graph/status.h"
 #include "scheduler/size_class.h"
+#include "scheduler/spin_lock.h"
 
 namespace sluice {
 namespace {
@@ -103,7 +104,7 @@ class BufferPool::Store {
     idle_bytes_ = 0;
   }
 
-  void DeleteIfOrphaned(std::unique_lock<std::mutex>& lock) {
+  void DeleteIfOrphaned(std::unique_lock<SpinLock>& lock) {
     if (!orphaned_) return;
     FreeIdle();
     if (used_ > 0) return;
@@ -111,7 +112,7 @@ class BufferPool::Store {
     delete this;
   }
 
-  std::mutex mutex_;
+  SpinLock mutex_;
   std::array<IdleBlock*, 4 * 64> idle_{};
   size_t idle_bytes_ = 0;
   size_t used_ = 0;

@@ -3,12 +3,18 @@
 #include <algorithm>
 #include <new>
 
+#include "kernels/huge_pages.h"
+
 namespace sluice {
 namespace {
 
 Tensor NewArena(size_t bytes) {
   // Never empty: a null address marks a slot as not yet filled.
-  auto arena = AllocateTensor(DType::kUint8, {std::max<int64_t>(bytes, 1)});
+  const Shape shape = {std::max<int64_t>(bytes, 1)};
+  constexpr size_t kWorthHugePages = 512 << 10;
+  auto arena = bytes < kWorthHugePages
+                   ? AllocateTensor(DType::kUint8, shape)
+                   : AllocateInHugePages(DType::kUint8, shape);
   if (!arena.ok()) throw std::bad_alloc();
   return *std::move(arena);
 }

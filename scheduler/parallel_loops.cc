@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <mutex>
 #include <optional>
-#include <thread>
 #include <utility>
 
 namespace sluice {
@@ -128,8 +128,7 @@ void ParallelLoops::Run(TaskGroup* group, int threads, int64_t count,
     *link = loop.older;
   }
   // acquire: the kernel goes on to read what its helpers wrote.
-  while (loop.helpers.load(std::memory_order_acquire) > 0)
-    std::this_thread::yield();
+  SpinUntil([&] { return loop.helpers.load(std::memory_order_acquire) == 0; });
 }
 
 void ParallelLoops::Help(void* context, void* group, uint32_t) {

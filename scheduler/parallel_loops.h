@@ -2,9 +2,9 @@
 #define SCHEDULER_PARALLEL_LOOPS_H_
 
 #include <cstdint>
-#include <mutex>
 
 #include "kernels/kernel.h"
+#include "scheduler/spin_lock.h"
 #include "scheduler/workers.h"
 
 namespace sluice {
@@ -25,7 +25,7 @@ class ParallelLoops {
 
   static void Help(void* self, void*, uint32_t);
 
-  std::mutex mutex_;
+  SpinLock mutex_;
   Loop* open_ = nullptr;
   // Helpers that are spawned but not yet running. Any of them serves any loop.
   int on_their_way_ = 0;

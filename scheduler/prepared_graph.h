@@ -22,7 +22,7 @@ inline constexpr double kSerialGrain = std::numeric_limits<double>::infinity();
 inline constexpr double kFinestGrain = 0;
 
 // A kernel that can split itself does so from here on.
-inline constexpr double kSplitWorkNs = 30'000;
+inline constexpr double kSplitWorkNs = 12'000;
 
 struct PlanOptions {
   double grain_ns = kSerialGrain;

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "graph/ops/linalg.h"
+#include "kernels/huge_pages.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/patches.h"
-#include "kernels/linalg/weight_memory.h"
 #include "kernels/simd/integer_gemm.h"
 
 namespace sluice {
@@ -61,8 +61,9 @@ class IntegerWeights {
     const Tensor* value = context.value(1);
     if (value == nullptr) return weights;
     const auto pack = [&]() -> absl::StatusOr<Tensor> {
-      ASSIGN_OR_RETURN(Tensor packed,
-                       AllocateWeights(DType::kInt32, weights.PackedShape()));
+      ASSIGN_OR_RETURN(
+          Tensor packed,
+          AllocateInHugePages(DType::kInt32, weights.PackedShape()));
       weights.Pack(*value, packed);
       return packed;
     };

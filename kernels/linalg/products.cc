@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "kernels/linalg/weight_memory.h"
+#include "kernels/huge_pages.h"
 
 namespace sluice {
 namespace {
@@ -74,7 +74,7 @@ absl::StatusOr<PackedWeights> PackedWeights::Prepare(
   const auto pack = [&]() -> absl::StatusOr<Tensor> {
     ASSIGN_OR_RETURN(
         Tensor packed,
-        AllocateWeights(DType::kFloat32, {set.count, weights.size_}));
+        AllocateInHugePages(DType::kFloat32, {set.count, weights.size_}));
     PackWeightSet(value->data<float>(), set, weights.size_,
                   packed.mutable_data<float>());
     return packed;

@@ -2,8 +2,8 @@
 #include <atomic>
 #include <utility>
 
+#include "kernels/huge_pages.h"
 #include "kernels/linalg/conv.h"
-#include "kernels/linalg/weight_memory.h"
 #include "kernels/simd/winograd.h"
 
 namespace sluice {
@@ -115,8 +115,8 @@ absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set,
   set.stride = set.layout.tap_stride;
   set.layout.taps = 1;
   const int64_t size = set.PackedSize();
-  ASSIGN_OR_RETURN(Tensor planes,
-                   AllocateWeights(DType::kFloat32, {tiles.planes(), size}));
+  ASSIGN_OR_RETURN(Tensor planes, AllocateInHugePages(DType::kFloat32,
+                                                      {tiles.planes(), size}));
   PackWeightSet(filter.data<float>(), set, size, planes.mutable_data<float>());
   simd::WinogradFilter(tiles, {planes.mutable_data<float>(), size, size});
   return planes;

@@ -1,4 +1,4 @@
-#include "kernels/linalg/weight_memory.h"
+#include "kernels/huge_pages.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -60,7 +60,7 @@ class Slab {
 
 }  // namespace
 
-absl::StatusOr<Tensor> AllocateWeights(DType dtype, const Shape& shape) {
+absl::StatusOr<Tensor> AllocateInHugePages(DType dtype, const Shape& shape) {
   ASSIGN_OR_RETURN(size_t bytes, CheckedBytes(dtype, shape));
   if (bytes < kSmallestBytes) return AllocateTensor(dtype, shape);
   bytes = RoundUp(bytes, getpagesize());
