@@ -26,6 +26,7 @@ class ShapeContext {
   const Attrs& attrs() const { return attrs_; }
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   const TensorInfo& input(int i) const { return *inputs_[i]; }
+  absl::Span<const TensorInfo* const> inputs() const { return inputs_; }
   // The value of input i, or null if it is not known.
   const Tensor* value(int i) const { return inputs_[i]->value.get(); }
 

@@ -126,6 +126,7 @@ class PrepareContext {
   const Attrs& attrs() const { return attrs_; }
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   const TensorInfo& input(int i) const { return *inputs_[i]; }
+  absl::Span<const TensorInfo* const> inputs() const { return inputs_; }
   // Never null for the op's shape_inputs; otherwise set for constants only.
   const Tensor* value(int i) const { return inputs_[i]->value.get(); }
   int num_outputs() const { return static_cast<int>(outputs_.size()); }

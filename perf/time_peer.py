@@ -34,6 +34,7 @@ def tensorflow(job: Job, xla: bool = False) -> Run:
     config = tf.ConfigProto(
         intra_op_parallelism_threads=job.threads,
         inter_op_parallelism_threads=job.threads if job.threads > 1 else -1,  # -1: the caller's
+        allow_soft_placement=True,
     )
     if xla:  # takes effect on CPU only with TF_XLA_FLAGS=--tf_xla_cpu_global_jit
         config.graph_options.optimizer_options.global_jit_level = tf.OptimizerOptions.ON_2
@@ -103,10 +104,11 @@ def main() -> None:
 
     inputs = {name: np.load(file) for name, file in (word.split("=", 1) for word in args.input)}
     run = PEERS[args.peer](Job(args.model, args.signature, inputs, args.output, args.threads))
-    for _ in range(3):
-        outputs = run()
+    outputs = run()  # a model with state answers differently the next time
     if args.save:
         np.save(args.save, outputs[0])
+    for _ in range(2):
+        run()
 
     times: list[float] = []
     end = time.perf_counter() + args.seconds

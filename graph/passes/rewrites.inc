@@ -12,4 +12,5 @@ SLUICE_REWRITE(FuseMatMulTransposes, "fuse transposes into products")
 SLUICE_REWRITE(FuseAttention, "fuse attention")
 SLUICE_REWRITE(FuseEpilogues, "fuse epilogues")
 // Last, since no other pass sees into a chain.
+SLUICE_REWRITE(FuseConvChains, "fuse chains of convolutions")
 SLUICE_REWRITE(FuseElementwise, "fuse element-wise chains")

@@ -135,6 +135,7 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
 
 void AddConvKernels(KernelRegistry& registry) {
   registry.Add(ops::kConv, PrepareConv);
+  registry.Add(ops::kConvChain, PrepareConvChain);
 }
 
 }  // namespace sluice

@@ -3,10 +3,12 @@
 #ifndef KERNELS_LINALG_CONV_H_
 #define KERNELS_LINALG_CONV_H_
 
+#include "graph/ops/conv_chain.h"
 #include "graph/ops/window.h"
 #include "kernels/kernel.h"
 #include "kernels/linalg/patches.h"
 #include "kernels/linalg/products.h"
+#include "kernels/simd/depthwise.h"
 
 namespace sluice {
 
@@ -20,6 +22,24 @@ struct DirectConv {
   ops::EpilogueAttrs epilogue;
 };
 
+// One group for each input channel.
+struct DepthwiseConv {
+  static absl::StatusOr<DepthwiseConv> Prepare(const PrepareContext& context,
+                                               const ops::ConvLink& link);
+
+  // The operands of one run, which last as long as `scratch` does.
+  absl::StatusOr<simd::DepthwiseArgs> Bind(const KernelContext& context,
+                                           Tensor& scratch) const;
+  absl::Status operator()(const KernelContext& context) const;
+
+  ops::WindowGeometry geometry;
+  ops::EpilogueAttrs epilogue;
+  int filter_input = 1;
+  bool channels_first = false;
+  Tensor constant_filter;
+  double cost_ns = 0;
+};
+
 bool SuitsDepthwise(const ops::WindowGeometry& geometry);
 absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,
                                         const ops::WindowGeometry& geometry);
@@ -28,6 +48,8 @@ bool SuitsWinograd(const ops::WindowGeometry& geometry);
 // The filter must be constant.
 absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
                                        const ops::WindowGeometry& geometry);
+
+absl::StatusOr<Kernel> PrepareConvChain(const PrepareContext& context);
 
 }  // namespace sluice
 

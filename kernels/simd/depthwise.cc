@@ -19,10 +19,16 @@ constexpr int kPixels = 7;
 
 // The input rows that one output row reads, without those in the padding.
 struct Rows {
-  const float* input;
+  // Where the row after the one at `at` starts in the input.
+  int64_t After(int64_t at) const {
+    return at + stride - (at + stride < ring_size ? 0 : ring_size);
+  }
+
   const float* filter;
   int64_t count;
+  int64_t first;
   int64_t stride;
+  int64_t ring_size;
   int64_t output_at;
 };
 
@@ -41,15 +47,17 @@ HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
     Vector sums[kPixels];
     SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
     const float* filter = rows.filter + c;
-    for (int64_t r = 0; r < rows.count; ++r, filter += kTaps * channels) {
+    int64_t row = rows.first;
+    for (int64_t r = 0; r < rows.count;
+         ++r, row = rows.After(row), filter += kTaps * channels) {
       Vector weights[kTaps];
       SLUICE_UNROLL for (int t = 0; t < kTaps; ++t) {
         weights[t] = lanes.Load(filter + t * channels);
       }
-      int64_t at = r * rows.stride + start * channels + c;
+      int64_t at = row + start * channels + c;
       SLUICE_UNROLL for (int j = 0; j < kColumns; ++j, at += channels) {
         if (kAtEdge && static_cast<uint64_t>(start + j) >= width) continue;
-        const Vector value = lanes.Load(rows.input + at);
+        const Vector value = lanes.Load(args.input + at);
         SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
           const int t = j - p * kStride;
           if (t < 0 || t >= kTaps) continue;
@@ -73,8 +81,9 @@ void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
     Vector sums[kPixels];
     SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
     const float* filter = rows.filter + c;
-    for (int64_t r = 0; r < rows.count; ++r) {
-      const float* input = rows.input + r * rows.stride + c;
+    int64_t row = rows.first;
+    for (int64_t r = 0; r < rows.count; ++r, row = rows.After(row)) {
+      const float* input = args.input + row + c;
       for (int64_t t = 0; t < axis.taps; ++t, filter += channels) {
         const Vector weight = lanes.Load(filter);
         int64_t column = axis.Start(x) + t * axis.dilation;
@@ -118,12 +127,16 @@ void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
   const int64_t y = row % args.y.output;
   const WindowAxis::Taps taps = args.y.TapsInside(y);
   const int64_t row_size = args.x.input * channels;
-  Rows rows = {args.input, args.filter, taps.size(), 0,
-               row * args.x.output * channels};
+  Rows rows = {.filter = args.filter,
+               .count = taps.size(),
+               .ring_size = args.input_rows == INT64_MAX
+                                ? INT64_MAX
+                                : args.input_rows * row_size,
+               .output_at = row % args.output_rows * args.x.output * channels};
   if (rows.count > 0) {
-    rows.input += (row / args.y.output * args.y.input + args.y.Start(y) +
-                   taps.begin * args.y.dilation) *
-                  row_size;
+    const int64_t first = row / args.y.output * args.y.input + args.y.Start(y) +
+                          taps.begin * args.y.dilation;
+    rows.first = first % args.input_rows * row_size;
     rows.filter += taps.begin * args.x.taps * channels;
     rows.stride = rows.count > 1 ? args.y.dilation * row_size : 0;
   }

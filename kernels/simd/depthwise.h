@@ -18,6 +18,9 @@ struct DepthwiseArgs {
   WindowAxis x;
   int64_t channels = 0;
   Epilogue epilogue;
+  // Either image may be a ring that holds row i at i modulo this.
+  int64_t input_rows = INT64_MAX;
+  int64_t output_rows = INT64_MAX;
 };
 
 // Computes pixels [x_begin, x_end) of one output row. Rows are numbered through

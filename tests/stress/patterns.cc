@@ -204,19 +204,47 @@ Term Dilated(Draft& d, const Term& x) {
       3);
 }
 
-// Spreads a matrix over enough pixels and channels for Winograd's method.
-Term LargeImage(Draft& d, const Term& x) {
-  const int64_t width = d.dice.Between(29, 33);
-  const int64_t channels = d.dice.OneOf({16, 17, 24});
+// An image with a row of pixels for each row of a matrix.
+Term Spread(Draft& d, const Term& x, int64_t width, int64_t channels) {
   const Output weights =
       d.Weights({x.shape[1], width * channels}, Gain(x.shape[1]));
   return Reshaped(d, x.At(d.Add(ops::kMatMul, {x.output, weights})),
                   {1, x.shape[0], width, channels});
 }
 
+// An inverted residual block, on images large enough to be taken in bands.
+Term Bottleneck(Draft& d, const Term& x) {
+  constexpr int64_t kPixels = 2100;
+  constexpr int64_t kNarrow = 2;
+  constexpr int64_t kWide = 64;
+  const auto conv = [&](Term y, int64_t taps, int64_t depth, int64_t outputs) {
+    y.shape[3] = outputs;
+    const Output filter =
+        d.Weights({taps, taps, depth, outputs}, Gain(taps * taps * depth));
+    return y.At(
+        d.Add(ops::kConv, {y.output, filter},
+              {{"pads", Shape(4, taps / 2)}, {"strides", Shape(2, 1)}}));
+  };
+  const auto relu6 = [&](const Term& y) {
+    return y.At(d.Add(ops::kRelu6, {y.output}));
+  };
+  const Term image = Spread(d, x, kPixels / x.shape[0], kNarrow);
+  Term y = relu6(conv(image, 1, kNarrow, kWide));
+  y = conv(relu6(conv(y, 3, 1, kWide)), 1, kWide, kNarrow);
+  if (d.dice.Percent(50)) y.output = d.Add(ops::kAdd, {y.output, image.output});
+  return Epilogue(d, y, 3);
+}
+
 void AddConvolutions(Draft& d, const Term& x) {
   if (x.shape[0] >= 3 && x.shape[1] <= 40 && d.dice.Percent(40)) {
-    d.Keep(Convolved(d, LargeImage(d, x), /*channels_first=*/false));
+    if (d.dice.Percent(15)) {
+      d.Keep(Bottleneck(d, x));
+      return;
+    }
+    // Enough pixels and channels for Winograd's method.
+    const int64_t width = d.dice.Between(29, 33);
+    const Term image = Spread(d, x, width, d.dice.OneOf({16, 17, 24}));
+    d.Keep(Convolved(d, image, /*channels_first=*/false));
     return;
   }
   const int64_t width = FactorOf(d, x.shape[1]);

@@ -102,6 +102,21 @@ TEST_F(ProductFusionTest, ConvTakesBiasBatchNormResidualAndActivation) {
   EXPECT_EQ(Fused(Do(ops::kRelu6, {y})), "Conv");
 }
 
+TEST_F(ProductFusionTest, ConvsAroundADepthwiseOneJoinItIfTheImageIsLarge) {
+  const auto block = [&](int64_t side, bool shares_expansion) {
+    const Output x = Feed({1, side, side, 4});
+    const Output wide =
+        Do(ops::kRelu6, {Do(ops::kConv, {x, Weights({1, 1, 4, 32})})});
+    Output y =
+        Do(ops::kConv, {wide, Weights({3, 3, 1, 32})}, {{"pads", Shape(4, 1)}});
+    if (shares_expansion) y = Do(ops::kAdd, {y, wide});
+    return Do(ops::kAdd, {Do(ops::kConv, {y, Weights({1, 1, 32, 4})}), x});
+  };
+  EXPECT_EQ(Fused(block(64, false)), "ConvChain");
+  EXPECT_EQ(Fused(block(64, true)), "Conv Conv Conv");
+  EXPECT_EQ(Fused(block(8, false)), "Conv Conv Conv");
+}
+
 TEST_F(ProductFusionTest, MatMulTakesEveryActivation) {
   for (const Op* op :
        {&ops::kRelu, &ops::kRelu6, &ops::kLeakyRelu, &ops::kSigmoid,

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "graph/ops/linalg.h"
 #include "kernels/linalg/conv.h"
@@ -208,6 +209,79 @@ TEST(ConvTest, DeepFiltersMatchANaiveLoop) {
 TEST(ConvTest, NoChannelsLeavesTheEpilogue) {
   Dice dice(3);
   Check(Conv{Square(3, 3, 3, 1), 1, 0, 4}.Forward(dice));
+}
+
+// Convs in a row, as one case of ConvChain.
+class Chain {
+ public:
+  Chain(Dice& dice, Tensor image) : dice_(dice), image_(std::move(image)) {
+    test_.inputs = {image_};
+  }
+
+  // Fits `slider` to the image so far, which it must not outgrow.
+  void Add(ops::LinkRole role, Slider slider, int64_t outputs, bool last) {
+    const Shape& image = image_.shape();
+    slider.batch = image[0];
+    slider.input = {image[1], image[2]};
+    slider.Fit();
+    Conv conv = {slider, 1, image[3], outputs,
+                 static_cast<FilterLayout>(dice_.Roll(0, 1))};
+    if (role == ops::LinkRole::kDepthwise) std::swap(conv.groups, conv.inputs);
+    const Case plain =
+        conv.Forward(image_, dice_.Fill(kFloat, conv.FilterShape()));
+    Case link;
+    do {
+      AddEpilogue(dice_, link = plain);
+    } while (!last &&
+             ops::EpilogueAttrs::From(ops::kConv, link.attrs).residual);
+
+    ops::AddLinkAttrs(role, link.attrs, test_.attrs);
+    test_.inputs.insert(test_.inputs.end(), link.inputs.begin() + 1,
+                        link.inputs.end());
+    test_.shape = link.shape;
+    test_.want = link.want;
+    image_ = Make<float>(link.shape, {link.want.begin(), link.want.end()});
+  }
+
+  const Case& test() const { return test_; }
+
+ private:
+  Dice& dice_;
+  Tensor image_;
+  Case test_ = {&ops::kConvChain};
+};
+
+TEST(ConvTest, AChainMatchesItsLinksInTurn) {
+  for (int seed = 0; seed < 90; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const auto window = [&] {
+      Slider slider = Square(1, 1, dice.Pick({1, 2, 3, 3, 5}), dice.Roll(1, 2));
+      slider.strides[0] = dice.Pick({1, 1, 2, 4});
+      slider.dilations[0] = dice.Pick({1, 1, 2});
+      if (dice.Flip()) {
+        // Some windows then lie wholly in the padding.
+        slider.padding = Padding::kExplicit;
+        slider.pads = {dice.Roll(4, 9), 2, 4, dice.Roll(2, 3)};
+      }
+      return slider;
+    };
+    const bool expands = seed % 3 != 0;
+    const bool projects = seed % 3 != 1;
+    Chain chain(dice, dice.Fill(kFloat, {dice.Roll(1, 2), dice.Roll(1, 12),
+                                         dice.Pick({1, 7, 19}),
+                                         dice.Pick({2, 3, 17})}));
+    if (expands) {
+      chain.Add(ops::LinkRole::kExpand, window(), dice.Pick({2, 16, 21}),
+                /*last=*/false);
+    }
+    chain.Add(ops::LinkRole::kDepthwise, window(), 1, /*last=*/!projects);
+    if (projects) {
+      chain.Add(ops::LinkRole::kProject, Square(1, 1, 1, 1),
+                dice.Pick({1, 5, 24}), /*last=*/true);
+    }
+    Check(chain.test());
+  }
 }
 
 // Convolutions large enough for each form of Winograd's method.
