@@ -240,7 +240,8 @@ class Chain {
                         link.inputs.end());
     test_.shape = link.shape;
     test_.want = link.want;
-    image_ = Make<float>(link.shape, {link.want.begin(), link.want.end()});
+    image_ = Make<float>(
+        link.shape, std::vector<float>(link.want.begin(), link.want.end()));
   }
 
   const Case& test() const { return test_; }
