@@ -218,11 +218,15 @@ class Chain {
     test_.inputs = {image_};
   }
 
-  // Fits `slider` to the image so far, which it must not outgrow.
   void Add(ops::LinkRole role, Slider slider, int64_t outputs, bool last) {
     const Shape& image = image_.shape();
     slider.batch = image[0];
     slider.input = {image[1], image[2]};
+    // Fit() would enlarge an image that an explicitly padded window outgrows.
+    if (image[1] <= (slider.taps[0] - 1) * slider.dilations[0] ||
+        image[2] < slider.taps[1]) {
+      slider.padding = Padding::kSameUpper;
+    }
     slider.Fit();
     Conv conv = {slider, 1, image[3], outputs,
                  static_cast<FilterLayout>(dice_.Roll(0, 1))};
