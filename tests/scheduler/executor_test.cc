@@ -169,8 +169,9 @@ class Meeting : public Observer {
   std::set<std::pair<NodeId, int64_t>> present_;
 };
 
-// Some tens of microseconds: worth a task, but not worth splitting.
-constexpr int64_t kSide = 112;
+// A product of this side is estimated at 22 us: enough for a loop to overlap
+// its iterations, too little to fill the threads by splitting itself.
+constexpr int64_t kSide = 100;
 
 class OverlapTest : public testing::TestWithParam<double> {};
 INSTANTIATE_TEST_SUITE_P(Grains, OverlapTest,
