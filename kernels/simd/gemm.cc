@@ -93,7 +93,7 @@ HWY_INLINE void FinishTile(Vector (&sums)[kRows][kVectors], const Tile& tile) {
 }
 
 template <int kRows, int kVectors>
-void MultiplyTile(const Tile& tile) {
+HWY_INLINE void MultiplyTile(const Tile& tile) {
   const Floats d;
   Vector sums[kRows][kVectors];
   SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -134,6 +134,42 @@ void MultiplyTile(const Tile& tile) {
   FinishTile(sums, tile);
 }
 
+// Runs `count` tiles down a column, and leaves `next` at the one below them.
+// Meanwhile they fetch the next slice of B: a model's weights seldom stay in
+// the cache from one run to the next.
+//
+// kPlain promises one tap and a whole panel. The checks that this saves, with
+// the call for each tile, cost a network of shallow products 6% on AVX2.
+template <int kRows, int kVectors, bool kPlain = false>
+void MultiplyTiles(Tile& next, int64_t count) {
+  Tile tile = next;  // No store to C can alias a copy.
+  if constexpr (kPlain) {
+    tile.taps = 1;
+    tile.columns = kPanelColumns;
+  }
+  const int64_t steps = tile.taps * tile.depth;
+  const auto slice = reinterpret_cast<uintptr_t>(tile.b);
+  const uintptr_t slice_bytes = steps * kVectors * kLanes * sizeof(float);
+  for (; count > 0; --count) {
+    MultiplyTile<kRows, kVectors>(tile);
+    if (HWY_UNLIKELY(RunsAfterStore(tile.epilogue.activation))) {
+      Activate(next.epilogue.activation, tile.c, kRows, tile.columns,
+               tile.c_stride);
+    }
+    tile.rows += kRows;
+    tile.c += kRows * tile.c_stride;
+    if (tile.epilogue.residual != nullptr) {
+      tile.epilogue.residual += kRows * tile.c_stride;
+    }
+    tile.prefetch += steps * kCacheLine;
+    if (tile.prefetch >= slice + 2 * slice_bytes) tile.prefetch = slice;
+  }
+  next.rows = tile.rows;
+  next.c = tile.c;
+  next.epilogue.residual = tile.epilogue.residual;
+  next.prefetch = tile.prefetch;
+}
+
 // One row against several whole panels, which are `panel_size` floats apart.
 void MultiplyOneRow(const Tile& tile, int64_t panel_size) {
   const Floats d;
@@ -152,13 +188,13 @@ void MultiplyOneRow(const Tile& tile, int64_t panel_size) {
   FinishTile(sums, tile);
 }
 
-using TileFunction = void (*)(const Tile&);
+using TileFunction = void (*)(Tile&, int64_t);
 
 template <int... kIndex>
 constexpr std::array<TileFunction, sizeof...(kIndex)> TileFunctions(
     std::integer_sequence<int, kIndex...> /*indices*/) {
-  return {
-      &MultiplyTile<kIndex % kGemmTileRows + 1, kIndex / kGemmTileRows + 1>...};
+  return {&MultiplyTiles<kIndex % kGemmTileRows + 1,
+                         kIndex / kGemmTileRows + 1>...};
 }
 
 // Indexed by (vectors - 1) * kGemmTileRows + rows - 1.
@@ -194,34 +230,31 @@ void FindRows(const GemmArgs& args, int64_t begin, int64_t count,
   }
 }
 
-// Runs `tile`, the first of a column of tiles, down `count` rows. The first
-// few fetch the next slice of B meanwhile: a model's weights seldom stay in
-// the cache from one run to the next.
+// Runs `tile`, the first of a column of tiles, down `count` rows.
 void MultiplySlice(Tile& tile, int64_t count) {
   const int64_t vectors = CeilDiv(tile.columns, kLanes);
-  const TileFunction* functions =
-      &kTileFunctions[(vectors - 1) * kGemmTileRows];
-  const int64_t steps = tile.taps * tile.depth;
-  const auto slice = reinterpret_cast<uintptr_t>(tile.b);
-  const uintptr_t bytes = steps * vectors * kLanes * sizeof(float);
-  for (uintptr_t fetched = 0; count > 0; fetched += steps * kCacheLine) {
-    // A tile of one or two rows would wait for B, so the last ones share.
-    const int64_t rows = count <= kGemmTileRows          ? count
-                         : count < 2 * kGemmTileRows - 2 ? 4
-                                                         : kGemmTileRows;
-    tile.prefetch = fetched < bytes ? slice + bytes + fetched : slice;
-    functions[rows - 1](tile);
-    if (RunsAfterStore(tile.epilogue.activation)) {
-      Activate(tile.epilogue.activation, tile.c, rows, tile.columns,
-               tile.c_stride);
+  tile.prefetch = reinterpret_cast<uintptr_t>(tile.b + tile.taps * tile.depth *
+                                                           vectors * kLanes);
+  const auto multiply = [&](int64_t rows, int64_t tiles) {
+    if (rows == 0 || tiles == 0) return;
+    if (rows == kGemmTileRows && tile.taps == 1 &&
+        tile.columns == kPanelColumns) {
+      MultiplyTiles<kGemmTileRows, kPanelVectors, /*kPlain=*/true>(tile, tiles);
+    } else {
+      kTileFunctions[(vectors - 1) * kGemmTileRows + rows - 1](tile, tiles);
     }
-    count -= rows;
-    if (count == 0) break;
-    tile.rows += rows;
-    tile.c += rows * tile.c_stride;
-    if (tile.epilogue.residual != nullptr) {
-      tile.epilogue.residual += rows * tile.c_stride;
-    }
+  };
+  const int64_t whole = count / kGemmTileRows;
+  const int64_t rest = count % kGemmTileRows;
+  // A tile of few rows would wait for B, so the last two share.
+  constexpr int64_t kSharedRows = 4;
+  if (whole > 0 && rest > 0 && rest < kSharedRows) {
+    multiply(kGemmTileRows, whole - 1);
+    multiply(kSharedRows, 1);
+    multiply(kGemmTileRows + rest - kSharedRows, 1);
+  } else {
+    multiply(kGemmTileRows, whole);
+    multiply(rest, 1);
   }
 }
 
