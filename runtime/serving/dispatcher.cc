@@ -19,10 +19,10 @@ constexpr std::chrono::milliseconds kWatchInterval(5);
 void Dispatcher::Submit(absl::StatusOr<Job> job, Service::Callback done) {
   if (!job.ok()) {
     recorder_.Answered(job.status(), absl::ZeroDuration());
-    return done(job.status());
+    return done(std::move(job).status());
   }
   std::unique_lock lock(mutex_);
-  const absl::Status admission =
+  absl::Status admission =
       std::ssize(queue_) < options_.max_queue
           ? StartThreads()
           : absl::ResourceExhaustedError(absl::StrCat(
@@ -30,7 +30,7 @@ void Dispatcher::Submit(absl::StatusOr<Job> job, Service::Callback done) {
   if (!admission.ok()) {
     lock.unlock();
     recorder_.Rejected();
-    return done(admission);
+    return done(std::move(admission));
   }
   job->done = std::move(done);
   queue_.push_back(*std::move(job));
@@ -161,7 +161,7 @@ void Dispatcher::Watch() {
     }
     watching_ = !queue_.empty() || running_ > 0;
     lock.unlock();
-    for (auto& [job, why] : unwanted) Answer(std::move(job), why);
+    for (auto& [job, why] : unwanted) Answer(std::move(job), std::move(why));
     lock.lock();
   }
 }
@@ -177,7 +177,9 @@ void Dispatcher::RunAndAnswer(absl::Span<Job> jobs) {
       }
       return;
     }
-    if (jobs.size() == 1) return Answer(std::move(jobs[0]), responses.status());
+    if (jobs.size() == 1) {
+      return Answer(std::move(jobs[0]), std::move(responses).status());
+    }
 
     // If some gave up, that explains the failure, and the rest stay together.
     const size_t before = jobs.size();
@@ -221,7 +223,7 @@ absl::Span<Job> Dispatcher::AnswerUnwanted(absl::Span<Job> jobs) {
   size_t wanted = 0;
   for (Job& job : jobs) {
     if (absl::Status why = job.StillWanted(now); !why.ok()) {
-      Answer(std::move(job), why);
+      Answer(std::move(job), std::move(why));
     } else if (Job& place = jobs[wanted++]; &place != &job) {
       place = std::move(job);
     }
@@ -230,6 +232,8 @@ absl::Span<Job> Dispatcher::AnswerUnwanted(absl::Span<Job> jobs) {
 }
 
 // Takes the job, so that its version and its callback die outside the lock.
+// Callers keep no copy of an error: the system's Abseil counts references where
+// ThreadSanitizer cannot see it, so a shared Status looks like a race.
 void Dispatcher::Answer(Job job, absl::StatusOr<Response> response) {
   recorder_.Answered(response.status(), absl::Now() - job.arrival);
   job.done(std::move(response));
