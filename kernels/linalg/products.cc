@@ -161,8 +161,8 @@ void ParallelGemm(const KernelContext& context, const simd::GemmArgs& args,
   const int64_t depth = args.rows.taps * args.rows.depth;
   const double cost_ns = ProductNs(rows, depth, args.columns);
   if (cost_ns < kSerialNs) return simd::Gemm(args, {0, rows, 0, args.columns});
-  // A single row takes several panels at once.
-  const int64_t panel = simd::GemmPanelColumns() * (rows == 1 ? 4 : 1);
+  // A row or two take several panels at once.
+  const int64_t panel = simd::GemmPanelColumns() * (rows <= 2 ? 4 : 1);
   ForEachBlock(context, {rows, depth, args.columns, panel, cost_ns},
                [&](const simd::GemmBlock& block) { simd::Gemm(args, block); });
 }

@@ -32,8 +32,9 @@ struct Rows {
   int64_t output_at;
 };
 
-// Loads each input once for all the windows that hold it. Returns the channel
-// at which it stopped.
+// Loads each input once for all the windows that hold it. Unless kAtEdge, only
+// half a window may lie in the padding on either side. Returns the channel at
+// which it stopped.
 template <int kTaps, int kStride, bool kAtEdge>
 HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
                                int64_t x, int64_t count) {
@@ -56,7 +57,9 @@ HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
       }
       int64_t at = row + start * channels + c;
       SLUICE_UNROLL for (int j = 0; j < kColumns; ++j, at += channels) {
-        if (kAtEdge && static_cast<uint64_t>(start + j) >= width) continue;
+        const bool checked =
+            kAtEdge || j < kTaps / 2 || j >= kColumns - kTaps / 2;
+        if (checked && static_cast<uint64_t>(start + j) >= width) continue;
         const Vector value = lanes.Load(args.input + at);
         SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
           const int t = j - p * kStride;
@@ -102,8 +105,8 @@ void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
 template <int kTaps, int kStride>
 int64_t SumCommonWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
                          int64_t count) {
-  const bool inside = count == kPixels && args.x.Start(x) >= 0 &&
-                      args.x.Start(x + kPixels - 1) + kTaps <= args.x.input;
+  const bool inside = count == kPixels && args.x.Start(x) + kTaps / 2 >= 0 &&
+                      args.x.Start(x + kPixels - 1) + kTaps / 2 < args.x.input;
   return inside ? SumAdjacent<kTaps, kStride, false>(args, rows, x, count)
                 : SumAdjacent<kTaps, kStride, true>(args, rows, x, count);
 }

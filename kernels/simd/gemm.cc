@@ -16,7 +16,7 @@ namespace sluice::simd::HWY_NAMESPACE {
 namespace {
 
 // Enough independent sums to hide the latency of two multiply-add units.
-constexpr int kOneRowVectors = 8;
+constexpr int kWideSums = 8;
 
 // A slice of a panel and a block of A share the second-level cache.
 constexpr int64_t kSliceDepth = 768;
@@ -139,7 +139,7 @@ HWY_INLINE void MultiplyTile(const Tile& tile) {
 // the cache from one run to the next.
 //
 // kPlain promises one tap and a whole panel. The checks that this saves, with
-// the call for each tile, cost a network of shallow products 6% on AVX2.
+// the call for each tile, cost a network of shallow products 4% on AVX2.
 template <int kRows, int kVectors, bool kPlain = false>
 void MultiplyTiles(Tile& next, int64_t count) {
   Tile tile = next;  // No store to C can alias a copy.
@@ -170,19 +170,25 @@ void MultiplyTiles(Tile& next, int64_t count) {
   next.prefetch = tile.prefetch;
 }
 
-// One row against several whole panels, which are `panel_size` floats apart.
-void MultiplyOneRow(const Tile& tile, int64_t panel_size) {
+// A row or two against several whole panels, `panel_size` floats apart.
+template <int kRows>
+void MultiplyWideTile(const Tile& tile, int64_t panel_size) {
+  constexpr int kVectors = kWideSums / kRows;
   const Floats d;
-  Vector sums[1][kOneRowVectors];
-  SLUICE_UNROLL for (Vector& sum : sums[0]) sum = hn::Zero(d);
-  const float* a = tile.rows[0];
+  Vector sums[kRows][kVectors];
+  const float* a[kRows];
+  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+    SLUICE_UNROLL for (Vector& sum : sums[r]) sum = hn::Zero(d);
+    a[r] = tile.rows[r] + tile.depth_begin;
+  }
   const float* b = tile.b;
   for (int64_t k = 0; k < tile.depth; ++k, b += kPanelColumns) {
-    const Vector x = hn::Set(d, a[k]);
-    SLUICE_UNROLL for (int v = 0; v < kOneRowVectors; ++v) {
-      const float* weights =
-          b + v / kPanelVectors * panel_size + v % kPanelVectors * kLanes;
-      sums[0][v] = hn::MulAdd(x, hn::LoadU(d, weights), sums[0][v]);
+    SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Vector weights = hn::LoadU(
+          d, b + v / kPanelVectors * panel_size + v % kPanelVectors * kLanes);
+      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+        sums[r][v] = hn::MulAdd(hn::Set(d, a[r][k]), weights, sums[r][v]);
+      }
     }
   }
   FinishTile(sums, tile);
@@ -302,35 +308,37 @@ void MultiplyPanel(const GemmArgs& args, const float* const* rows, int64_t row,
   }
 }
 
-// Computes the columns of one row that fill MultiplyOneRow, and returns the
-// first that is left.
-int64_t MultiplyWideRow(const GemmArgs& args, const GemmBlock& block) {
-  constexpr int64_t kColumns = kOneRowVectors * kLanes;
+// Computes the columns of a block of kRows rows that fill wide tiles, and
+// returns the first that is left.
+template <int kRows>
+int64_t MultiplyWide(const GemmArgs& args, const GemmBlock& block) {
+  constexpr int64_t kColumns = kWideSums / kRows * kLanes;
   const int64_t depth = args.rows.depth;
   const int64_t slice_depth = EvenPart(depth, kSliceDepth);
-  const float* row = nullptr;
-  FindRows(args, block.row_begin, 1, &row);
+  const float* rows[kRows];
+  FindRows(args, block.row_begin, kRows, rows);
   int64_t column = block.column_begin;
   for (; column + kColumns <= block.column_end; column += kColumns) {
     const int64_t at = block.row_begin * args.c_stride + column;
-    const float* a = nullptr;
     Tile tile = {};
-    tile.rows = &a;
+    tile.rows = rows;
     tile.c = args.c + at;
+    tile.c_stride = args.c_stride;
     tile.columns = kColumns;
     tile.epilogue = args.epilogue.At(at, column);
     for (int64_t k = 0; k < depth; k += slice_depth) {
-      a = row + args.rows.tap_offsets[0] + k;
+      tile.depth_begin = args.rows.tap_offsets[0] + k;
       tile.b = args.packed_b + column * depth + k * kPanelColumns;
       tile.depth = std::min(slice_depth, depth - k);
       tile.epilogue.activation =
           k + slice_depth < depth ? Activation() : args.epilogue.activation;
-      MultiplyOneRow(tile, depth * kPanelColumns);
+      MultiplyWideTile<kRows>(tile, depth * kPanelColumns);
       tile.epilogue.bias = nullptr;
       tile.epilogue.residual = tile.c;
     }
     if (RunsAfterStore(args.epilogue.activation)) {
-      Activate(args.epilogue.activation, tile.c, 1, kColumns, 0);
+      Activate(args.epilogue.activation, tile.c, kRows, kColumns,
+               args.c_stride);
     }
   }
   return column;
@@ -419,8 +427,9 @@ void Multiply(const GemmArgs& args, const GemmBlock& block) {
   const int64_t depth = args.rows.taps * args.rows.depth;
   const int64_t height = block.row_end - block.row_begin;
   int64_t column_begin = block.column_begin;
-  if (height == 1 && args.rows.taps == 1 && depth > 0) {
-    column_begin = MultiplyWideRow(args, block);
+  if ((height == 1 || height == 2) && args.rows.taps == 1 && depth > 0) {
+    column_begin = height == 1 ? MultiplyWide<1>(args, block)
+                               : MultiplyWide<2>(args, block);
     if (column_begin == block.column_end) return;
   }
   // While all of B stays in the cache, short blocks let A and C stream.
