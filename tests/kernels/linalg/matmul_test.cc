@@ -136,8 +136,8 @@ TEST(MatMulTest, FewLongColumnsMatchANaiveLoop) {
 TEST(MatMulTest, ProductsThatAreCutIntoBlocksMatchANaiveLoop) {
   Dice dice(2);
   for (const Shape& size :
-       {Shape{1, 1700, 600}, Shape{7, 1601, 70}, Shape{500, 40, 33},
-        Shape{250, 300, 9}, Shape{20, 100, 330}}) {
+       {Shape{1, 1700, 600}, Shape{2, 1700, 150}, Shape{7, 1601, 70},
+        Shape{500, 40, 33}, Shape{250, 300, 9}, Shape{20, 100, 330}}) {
     SCOPED_TRACE(ShapeString(size));
     Case test = PlainProduct(dice, size[0], size[1], size[2]);
     AddEpilogue(dice, test);
