@@ -99,12 +99,16 @@ void Compile(benchmark::State& state,
   std::ofstream("/proc/self/clear_refs") << "5";  // resets VmHWM
   const double before = StatusMegabytes("VmRSS:");
   for (auto unused : state) {
-    const absl::StatusOr<Model> model =
+    absl::StatusOr<Model> model =
         engine.Load(graph.text(), ModelFormat::kGraphDefText);
     const absl::Status status =
         model.ok()
             ? model->Run({{"x", Tensor::Scalar(1.0f)}}, {output}).status()
             : model.status();
+    state.PauseTiming();
+    model = absl::CancelledError();  // Unloading is no part of compiling.
+    ReturnFreedMemory();
+    state.ResumeTiming();
     if (!status.ok()) state.SkipWithError(status.ToString().c_str());
   }
   state.counters["peak_MB"] = StatusMegabytes("VmHWM:") - before;

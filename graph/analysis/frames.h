@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "graph/graph.h"
 
@@ -16,15 +17,17 @@ using FrameId = int32_t;
 inline constexpr FrameId kRootFrame = 0;
 
 struct Frame {
+  using Nodes = absl::InlinedVector<NodeId, 4>;
+
   std::string name;
   FrameId parent = kRootFrame;
   int depth = 0;
   int parallel_iterations = 1;
-  std::vector<NodeId> enters;
-  std::vector<NodeId> exits;
-  std::vector<NodeId> next_iterations;
+  Nodes enters;
+  Nodes exits;
+  Nodes next_iterations;
   // The Merges that a NextIteration feeds.
-  std::vector<NodeId> loop_merges;
+  Nodes loop_merges;
   // Its nodes and its descendants' are Frames::order[begin, end), unless the
   // frames are entangled.
   int begin = 0;

@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
 
 namespace sluice {
 namespace {
 
 // Sorted literals: 2 * atom for its negation, and one more for the atom itself.
-using Conjunction = std::vector<int32_t>;
+using Conjunction = absl::InlinedVector<int32_t, 4>;
 
 // Loops at the limit of nesting need two literals each.
 constexpr size_t kLongestConjunction = 256;
@@ -114,10 +115,10 @@ Predicate Predicates::Or(absl::Span<const Predicate> alternatives) {
   if (added) {
     Conjunction common = tables_->conjunctions[terms.front()];
     for (const Predicate term : terms) {
-      std::erase_if(common, [&](int32_t literal) {
-        return !std::ranges::binary_search(tables_->conjunctions[term],
-                                           literal);
-      });
+      Conjunction shared;
+      std::ranges::set_intersection(common, tables_->conjunctions[term],
+                                    std::back_inserter(shared));
+      common = std::move(shared);
     }
     found->second =
         And(tables_->Intern(std::move(common)), Is(NewAtom(), true));
