@@ -41,18 +41,23 @@ std::optional<Conjunction> Resolve(const Conjunction& a, const Conjunction& b) {
 struct Predicates::Tables {
   Predicate Intern(Conjunction literals) {
     if (Contradicts(literals)) return kNever;
-    const auto [found, added] =
-        ids.try_emplace(literals, static_cast<Predicate>(conjunctions.size()));
-    if (added) conjunctions.push_back(std::move(literals));
-    return found->second;
+    Predicate& id = literals.size() == 1
+                        ? single[literals.front()]
+                        : ids.try_emplace(literals, kNever).first->second;
+    if (id == kNever) {
+      id = static_cast<Predicate>(conjunctions.size());
+      conjunctions.push_back(std::move(literals));
+    }
+    return id;
   }
 
   // The entry for kNever is never read.
   std::vector<Conjunction> conjunctions{2};
+  // Most conjunctions are one literal, and are found here, by that literal.
+  std::vector<Predicate> single;
   absl::flat_hash_map<Conjunction, Predicate> ids{{{}, kAlways}};
   absl::flat_hash_map<std::pair<Predicate, Predicate>, Predicate> ands;
   absl::flat_hash_map<std::vector<Predicate>, Predicate> ors;
-  Atom atoms = 0;
 };
 
 Predicates::Predicates() : tables_(std::make_unique<Tables>()) {}
@@ -60,7 +65,11 @@ Predicates::Predicates(Predicates&&) noexcept = default;
 Predicates& Predicates::operator=(Predicates&&) noexcept = default;
 Predicates::~Predicates() = default;
 
-Predicates::Atom Predicates::NewAtom() { return tables_->atoms++; }
+Predicates::Atom Predicates::NewAtom() {
+  const auto atom = static_cast<Atom>(tables_->single.size() / 2);
+  tables_->single.insert(tables_->single.end(), 2, kNever);
+  return atom;
+}
 
 Predicate Predicates::size() const {
   return static_cast<Predicate>(tables_->conjunctions.size());
