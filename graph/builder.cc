@@ -53,8 +53,8 @@ bool Builder::Exists(Output output) const {
          output.port < graph_[output.node].outputs.size();
 }
 
-Output Builder::Emit(const Op& op, Outputs inputs, Attrs attrs,
-                     Outputs controls, int scope) {
+Output Builder::Emit(const Op& op, Edges inputs, Attrs attrs, Edges controls,
+                     int scope) {
   if (!status_.ok()) return {};
   if (graph_.size() >= kMaxNodes) {
     return Refuse(absl::ResourceExhaustedError(absl::StrCat(
@@ -113,7 +113,7 @@ bool Builder::IsGuarded(Output output) const {
 Output Builder::Add(const Op& op, absl::Span<const Output> inputs, Attrs attrs,
                     absl::Span<const Output> controls) {
   if (&op == &ops::kLiteral) return Emit(op, {}, std::move(attrs), {}, 0);
-  Outputs data;
+  Edges data;
   for (const Output input : inputs) {
     if (!Exists(input)) {
       return Refuse(
@@ -122,7 +122,7 @@ Output Builder::Add(const Op& op, absl::Span<const Output> inputs, Attrs attrs,
     data.push_back(Capture(input, current_));
   }
   const Scope& scope = *scopes_[current_];
-  Outputs after;
+  Edges after;
   for (const auto list : {controls, absl::MakeConstSpan(scope.controls)}) {
     for (const Output control : list) {
       if (control.node < 0 || control.node >= graph_.size()) {
@@ -322,7 +322,7 @@ void Builder::AddBackEdge(Output merge, int position, Output next_iteration) {
     Refuse(Invalid("a back edge is missing"));
     return;
   }
-  Outputs& inputs = graph_[merge.node].inputs;
+  Edges& inputs = graph_[merge.node].inputs;
   inputs.insert(
       inputs.begin() + std::min<ptrdiff_t>(position, std::ssize(inputs)),
       next_iteration);

@@ -103,7 +103,7 @@ class Builder {
 
   Output Refuse(const absl::Status& status);
   bool Exists(Output output) const;
-  Output Emit(const Op& op, Outputs inputs, Attrs attrs, Outputs controls,
+  Output Emit(const Op& op, Edges inputs, Attrs attrs, Edges controls,
               int scope);
   Output Capture(Output output, int scope);
   Output Guarded(Output output);

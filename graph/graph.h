@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "graph/attrs.h"
 #include "graph/op.h"
 #include "graph/tensor_info.h"
@@ -36,6 +37,10 @@ struct Output {
   int32_t port = 0;
 };
 
+// Two fit in the space of a std::vector. Behind a pointer they would cost every
+// walk of a large graph a second cache miss at each node.
+using Edges = absl::InlinedVector<Output, 2>;
+
 // The user's node that one of ours came from.
 struct Origin {
   std::string name;
@@ -47,10 +52,10 @@ struct Node {
   std::string Describe() const;
 
   const Op* op = nullptr;
-  std::vector<Output> inputs;
+  Edges inputs;
   // The node waits for these and is dead if one is. Naming a port matters only
   // for a Switch, whose outputs die while the node lives.
-  std::vector<Output> controls;
+  Edges controls;
   Attrs attrs;
   std::vector<TensorInfo> outputs;
   std::shared_ptr<const Origin> origin;

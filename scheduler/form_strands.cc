@@ -101,7 +101,7 @@ class StrandFormer {
     const int index = static_cast<int>(schedule_.strands.size());
     Strand& strand = schedule_.strands.emplace_back();
     Join(id, index);
-    std::vector<StepId> waits = step.after;
+    StepSet waits = step.after;
     if (step.kind == Step::kEagerMerge) {
       const Node& merge = p_.graph[step.node];
       waits.clear();

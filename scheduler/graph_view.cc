@@ -148,7 +148,7 @@ class ViewBuilder {
     if (strand.waits_for_any.empty()) return;
 
     const NodeId merge = schedule_.steps[strand.steps.front()].node;
-    const std::vector<Output>& inputs = graph_[merge].inputs;
+    const Edges& inputs = graph_[merge].inputs;
     const bool loops = IsLoopMerge(graph_, merge);
     ++view_.counters[index];
     view_.strands[index].choice = NewCounter(GraphView::kUndecided);
@@ -290,7 +290,7 @@ class ViewBuilder {
     item.merged_bytes = BytesToCopy(item.output);
     const Lifetime& index = memory_.slots[item.output + 1].lifetime;
     item.wants_index =
-        index.outlasts_steps || index.live_until != std::vector{index.written};
+        index.outlasts_steps || index.live_until != StepSet{index.written};
   }
 
   void Receive(const Step& step) {

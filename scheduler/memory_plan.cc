@@ -240,7 +240,7 @@ class MemoryPlanner {
     }
     // The writer counts as a user: an eager Merge need not follow it.
     for (Slot& slot : slots_) {
-      std::vector<StepId>& users = slot.lifetime.live_until;
+      StepSet& users = slot.lifetime.live_until;
       users.push_back(slot.lifetime.written);
       users = order_.LiveUntil(std::move(users));
     }
@@ -289,7 +289,7 @@ class MemoryPlanner {
       const int buffer = input(i).buffer;
       const Lifetime& lifetime = plan_.buffers[buffer].lifetime;
       bool free = !lifetime.outlasts_steps &&
-                  lifetime.live_until == std::vector{result.lifetime.written};
+                  lifetime.live_until == StepSet{result.lifetime.written};
       for (int j = 0; free && j < node.inputs.size(); ++j) {
         free = slots_[input(j).root].buffer != buffer || lines_up(j);
       }

@@ -3,6 +3,7 @@
 #include <queue>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "graph/ops/core.h"
 #include "scheduler/schedule.h"
 
@@ -12,8 +13,8 @@ namespace {
 // A step to be, or a whole inlined loop.
 struct Unit {
   Step step;
-  std::vector<Output> inputs;
-  std::vector<int> consumers;
+  Edges inputs;
+  absl::InlinedVector<int, 4> consumers;
   int pending = 0;
   bool placed = false;
 };
@@ -139,12 +140,13 @@ class Orderer {
 
   void Place(const Unit& unit) {
     Step step = unit.step;
-    for (const Output from : unit.inputs)
-      step.after.push_back(schedule_.ReadyAt(from.node));
+    for (const Output from : unit.inputs) {
+      if (const StepId ready = schedule_.ReadyAt(from.node); ready != 0)
+        step.after.push_back(ready);
+    }
     std::ranges::sort(step.after);
     step.after.erase(std::unique(step.after.begin(), step.after.end()),
                      step.after.end());
-    std::erase(step.after, 0);
 
     if (step.kind == Step::kLoopBegin) {
       PlaceLoop(std::move(step));

@@ -35,7 +35,7 @@ struct Step {
   Predicate live = kAlways;
   double cost_ns = 0;
   // The steps it depends on. Those inside an inlined loop need none.
-  std::vector<StepId> after;
+  StepSet after;
   int strand = 0;
 };
 

@@ -22,8 +22,9 @@ class PostOrder {
 
   // predecessors(v, add) calls add(p) for each p. Returns a vertex on a cycle,
   // if it meets one.
-  template <typename Predecessors, typename Order>
-  std::optional<int> Visit(int start, Predecessors predecessors, Order& order) {
+  template <typename Predecessors>
+  std::optional<int> Visit(int start, Predecessors predecessors,
+                           std::vector<int>& order) {
     std::optional<int> on_cycle;
     stack_.assign(1, start);
     while (!stack_.empty() && !on_cycle) {
@@ -53,41 +54,16 @@ class PostOrder {
   std::vector<int> stack_;
 };
 
-// A dense copy of a graph's edges, read in one sweep. Walking the nodes
-// themselves misses the cache twice at each step once the graph is large.
-class Wiring {
- public:
-  explicit Wiring(const Graph& graph) {
-    ops_.reserve(graph.size());
-    ends_.reserve(graph.size() + 1);
-    for (const Node& node : graph.nodes) {
-      ops_.push_back(node.op);
-      ForEachPredecessor(node,
-                         [&](Output from) { edges_.push_back(from.node); });
-      ends_.push_back(edges_.size());
-    }
-  }
+bool Is(const Graph& graph, Output output, const Op& op) {
+  return graph[output.node].op == &op;
+}
 
-  NodeId size() const { return static_cast<NodeId>(ops_.size()); }
-  bool Is(NodeId id, const Op& op) const { return ops_[id] == &op; }
-  // Data inputs first, then control inputs.
-  absl::Span<const NodeId> Predecessors(NodeId id) const {
-    return {edges_.data() + ends_[id], ends_[id + 1] - ends_[id]};
-  }
-
- private:
-  std::vector<const Op*> ops_;
-  std::vector<size_t> ends_ = {0};
-  std::vector<NodeId> edges_;
-};
-
-absl::StatusOr<std::vector<NodeId>> SortNodes(const Graph& graph,
-                                              const Wiring& wiring) {
+absl::StatusOr<std::vector<NodeId>> SortNodes(const Graph& graph) {
   std::vector<bool> consumed(graph.size());
   const auto predecessors = [&](NodeId id, auto add) {
-    for (const NodeId from : wiring.Predecessors(id)) {
-      if (!wiring.Is(from, ops::kNextIteration)) add(from);
-    }
+    ForEachPredecessor(graph[id], [&](Output from) {
+      if (!Is(graph, from, ops::kNextIteration)) add(from.node);
+    });
   };
   for (NodeId id = 0; id < graph.size(); ++id) {
     predecessors(id, [&](NodeId before) { consumed[before] = true; });
@@ -109,31 +85,29 @@ absl::StatusOr<std::vector<NodeId>> SortNodes(const Graph& graph,
 
 class FrameAssigner {
  public:
-  FrameAssigner(const Graph& graph, const Wiring& wiring, Frames& frames)
-      : graph_(graph), wiring_(wiring), frames_(frames) {
+  FrameAssigner(const Graph& graph, Frames& frames)
+      : graph_(graph), frames_(frames) {
     frames_.frames.emplace_back();
     frames_.frame_of.assign(graph.size(), kRootFrame);
   }
 
   absl::Status Assign(NodeId id) {
+    const Node& node = graph_[id];
     FrameId frame = kRootFrame;
-    bool has_back_edge = false;
-    for (const NodeId from : wiring_.Predecessors(id)) {
-      if (wiring_.Is(from, ops::kNextIteration)) {
-        has_back_edge = true;
-      } else {
-        frame = std::max(frame, FrameAt(from, ops::kExit));
+    ForEachPredecessor(node, [&](Output from) {
+      if (!Is(graph_, from, ops::kNextIteration)) {
+        frame = std::max(frame, frames_.OutputFrame(graph_, from.node));
       }
-    }
-    const bool exit = wiring_.Is(id, ops::kExit);
-    if (wiring_.Is(id, ops::kEnter)) {
-      ASSIGN_OR_RETURN(frame, Child(frame, graph_[id]));
+    });
+    if (node.op == &ops::kEnter) {
+      ASSIGN_OR_RETURN(frame, Child(frame, node));
       frames_.frames[frame].enters.push_back(id);
-    } else if (exit || wiring_.Is(id, ops::kNextIteration)) {
+    } else if (node.op == &ops::kExit || node.op == &ops::kNextIteration) {
       if (frame == kRootFrame) return Invalid("it is not inside a loop");
       Frame& loop = frames_.frames[frame];
-      (exit ? loop.exits : loop.next_iterations).push_back(id);
-    } else if (has_back_edge && wiring_.Is(id, ops::kMerge)) {
+      (node.op == &ops::kExit ? loop.exits : loop.next_iterations)
+          .push_back(id);
+    } else if (IsLoopMerge(graph_, id)) {
       frames_.frames[frame].loop_merges.push_back(id);
     }
     frames_.frame_of[id] = frame;
@@ -141,30 +115,29 @@ class FrameAssigner {
   }
 
   absl::Status CheckInputs(NodeId id) const {
-    const absl::Span<const NodeId> predecessors = wiring_.Predecessors(id);
-    const size_t inputs = graph_[id].inputs.size();
-    const Op& unreadable =
-        wiring_.Is(id, ops::kMerge) ? ops::kLiteral : ops::kNextIteration;
-    for (const NodeId from : predecessors.first(inputs)) {
-      if (wiring_.Is(from, unreadable)) {
-        return Invalid("it cannot read a ", unreadable.name);
+    const Node& node = graph_[id];
+    const bool merge = node.op == &ops::kMerge;
+    absl::Status status;
+    for (const Output from : node.inputs) {
+      if (Is(graph_, from, merge ? ops::kLiteral : ops::kNextIteration)) {
+        return Invalid("it cannot read a ", graph_[from.node].op->name);
       }
     }
-    for (const NodeId from : predecessors.subspan(inputs)) {
-      if (wiring_.Is(from, ops::kNextIteration)) {
+    for (const Output from : node.controls) {
+      if (Is(graph_, from, ops::kNextIteration)) {
         return Invalid("it cannot wait for a NextIteration");
       }
     }
-    const FrameId frame = FrameAt(id, ops::kEnter);
-    for (const NodeId from : predecessors) {
-      const FrameId other = FrameAt(from, ops::kExit);
-      if (other != frame && !wiring_.Is(from, ops::kLiteral)) {
-        return Invalid("it has inputs from different frames: it is in ",
-                       Name(frame), ", but ", graph_[from].Describe(),
-                       " is in ", Name(other));
+    const FrameId frame = frames_.InputFrame(graph_, id);
+    ForEachPredecessor(node, [&](Output from) {
+      const FrameId other = frames_.OutputFrame(graph_, from.node);
+      if (other != frame && !Is(graph_, from, ops::kLiteral)) {
+        status.Update(Invalid(
+            "it has inputs from different frames: it is in ", Name(frame),
+            ", but ", graph_[from.node].Describe(), " is in ", Name(other)));
       }
-    }
-    return absl::OkStatus();
+    });
+    return status;
   }
 
   std::string Name(FrameId frame) const {
@@ -174,12 +147,6 @@ class FrameAssigner {
   }
 
  private:
-  // The node's frame, or the one around it if its op is `crossing`.
-  FrameId FrameAt(NodeId id, const Op& crossing) const {
-    const FrameId frame = frames_.frame_of[id];
-    return wiring_.Is(id, crossing) ? frames_[frame].parent : frame;
-  }
-
   absl::StatusOr<FrameId> Child(FrameId parent, const Node& enter) {
     const std::string& name = enter.attrs.String("frame");
     const auto [found, added] =
@@ -199,7 +166,6 @@ class FrameAssigner {
   }
 
   const Graph& graph_;
-  const Wiring& wiring_;
   Frames& frames_;
   absl::flat_hash_map<std::pair<FrameId, absl::string_view>, FrameId> ids_;
 };
@@ -208,52 +174,50 @@ class FrameAssigner {
 // a frame is one vertex, numbered after the nodes.
 class FrameGrouper {
  public:
-  FrameGrouper(const Wiring& wiring, Frames& frames)
-      : wiring_(wiring),
+  FrameGrouper(const Graph& graph, Frames& frames)
+      : graph_(graph),
         frames_(frames),
         members_(frames.size()),
-        search_(wiring.size() + frames.size()) {
+        search_(graph.size() + frames.size()) {
     for (const NodeId id : frames.order) {
       const FrameId frame = frames.frame_of[id];
       members_[frame].push_back(id);
       if (frame != kRootFrame && id == frames[frame].enters.front()) {
-        members_[frames[frame].parent].push_back(wiring.size() + frame);
+        members_[frames[frame].parent].push_back(graph.size() + frame);
       }
-      if (wiring.Is(id, ops::kLiteral)) order_.push_back(id);
+      if (graph[id].op == &ops::kLiteral) order_.push_back(id);
     }
   }
 
   void Run() {
     frames_.entangled = !Append(kRootFrame);
     frames_.frames[kRootFrame].begin = 0;
-    frames_.frames[kRootFrame].end = wiring_.size();
+    frames_.frames[kRootFrame].end = graph_.size();
     if (!frames_.entangled) frames_.order = std::move(order_);
   }
 
  private:
-  using Vertices = absl::InlinedVector<int, 14>;
-
   bool Append(FrameId frame) {
     const auto add_inputs = [&](NodeId id, auto add) {
-      for (const NodeId from : wiring_.Predecessors(id)) {
-        if (wiring_.Is(from, ops::kExit)) {
-          add(wiring_.size() + frames_.frame_of[from]);
-        } else if (!wiring_.Is(from, ops::kNextIteration) &&
-                   !wiring_.Is(from, ops::kLiteral)) {
-          add(from);
+      ForEachPredecessor(graph_[id], [&](Output from) {
+        if (Is(graph_, from, ops::kExit)) {
+          add(graph_.size() + frames_.frame_of[from.node]);
+        } else if (!Is(graph_, from, ops::kNextIteration) &&
+                   !Is(graph_, from, ops::kLiteral)) {
+          add(from.node);
         }
-      }
+      });
     };
     const auto predecessors = [&](int vertex, auto add) {
-      if (vertex >= wiring_.size()) {
-        for (const NodeId enter : frames_[vertex - wiring_.size()].enters) {
+      if (vertex >= graph_.size()) {
+        for (const NodeId enter : frames_[vertex - graph_.size()].enters) {
           add_inputs(enter, add);
         }
-      } else if (!wiring_.Is(vertex, ops::kEnter)) {
+      } else if (graph_[vertex].op != &ops::kEnter) {
         add_inputs(vertex, add);
       }
     };
-    Vertices vertices;
+    std::vector<int> vertices;
     for (const NodeId enter : frames_[frame].enters) {
       search_.Visit(enter, predecessors, vertices);
     }
@@ -262,9 +226,9 @@ class FrameGrouper {
     }
     frames_.frames[frame].begin = static_cast<int>(order_.size());
     for (const int vertex : vertices) {
-      if (vertex >= wiring_.size()) {
-        if (!Append(vertex - wiring_.size())) return false;
-      } else if (!wiring_.Is(vertex, ops::kLiteral)) {
+      if (vertex >= graph_.size()) {
+        if (!Append(vertex - graph_.size())) return false;
+      } else if (graph_[vertex].op != &ops::kLiteral) {
         order_.push_back(vertex);
       }
     }
@@ -272,9 +236,9 @@ class FrameGrouper {
     return true;
   }
 
-  const Wiring& wiring_;
+  const Graph& graph_;
   Frames& frames_;
-  std::vector<Vertices> members_;
+  std::vector<std::vector<int>> members_;
   PostOrder search_;
   std::vector<NodeId> order_;
 };
@@ -300,15 +264,14 @@ bool Frames::Within(FrameId inner, FrameId outer) const {
 bool IsLoopMerge(const Graph& graph, NodeId node) {
   return graph[node].op == &ops::kMerge &&
          std::ranges::any_of(graph[node].inputs, [&](Output from) {
-           return graph[from.node].op == &ops::kNextIteration;
+           return Is(graph, from, ops::kNextIteration);
          });
 }
 
 absl::StatusOr<Frames> AnalyzeFrames(const Graph& graph) {
   Frames frames;
-  const Wiring wiring(graph);
-  ASSIGN_OR_RETURN(frames.order, SortNodes(graph, wiring));
-  FrameAssigner assigner(graph, wiring, frames);
+  ASSIGN_OR_RETURN(frames.order, SortNodes(graph));
+  FrameAssigner assigner(graph, frames);
   for (const NodeId id : frames.order) {
     if (const absl::Status status = assigner.Assign(id); !status.ok()) {
       return WithContext(status, graph[id].Describe());
@@ -326,7 +289,7 @@ absl::StatusOr<Frames> AnalyzeFrames(const Graph& graph) {
                      assigner.Name(frame));
     }
   }
-  FrameGrouper(wiring, frames).Run();
+  FrameGrouper(graph, frames).Run();
   return frames;
 }
 

@@ -56,7 +56,7 @@ bool HappensBefore::Precedes(StepId a, StepId b) const {
   return lane != kNoLane && at_start_[strand_of_[b]][lane] >= a;
 }
 
-std::vector<StepId> HappensBefore::LiveUntil(std::vector<StepId> users) const {
+StepSet HappensBefore::LiveUntil(StepSet users) const {
   // Only the last user in each strand can be a member.
   std::ranges::sort(users, std::greater(), [&](StepId step) {
     return std::pair(strand_of_[step], step);
@@ -71,10 +71,11 @@ std::vector<StepId> HappensBefore::LiveUntil(std::vector<StepId> users) const {
   Clock followed = at_start_[strand_of_[users.front()]];
   for (const StepId user : users)
     Combine(followed, at_start_[strand_of_[user]], kLater);
-  std::erase_if(users, [&](StepId user) {
+  const auto implied = std::ranges::remove_if(users, [&](StepId user) {
     const int lane = lane_of_[strand_of_[user]];
     return lane != kNoLane && followed[lane] >= user;
   });
+  users.erase(implied.begin(), implied.end());
   return users;
 }
 

@@ -5,10 +5,14 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
+
 namespace sluice {
 
 // Steps are numbered so that each comes after all that it waits for.
 using StepId = int32_t;
+// Nearly always small.
+using StepSet = absl::InlinedVector<StepId, 4>;
 
 // Steps that one thread runs in order, waiting only before the first.
 struct Strand {
@@ -33,7 +37,7 @@ class HappensBefore {
 
   // The live-until set of a tensor that these steps use: those that no other
   // follows. When they have all ended, so have the rest.
-  std::vector<StepId> LiveUntil(std::vector<StepId> users) const;
+  StepSet LiveUntil(StepSet users) const;
 
  private:
   static constexpr int kLanes = 32;

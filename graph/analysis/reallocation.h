@@ -2,7 +2,6 @@
 #define GRAPH_ANALYSIS_REALLOCATION_H_
 
 #include <algorithm>
-#include <vector>
 
 #include "graph/analysis/happens_before.h"
 #include "graph/analysis/predicates.h"
@@ -12,7 +11,7 @@ namespace sluice {
 // When some bytes are in use within one iteration.
 struct Lifetime {
   StepId written = 0;
-  std::vector<StepId> live_until;
+  StepSet live_until;
   // Whether it is read after the last step, as a fetch is.
   bool outlasts_steps = false;
   Predicate live = kAlways;

@@ -9,7 +9,6 @@
 #include "graph/analysis/effects.h"
 #include "graph/ops/core.h"
 #include "graph/passes/prune.h"
-#include "graph/status.h"
 
 namespace sluice {
 namespace {
@@ -94,9 +93,8 @@ class Folder {
   }
 
   // The anchors of `waits`, less those that add nothing to the node's `inputs`.
-  std::vector<Output> Controls(const std::vector<Output>& waits,
-                               const std::vector<Output>& inputs) const {
-    std::vector<Output> controls;
+  Edges Controls(const Edges& waits, const Edges& inputs) const {
+    Edges controls;
     for (const Output wait : waits) {
       const auto covers = [&](Output input) {
         return !IsLiteral(input) &&
@@ -147,7 +145,7 @@ class Folder {
     node.op = &ops::kNoOp;
     node.attrs = {};
     const std::vector<TensorInfo> results = std::exchange(node.outputs, {});
-    const std::vector<Output> controls = node.controls;
+    const Edges controls = node.controls;
     for (int port = 0; port < results.size(); ++port) {
       Forward({id, port}, AddConst(results[port], controls, id));
     }
@@ -160,7 +158,7 @@ class Folder {
     const Node& node = graph_[id];
     if (!node.outputs[0].never && !node.outputs[1].never) return;
     const int taken = node.outputs[0].never ? 1 : 0;
-    std::vector<Output> waits = node.controls;
+    Edges waits = node.controls;
     waits.push_back(node.inputs[1]);
     Forward({id, taken},
             AddIdentity(node.inputs[0], Controls(waits, {node.inputs[0]}), id));
@@ -179,8 +177,7 @@ class Folder {
     ++replaced_;
   }
 
-  Output AddConst(const TensorInfo& info, std::vector<Output> controls,
-                  NodeId like) {
+  Output AddConst(const TensorInfo& info, Edges controls, NodeId like) {
     graph_.nodes.push_back({&ops::kConst,
                             {},
                             std::move(controls),
@@ -190,7 +187,7 @@ class Folder {
     return {graph_.size() - 1, 0};
   }
 
-  Output AddIdentity(Output input, std::vector<Output> controls, NodeId like) {
+  Output AddIdentity(Output input, Edges controls, NodeId like) {
     if (controls.empty() && !IsLiteral(input)) return input;
     graph_.nodes.push_back({&ops::kIdentity,
                             {input},
@@ -223,8 +220,7 @@ class Folder {
 
 }  // namespace
 
-absl::StatusOr<int> FoldConstants(Graph& graph, Evaluator evaluate) {
-  ASSIGN_OR_RETURN(const Frames frames, AnalyzeFrames(graph));
+int FoldConstants(Graph& graph, const Frames& frames, Evaluator evaluate) {
   return Folder(graph, frames, InferShapes(graph, frames, evaluate)).Run();
 }
 

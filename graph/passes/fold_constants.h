@@ -1,7 +1,7 @@
 #ifndef GRAPH_PASSES_FOLD_CONSTANTS_H_
 #define GRAPH_PASSES_FOLD_CONSTANTS_H_
 
-#include "absl/status/statusor.h"
+#include "graph/analysis/frames.h"
 #include "graph/analysis/shapes.h"
 #include "graph/graph.h"
 
@@ -13,7 +13,7 @@ namespace sluice {
 // node that fails, is stateful or has too large a result stays.
 //
 // Leaves shapes inferred, and returns the number of nodes it replaced.
-absl::StatusOr<int> FoldConstants(Graph& graph, Evaluator evaluate);
+int FoldConstants(Graph& graph, const Frames& frames, Evaluator evaluate);
 
 }  // namespace sluice
 

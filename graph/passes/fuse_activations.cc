@@ -151,7 +151,7 @@ void FuseHardSigmoid(Rewriter& r, NodeId id) {
 
 // Select(x > 0, x, slope * x).
 void FuseSelectedSlope(Rewriter& r, NodeId id) {
-  const std::vector<Output>& inputs = r.node(id).inputs;
+  const Edges& inputs = r.node(id).inputs;
   const Output x = inputs[1];
   const Node* test = r.Match(inputs[0], ops::kGreater);
   const Output slope = OtherFactor(r, inputs[2], x);
@@ -163,7 +163,7 @@ void FuseSelectedSlope(Rewriter& r, NodeId id) {
 
 // Maximum(x, alpha * x), as TensorFlow 1 wrote leaky_relu.
 void FuseLargerSlope(Rewriter& r, NodeId id) {
-  const std::vector<Output>& inputs = r.node(id).inputs;
+  const Edges& inputs = r.node(id).inputs;
   for (int i = 0; i < 2; ++i) {
     const std::optional<Scaled> leak = WithScalar(r, inputs[i], ops::kMul);
     if (leak && leak->base == inputs[1 - i] && leak->factor > 0 &&

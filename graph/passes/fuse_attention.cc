@@ -74,7 +74,7 @@ bool AbsorbTranspose(const Rewriter& r, Operand& operand, Absorbed& absorbed) {
 }
 
 void FuseTransposes(Rewriter& r, NodeId id, const Node& matmul) {
-  std::vector<Output> inputs = matmul.inputs;
+  Edges inputs = matmul.inputs;
   Attrs attrs = matmul.attrs;
   Absorbed absorbed;
   for (const int input : {0, 1}) {
@@ -180,7 +180,7 @@ void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   const std::optional<Operand> v = OperandOf(r, matmul, 1);
   if (!scores || !v) return;
 
-  std::vector<Output> inputs = {scores->q.source, scores->k.source, v->source};
+  Edges inputs = {scores->q.source, scores->k.source, v->source};
   if (scores->mask.valid()) inputs.push_back(scores->mask);
   Attrs attrs = {{"scale", scores->scale},
                  {"perm_q", scores->q.perm},

@@ -79,7 +79,7 @@ void FuseConvChains(Rewriter& r) {
   for (const NodeId id : r.order()) {
     const std::vector<Link> links = LinksAround(r, id);
     if (links.size() < 2) continue;
-    std::vector<Output> inputs = {r.node(links.front().node).inputs[0]};
+    Edges inputs = {r.node(links.front().node).inputs[0]};
     Attrs attrs;
     for (const Link& link : links) {
       const Node& conv = r.node(link.node);

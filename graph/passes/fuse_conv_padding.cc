@@ -78,7 +78,7 @@ void AbsorbPad(Rewriter& r, NodeId id) {
   std::optional<Shape> pads = ExplicitPads(r, *conv);
   if (!pads || !AddZeroPadding(r, *pad, *pads)) return;
   const NodeId pad_id = conv->inputs[0].node;
-  std::vector<Output> inputs = conv->inputs;
+  Edges inputs = conv->inputs;
   inputs[0] = pad->inputs[0];
   Attrs attrs = conv->attrs;
   attrs.Set({"pads", *pads});
@@ -155,7 +155,7 @@ void AbsorbDilation(Rewriter& r, NodeId id) {
     return r.Add(ops::kReshape, {x, r.Literal(Tensor::Vector<int64_t>(dims))},
                  {}, id);
   };
-  std::vector<Output> inputs = conv->inputs;
+  Edges inputs = conv->inputs;
   inputs[0] = reshape(split->inputs[0],
                       WithOneAt(r.info(split->inputs[0]).dims, added));
   Attrs attrs = conv->attrs;

@@ -44,7 +44,8 @@ absl::Span<const Output> OperandsOf(const Node& node) {
 struct Chain {
   // Makes `member` the earliest step. It must be an input, or the first.
   void Absorb(const Rewriter& r, Output member) {
-    std::erase(inputs, member);
+    inputs.erase(std::remove(inputs.begin(), inputs.end(), member),
+                 inputs.end());
     members.push_back(member);
     for (const Output operand : OperandsOf(r.node(member.node))) {
       if (std::ranges::count(inputs, operand) == 0) inputs.push_back(operand);
@@ -66,7 +67,7 @@ struct Chain {
   }
 
   std::vector<ops::ChainStep> Steps(const Rewriter& r) const {
-    std::vector<Output> values = inputs;
+    Edges values = inputs;
     values.insert(values.end(), members.rbegin(), members.rend());
     const auto number = [&](Output value) {
       return static_cast<int>(std::ranges::find(values, value) -
@@ -89,7 +90,7 @@ struct Chain {
   }
 
   std::vector<Output> members;  // consumers first
-  std::vector<Output> inputs;
+  Edges inputs;
 };
 
 }  // namespace

@@ -137,7 +137,7 @@ class Fusion {
   // Puts the fused product and its views in the place of `reader`.
   bool Replace(NodeId reader) const {
     const Node& product = r_.node(product_);
-    std::vector<Output> inputs = product.inputs;
+    Edges inputs = product.inputs;
     inputs.resize(
         ops::EpilogueAttrs::From(*product.op, product.attrs).first_input);
     for (const Output operand : {scale_, bias_, residual_}) {
@@ -287,7 +287,7 @@ bool AbsorbDequantization(Rewriter& r, NodeId id, const Node& mul, int side) {
     const Output shape = r.Literal(Tensor::Vector<int64_t>({channels}));
     scale = r.Add(ops::kBroadcastTo, {scale, shape}, {}, id);
   }
-  std::vector<Output> inputs = product->inputs;
+  Edges inputs = product->inputs;
   inputs.push_back(scale);
   Attrs attrs;
   ops::EpilogueAttrs{.scale = true}.WriteTo(attrs);

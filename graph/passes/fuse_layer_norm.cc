@@ -138,7 +138,7 @@ std::optional<Factor> MatchFactor(const Rewriter& r, Output output) {
 
 Output AddLayerNorm(Rewriter& r, const Factor& factor, NodeId like,
                     Output bias = {}) {
-  std::vector<Output> inputs = {factor.rows.of};
+  Edges inputs = {factor.rows.of};
   if (factor.scale.valid()) inputs.push_back(factor.scale);
   if (factor.scale.valid() && bias.valid())
     inputs.push_back(std::exchange(bias, {}));
@@ -227,7 +227,7 @@ Output AbsorbCoefficient(Rewriter& r, NodeId id) {
     const Node* norm = r.MatchPrivate(node.inputs[i], ops::kLayerNorm);
     if (norm && norm->inputs.size() == (node.op == &ops::kMul ? 1 : 2) &&
         IsCoefficientFor(r, node.inputs[1 - i], norm->inputs[0])) {
-      std::vector<Output> inputs = norm->inputs;
+      Edges inputs = norm->inputs;
       inputs.push_back(node.inputs[1 - i]);
       return r.Add(ops::kLayerNorm, inputs, norm->attrs, node.inputs[i].node);
     }

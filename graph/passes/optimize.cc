@@ -34,20 +34,35 @@ class Optimizer {
       : graph_(graph), evaluate_(evaluate) {}
 
   absl::StatusOr<std::vector<PassReport>> Run() && {
-    const auto fold = [&] { return FoldConstants(graph_, evaluate_); };
+    const auto fold = [&](const Frames& frames) {
+      return FoldConstants(graph_, frames, evaluate_);
+    };
+    const auto share = [&](const Frames& frames) {
+      return ShareSubexpressions(graph_, frames);
+    };
     RETURN_IF_ERROR(Pass("fold constants", fold));
-    RETURN_IF_ERROR(Pass("share subexpressions",
-                         [&] { return ShareSubexpressions(graph_); }));
+    RETURN_IF_ERROR(Pass("share subexpressions", share));
     ASSIGN_OR_RETURN(const int rewrites, RunRewrites());
     if (rewrites > 0) RETURN_IF_ERROR(Pass("fold constants", fold));
     return std::move(reports_);
   }
 
  private:
+  // A pass that replaces and removes nothing can only have moved control edges
+  // to ancestors in the same frame, which leaves the frames and their order.
+  absl::Status UpdateFrames() {
+    if (reports_.empty() || reports_.back().rewrites > 0 ||
+        reports_.back().nodes_after != reports_.back().nodes_before) {
+      ASSIGN_OR_RETURN(frames_, AnalyzeFrames(graph_));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Pass(const char* name,
-                    absl::FunctionRef<absl::StatusOr<int>()> pass) {
+                    absl::FunctionRef<int(const Frames&)> pass) {
+    RETURN_IF_ERROR(UpdateFrames());
     const int before = graph_.size();
-    ASSIGN_OR_RETURN(const int rewrites, pass());
+    const int rewrites = pass(frames_);
     reports_.push_back({name, rewrites, before, graph_.size()});
     return absl::OkStatus();
   }
@@ -57,8 +72,8 @@ class Optimizer {
     int total = 0;
     for (const Rewrite* next = kRewrites; next != std::end(kRewrites);) {
       const int size = graph_.size();
-      ASSIGN_OR_RETURN(const Frames frames, AnalyzeFrames(graph_));
-      Rewriter rewriter(graph_, frames, evaluate_);
+      RETURN_IF_ERROR(UpdateFrames());
+      Rewriter rewriter(graph_, frames_, evaluate_);
       for (; next != std::end(kRewrites) && !rewriter.changed(); ++next) {
         next->run(rewriter);
         reports_.push_back({next->description, 0, size, size});
@@ -71,6 +86,7 @@ class Optimizer {
 
   Graph& graph_;
   const Evaluator evaluate_;
+  Frames frames_;
   std::vector<PassReport> reports_;
 };
 

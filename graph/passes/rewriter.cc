@@ -80,7 +80,7 @@ const Node* Rewriter::MatchPrivate(Output output, const Op& op) const {
 std::vector<Rewriter::Use> Rewriter::Uses(Output output) const {
   std::vector<Use> uses;
   for (const Use use : facts_[output.node].uses) {
-    const std::vector<Output>& inputs = nodes_[use.node].inputs;
+    const Edges& inputs = nodes_[use.node].inputs;
     if (!facts_[use.node].erased && use.input < inputs.size() &&
         inputs[use.input] == output) {
       uses.push_back(use);
@@ -94,8 +94,7 @@ bool Rewriter::LiveTogether(Output a, Output b) const {
          deadness_.Of(a) == deadness_.Of(b);
 }
 
-Output Rewriter::Add(const Op& op, std::vector<Output> inputs, Attrs attrs,
-                     NodeId like) {
+Output Rewriter::Add(const Op& op, Edges inputs, Attrs attrs, NodeId like) {
   Facts facts{.rewritable = !ops::IsStructural(op)};
   Predicate live = kAlways;
   std::vector<const TensorInfo*> infos;
@@ -144,13 +143,15 @@ bool Rewriter::Replace(Output old, Output replacement) {
     ++facts_[replacement.node].use_count;
     return true;
   };
-  std::erase_if(facts_[old.node].uses, [&](Use use) {
+  auto& uses = facts_[old.node].uses;
+  const auto gone = std::ranges::remove_if(uses, [&](Use use) {
     if (facts_[use.node].erased) return true;
     if (!move(Edge(use))) return false;
     if (replacement.node != old.node)
       facts_[replacement.node].uses.push_back(use);
     return replacement.node != old.node;
   });
+  uses.erase(gone.begin(), gone.end());
   if (CountUses(old.node) > 0) {
     for (NamedOutput& fetch : graph_.fetches) move(fetch.output);
   }

@@ -17,6 +17,7 @@
 #include <deque>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
 #include "graph/analysis/deadness.h"
 #include "graph/analysis/frames.h"
@@ -64,8 +65,7 @@ class Rewriter {
 
   // Adds a node that errors will blame on `like`, and describes its outputs. If
   // all inputs are constant, the result is a Literal.
-  Output Add(const Op& op, std::vector<Output> inputs, Attrs attrs,
-             NodeId like);
+  Output Add(const Op& op, Edges inputs, Attrs attrs, NodeId like);
   Output Literal(const Tensor& value);
 
   // Moves every use of `old` to `replacement`, which must not depend on it. A
@@ -88,7 +88,7 @@ class Rewriter {
     bool rewritable = false;
     bool erased = false;
     // Inputs, then controls as input numbers past them. Entries go stale.
-    std::vector<Use> uses;
+    absl::InlinedVector<Use, 2> uses;
   };
 
   void Link(NodeId id);

@@ -5,10 +5,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
-#include "graph/analysis/frames.h"
 #include "graph/ops/core.h"
 #include "graph/passes/prune.h"
-#include "graph/status.h"
 
 namespace sluice {
 namespace {
@@ -36,12 +34,12 @@ struct SameNode {
 
 }  // namespace
 
-absl::StatusOr<int> ShareSubexpressions(Graph& graph) {
-  ASSIGN_OR_RETURN(const Frames frames, AnalyzeFrames(graph));
+int ShareSubexpressions(Graph& graph, const Frames& frames) {
   std::vector<NodeId> twin(graph.size());
   std::iota(twin.begin(), twin.end(), 0);
   std::vector<bool> kept(graph.size(), true);
   absl::flat_hash_set<const Node*, NodeHash, SameNode> seen;
+  seen.reserve(graph.size());
   int removed = 0;
   for (const NodeId id : frames.order) {
     Node& node = graph[id];

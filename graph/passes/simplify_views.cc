@@ -23,7 +23,7 @@ bool OnlyReshapes(const Rewriter& r, Output output) {
   if (!node || !node->op->is(Op::kMayView) || node->outputs.size() != 1) {
     return false;
   }
-  const std::vector<Output>& inputs = node->inputs;
+  const Edges& inputs = node->inputs;
   const TensorInfo& x = r.info(inputs[0]);
   if (!x.is_static() || r.info(output).size() != x.size() ||
       !r.LiveTogether(inputs[0], output) ||

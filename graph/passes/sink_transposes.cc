@@ -73,7 +73,7 @@ absl::Span<const Output> Operands(const Node& node, Kind kind) {
 
 // A node in the layout of a Transpose's source, apart from its operands.
 struct Moved {
-  std::vector<Output> inputs;
+  Edges inputs;
   Attrs attrs;
   Shape perm;  // which restores its results
 };
@@ -159,7 +159,7 @@ class Sinker {
     }
     const Output result =
         r_.Add(*node.op, std::move(moved->inputs), std::move(moved->attrs), id);
-    std::vector<Output> restored;
+    Edges restored;
     for (int port = 0; port < node.outputs.size(); ++port) {
       restored.push_back(Transposed(result.WithPort(port), moved->perm, id));
     }

@@ -132,10 +132,10 @@ TEST(HappensBeforeTest, OrderPassesAnEarlyMergeOnlyFromAllItsInputs) {
   EXPECT_FALSE(order.Precedes(2, 4));
   EXPECT_FALSE(order.Precedes(2, 3));
   EXPECT_TRUE(order.Precedes(3, 5));
-  std::vector<StepId> last = order.LiveUntil({0, 1, 2, 4});
+  StepSet last = order.LiveUntil({0, 1, 2, 4});
   std::ranges::sort(last);
-  EXPECT_EQ(last, (std::vector<StepId>{2, 4}));
-  EXPECT_EQ(order.LiveUntil({2, 3, 5}), std::vector<StepId>{5});
+  EXPECT_EQ(last, (StepSet{2, 4}));
+  EXPECT_EQ(order.LiveUntil({2, 3, 5}), StepSet{5});
 }
 
 TEST(ShapesTest, ALoopVariableKeepsWhatNeverChanges) {

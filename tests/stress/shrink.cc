@@ -15,8 +15,8 @@
 namespace sluice::stress {
 namespace {
 
-template <typename T>
-void EraseAt(std::vector<T>& list, size_t i) {
+template <typename List>
+void EraseAt(List& list, size_t i) {
   list.erase(list.begin() + static_cast<ptrdiff_t>(i));
 }
 
