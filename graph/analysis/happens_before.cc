@@ -71,11 +71,11 @@ StepSet HappensBefore::LiveUntil(StepSet users) const {
   Clock followed = at_start_[strand_of_[users.front()]];
   for (const StepId user : users)
     Combine(followed, at_start_[strand_of_[user]], kLater);
-  const auto implied = std::ranges::remove_if(users, [&](StepId user) {
+  const auto implied = [&](StepId user) {
     const int lane = lane_of_[strand_of_[user]];
     return lane != kNoLane && followed[lane] >= user;
-  });
-  users.erase(implied.begin(), implied.end());
+  };
+  users.erase(std::remove_if(users.begin(), users.end(), implied), users.end());
   return users;
 }
 

@@ -144,14 +144,14 @@ bool Rewriter::Replace(Output old, Output replacement) {
     return true;
   };
   auto& uses = facts_[old.node].uses;
-  const auto gone = std::ranges::remove_if(uses, [&](Use use) {
+  const auto gone = std::remove_if(uses.begin(), uses.end(), [&](Use use) {
     if (facts_[use.node].erased) return true;
     if (!move(Edge(use))) return false;
     if (replacement.node != old.node)
       facts_[replacement.node].uses.push_back(use);
     return replacement.node != old.node;
   });
-  uses.erase(gone.begin(), gone.end());
+  uses.erase(gone, uses.end());
   if (CountUses(old.node) > 0) {
     for (NamedOutput& fetch : graph_.fetches) move(fetch.output);
   }
