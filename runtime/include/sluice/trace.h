@@ -1,6 +1,7 @@
 #ifndef SLUICE_TRACE_H_
 #define SLUICE_TRACE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
