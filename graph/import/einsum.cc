@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "graph/limits.h"
 #include "graph/ops/array.h"
+#include "graph/ops/core.h"
 #include "graph/ops/dims.h"
 #include "graph/ops/linalg.h"
 #include "graph/ops/math.h"
@@ -41,6 +42,12 @@ Labels Among(Labels labels, const Labels& others) {
 Labels NotAmong(Labels labels, const Labels& others) {
   std::erase_if(labels, [&](char label) { return Has(others, label); });
   return labels;
+}
+
+Shape AxesOf(const Term& term, const Labels& labels) {
+  Shape axes;
+  for (const char label : labels) axes.push_back(term.labels.find(label));
+  return axes;
 }
 
 Labels EllipsisLabels(int rank) {
@@ -111,6 +118,11 @@ class Contractor {
     if (summed.empty()) {
       return {b_.Add(ops::kMul, {Spread(x, all), Spread(y, all)}), all};
     }
+    // Once merged, [2, 3] would pass for [3, 2].
+    if (summed.size() > 1) {
+      y.value =
+          IfSameSizes(x.value, AxesOf(x, summed), y.value, AxesOf(y, summed));
+    }
     Output product =
         b_.Add(ops::kMatMul, {Matrices(x, batch, rows, summed),
                               Matrices(y, batch, summed, columns)});
@@ -128,14 +140,30 @@ class Contractor {
 
  private:
   Output Axes(const Term& term, const Labels& labels) {
-    Shape axes;
-    for (const char label : labels) axes.push_back(term.labels.find(label));
-    return b_.Ints(axes);
+    return b_.Ints(AxesOf(term, labels));
   }
 
+  Output Sizes(Output x, const Shape& axes) {
+    return b_.Add(ops::kGather, {b_.Add(ops::kShape, {x}), b_.Ints(axes)});
+  }
   Output Sizes(const Term& term, const Labels& labels) {
-    return b_.Add(ops::kGather,
-                  {b_.Add(ops::kShape, {term.value}), Axes(term, labels)});
+    return Sizes(term.value, AxesOf(term, labels));
+  }
+
+  // `y`, or a failure unless it is as long on its axes as `x` is on its own.
+  Output IfSameSizes(Output x, const Shape& x_axes, Output y,
+                     const Shape& y_axes) {
+    const auto known_same = [&](int64_t x_axis, int64_t y_axis) {
+      const int64_t size = b_.info(x).dim(x_axis);
+      return size != kUnknownDim && size == b_.info(y).dim(y_axis);
+    };
+    if (std::ranges::equal(x_axes, y_axes, known_same)) return y;
+    const Output same =
+        b_.Add(ops::kEqual, {Sizes(x, x_axes), Sizes(y, y_axes)});
+    const Output check =
+        b_.Add(ops::kAssert, {same},
+               {{"message", "a subscript stands for two sizes"}});
+    return b_.Add(ops::kIdentity, {y}, {}, {check.AsControl()});
   }
 
   Output Reshape(Output x, const Outputs& sizes) {
@@ -154,8 +182,8 @@ class Contractor {
       labels += term.labels[i];
     }
     perm.insert(perm.end(), {first, last});
-    const Output matrices =
-        b_.Add(ops::kTranspose, {term.value, b_.Ints(perm)});
+    const Output square = IfSameSizes(term.value, {first}, term.value, {last});
+    const Output matrices = b_.Add(ops::kTranspose, {square, b_.Ints(perm)});
     return {b_.Add(ops::kDiagonals,
                    {matrices, b_.Int(0), b_.Scalar(b_.dtype(matrices), 0)}),
             labels + label};

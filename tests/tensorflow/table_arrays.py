@@ -140,6 +140,8 @@ def einsums(t: Table) -> None:
     ):
         t.op("Einsum", tuple(floats(*shape) for shape in operands), equation=equation)
     t.op("Einsum", (floats(2, 3), floats(2, 3)), equation="ij,jk->ik", fails=True)
+    t.op("Einsum", (floats(4, 2, 3), floats(3, 2, 5)), equation="ijk,jkl->il", fails=True)
+    t.op("Einsum", (floats(2, 3),), equation="ii->i", fails=True)
 
 
 def seeded(t: Table) -> None:
