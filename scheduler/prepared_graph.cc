@@ -46,6 +46,7 @@ Work PrepareWork(const Graph& graph, NodeId id, WeightCache* weights) {
 
 absl::StatusOr<PreparedGraph> PrepareGraph(Graph graph,
                                            const PlanOptions& options) {
+  graph.nodes.shrink_to_fit();  // Passes leave room for several times as many.
   PreparedGraph p{.graph = std::move(graph), .options = options};
   ASSIGN_OR_RETURN(p.frames, AnalyzeFrames(p.graph));
   InferShapes(p.graph, p.frames);
