@@ -29,16 +29,21 @@ absl::Status DirectConv::operator()(const KernelContext& context) const {
     ParallelGemm(context, product(0), patches.count());
     return absl::OkStatus();
   }
-  // Groups share cache lines, so threads divide the pixels instead.
+  // Groups share cache lines, so threads divide the pixels instead, and all
+  // groups take their turn at a band of pixels while it is in the cache.
+  constexpr int64_t kBandPixels = 8 * simd::kGemmTileRows;
   const double cost_ns =
       static_cast<double>(geometry.groups) *
       ProductNs(patches.count(), geometry.taps() * inputs, outputs);
-  ForEachBlock(context, {patches.count(), inputs, outputs, outputs, cost_ns},
-               [&](const simd::GemmBlock& block) {
-                 for (int64_t group = 0; group < geometry.groups; ++group) {
-                   simd::Gemm(product(group), block);
-                 }
-               });
+  ForEachBlock(
+      context, {patches.count(), inputs, outputs, outputs, cost_ns},
+      [&](const simd::GemmBlock& block) {
+        ForEachBand(block, kBandPixels, [&](const simd::GemmBlock& band) {
+          for (int64_t group = 0; group < geometry.groups; ++group) {
+            simd::Gemm(product(group), band);
+          }
+        });
+      });
   return absl::OkStatus();
 }
 
@@ -103,6 +108,9 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
   }
   if (add == nullptr && SuitsDepthwise(geometry)) {
     return PrepareDepthwise(context, geometry);
+  }
+  if (add == nullptr && SuitsDilated(geometry)) {
+    return PrepareDilated(context, geometry);
   }
   if (add == nullptr && context.value(1) != nullptr &&
       SuitsWinograd(geometry)) {

@@ -44,6 +44,10 @@ bool SuitsDepthwise(const ops::WindowGeometry& geometry);
 absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,
                                         const ops::WindowGeometry& geometry);
 
+bool SuitsDilated(const ops::WindowGeometry& geometry);
+absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
+                                      const ops::WindowGeometry& geometry);
+
 bool SuitsWinograd(const ops::WindowGeometry& geometry);
 // The filter must be constant.
 absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,

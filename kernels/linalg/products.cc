@@ -156,6 +156,15 @@ void ForEachBlock(const KernelContext& context, const ProductSize& size,
                       multiply_range);
 }
 
+void ForEachBand(const simd::GemmBlock& block, int64_t rows,
+                 absl::FunctionRef<void(const simd::GemmBlock&)> visit) {
+  for (simd::GemmBlock band = block; band.row_begin < block.row_end;
+       band.row_begin = band.row_end) {
+    band.row_end = std::min(band.row_begin + rows, block.row_end);
+    visit(band);
+  }
+}
+
 void ParallelGemm(const KernelContext& context, const simd::GemmArgs& args,
                   int64_t rows) {
   const int64_t depth = args.rows.taps * args.rows.depth;

@@ -81,6 +81,10 @@ struct ProductSize {
 void ForEachBlock(const KernelContext& context, const ProductSize& size,
                   absl::FunctionRef<void(const simd::GemmBlock&)> multiply);
 
+// Cuts `block` into bands of at most `rows` rows, and visits them in order.
+void ForEachBand(const simd::GemmBlock& block, int64_t rows,
+                 absl::FunctionRef<void(const simd::GemmBlock&)> visit);
+
 // Computes the first `rows` rows of the product.
 void ParallelGemm(const KernelContext& context, const simd::GemmArgs& args,
                   int64_t rows);
