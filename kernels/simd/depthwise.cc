@@ -42,8 +42,14 @@ HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
   const int64_t channels = args.channels;
   const int64_t start = args.x.Start(x);
   const auto width = static_cast<uint64_t>(args.x.input);
-  const int64_t end = channels - (FirstLanes::kIsFree ? 0 : channels % kLanes);
-  for (int64_t c = 0; c < end; c += kLanes) {
+  // Without masks the last vector overlaps the one before, whose channels it
+  // computes again, unless that has overwritten their residual.
+  const bool covers_all =
+      FirstLanes::kIsFree ||
+      (channels >= kLanes && args.epilogue.residual != args.output);
+  const int64_t end = covers_all ? channels : channels - channels % kLanes;
+  for (int64_t next = 0; next < end; next += kLanes) {
+    const int64_t c = FirstLanes::kIsFree ? next : std::min(next, end - kLanes);
     const FirstLanes lanes(FirstLanes::kIsFree ? channels - c : kLanes);
     Vector sums[kPixels];
     SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
@@ -115,13 +121,14 @@ using CommonSum = int64_t (*)(const DepthwiseArgs&, const Rows&, int64_t,
                               int64_t);
 
 CommonSum FindCommonSum(const WindowAxis& x) {
-  if (x.dilation == 1 && x.stride <= 2 && x.taps == 3) {
+  if (x.dilation > 1 || x.stride > 2) return nullptr;
+  if (x.taps == 3) {
     return x.stride == 1 ? SumCommonWindows<3, 1> : SumCommonWindows<3, 2>;
   }
-  if (x.dilation == 1 && x.stride == 1 && x.taps == 5) {
-    return SumCommonWindows<5, 1>;
+  if (x.taps == 5) {
+    return x.stride == 1 ? SumCommonWindows<5, 1> : SumCommonWindows<5, 2>;
   }
-  return nullptr;
+  return x.taps == 7 && x.stride == 1 ? SumCommonWindows<7, 1> : nullptr;
 }
 
 void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,

@@ -15,9 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace sluice::simd::HWY_NAMESPACE {
 namespace {
 
-// Enough independent sums to hide the latency of two multiply-add units.
-constexpr int kWideSums = 8;
-
 // A slice of a panel and a block of A share the second-level cache.
 constexpr int64_t kSliceDepth = 768;
 constexpr int64_t kBlockFloats = int64_t{64} * 1024;
@@ -40,12 +37,6 @@ struct Tile {
   int64_t columns;
   Epilogue epilogue;
 };
-
-template <int kVectors>
-HWY_INLINE Vector LoadColumns(const float* row, int v, FirstLanes last) {
-  return v + 1 < kVectors ? hn::LoadU(Floats(), row + v * kLanes)
-                          : last.Load(row + v * kLanes);
-}
 
 template <int kRows, int kVectors>
 HWY_INLINE void FinishTile(Vector (&sums)[kRows][kVectors], const Tile& tile) {

@@ -34,6 +34,9 @@ inline constexpr int kPanelVectors =
     HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 inline constexpr int64_t kPanelColumns = kPanelVectors * kLanes;
 
+// Enough independent sums to hide the latency of two multiply-add units.
+inline constexpr int kWideSums = 8;
+
 // A B that would leave half of each vector empty is packed as [column, depth]
 // and multiplied as dot products, if they are long enough to pay for summing
 // their lanes.
@@ -73,24 +76,52 @@ class FirstLanes {
   }
 
  private:
-  // The loops have a fixed length so that they do not become library calls,
-  // around which the caller would have to save its whole tile.
+  // Half a vector, then a quarter, and so on, as the bits of `count` say.
+  template <typename D>
+  static HWY_INLINE hn::Vec<D> LoadHalves(D d, const float* from,
+                                          int64_t count) {
+    if constexpr (hn::MaxLanes(D()) == 1) {
+      return hn::Zero(d);
+    } else {
+      const hn::Half<D> half;
+      constexpr int64_t kHalf = hn::MaxLanes(half);
+      if (count < kHalf)
+        return Combine(d, hn::Zero(half), LoadHalves(half, from, count));
+      return Combine(d, LoadHalves(half, from + kHalf, count - kHalf),
+                     hn::LoadU(half, from));
+    }
+  }
+  template <typename D>
+  static HWY_INLINE void StoreHalves(D /*d*/, hn::Vec<D> value, float* to,
+                                     int64_t count) {
+    if constexpr (hn::MaxLanes(D()) > 1) {
+      const hn::Half<D> half;
+      constexpr int64_t kHalf = hn::MaxLanes(half);
+      if (count < kHalf)
+        return StoreHalves(half, LowerHalf(half, value), to, count);
+      hn::StoreU(LowerHalf(half, value), half, to);
+      StoreHalves(half, UpperHalf(half, value), to + kHalf, count - kHalf);
+    }
+  }
+
+  // Inlined into every tile, these would double its code.
   static HWY_NOINLINE Vector LoadFew(const float* from, int64_t count) {
-    HWY_ALIGN float lanes[kLanes];
-    for (int i = 0; i < kLanes; ++i) lanes[i] = i < count ? from[i] : 0;
-    return hn::Load(Floats(), lanes);
+    return LoadHalves(Floats(), from, count);
   }
   static HWY_NOINLINE void StoreFew(Vector value, float* to, int64_t count) {
-    HWY_ALIGN float lanes[kLanes];
-    hn::Store(value, Floats(), lanes);
-    for (int i = 0; i < kLanes; ++i) {
-      if (i < count) to[i] = lanes[i];
-    }
+    StoreHalves(Floats(), value, to, count);
   }
 
   int64_t count_;
 #endif
 };
+
+// Vector number `v` of kVectors, of which only the last may be partial.
+template <int kVectors>
+HWY_INLINE Vector LoadColumns(const float* row, int v, FirstLanes last) {
+  return v + 1 < kVectors ? hn::LoadU(Floats(), row + v * kLanes)
+                          : last.Load(row + v * kLanes);
+}
 
 // Adding this changes nothing, not even the sign of a zero.
 inline constexpr float kNoBias = -0.0F;

@@ -192,12 +192,37 @@ TEST(ConvTest, DepthwiseMatchesANaiveLoop) {
     const Slider slider =
         dice.Flip() ? RandomSlider(dice)
                     : Square(dice.Roll(1, 4), dice.Pick({1, 7, 16, 33, 260}),
-                             dice.Pick({3, 5}), dice.Roll(1, 2));
+                             dice.Pick({3, 5, 7}), dice.Roll(1, 2));
     const Conv conv = {slider, dice.Pick({2, 8, 16, 21}), 1,
                        dice.Pick({1, 1, 2}),
                        static_cast<FilterLayout>(dice.Roll(0, 2))};
     Check(conv.Forward(dice));
   }
+}
+
+TEST(ConvTest, WindowsThatMostlyReadPaddingMatchANaiveLoop) {
+  for (int seed = 0; seed < 24; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    Slider slider = Square(dice.Pick({1, 5, 14}), dice.Pick({4, 19}), 3, 1);
+    slider.batch = dice.Roll(1, 2);
+    slider.strides = {dice.Roll(1, 2), dice.Pick({1, 1, 3})};
+    slider.dilations = {dice.Pick({4, 20}), dice.Pick({1, 6, 25})};
+    slider.Fit();
+    const Conv conv = {slider, 1, dice.Pick({64, 67}), dice.Pick({2, 9, 35}),
+                       static_cast<FilterLayout>(dice.Roll(0, 1))};
+    Check(conv.Forward(dice));
+  }
+  Dice dice(1);
+  Slider slider = Square(3, 3, 3, 1);
+  slider.dilations = {2, 2};
+  slider.Fit();
+  Check(Conv{slider, 1, 800, 70}.Forward(dice));
+}
+
+TEST(ConvTest, GroupsOfALargeImageMatchANaiveLoop) {
+  Dice dice(1);
+  Check(Conv{Square(15, 17, 3, 1), 5, 4, 4}.Forward(dice));
 }
 
 TEST(ConvTest, DeepFiltersMatchANaiveLoop) {
