@@ -95,6 +95,8 @@ extern const Op kAveragePool;
 // in float32, so k is [..., depth, keys]. The mask broadcasts to the scores.
 // Attrs: scale, 1 by default; perm_q, perm_k, perm_v and perm_out, optional
 // Transposes of the inputs and the result. perm_out keeps the last axis last.
+// With zero_nans, a Softmax that gives NaN, as for a row that is all masked,
+// gives 0 instead.
 extern const Op kAttention;
 
 }  // namespace sluice::ops

@@ -1,6 +1,7 @@
 // Turns the Transposes around products into strides, and the products around a
 // Softmax into one Attention.
 
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -166,12 +167,31 @@ std::optional<Scores> MatchScores(const Rewriter& r, Output x) {
   return std::nullopt;
 }
 
+// The Softmax in Select(IsNan(softmax), 0, softmax), if nothing else reads it.
+// That is how PyTorch exports the weights of its attention.
+const Node* MatchSoftmaxWithoutNans(const Rewriter& r, Output x) {
+  const Node* select = r.MatchPrivate(x, ops::kSelect);
+  if (select == nullptr) return nullptr;
+  const Node* test = r.MatchPrivate(select->inputs[0], ops::kIsNan);
+  const Tensor* fill = r.value(select->inputs[1]);
+  const Output weights = select->inputs[2];
+  if (test == nullptr || test->inputs[0] != weights || fill == nullptr ||
+      fill->size() != 1 || DoubleAt(*fill, 0) != 0 ||
+      std::signbit(DoubleAt(*fill, 0)) || r.CountUses(weights.node) != 2 ||
+      !r.LiveTogether(weights, x) || r.info(weights).dims != r.info(x).dims) {
+    return nullptr;
+  }
+  return r.Match(weights, ops::kSoftmax);
+}
+
 // `id` is a candidate for the product of the weights and the values.
 void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
+  if (!IsPlainProduct(&matmul)) return;
   const Node* softmax = r.MatchPrivate(matmul.inputs[0], ops::kSoftmax);
-  if (softmax == nullptr || !IsPlainProduct(&matmul) ||
-      !softmax->outputs[0].is_static() || matmul.attrs.Has("perm_a") ||
-      matmul.attrs.Bool("transpose_a")) {
+  const bool zero_nans = softmax == nullptr;
+  if (zero_nans) softmax = MatchSoftmaxWithoutNans(r, matmul.inputs[0]);
+  if (softmax == nullptr || !softmax->outputs[0].is_static() ||
+      matmul.attrs.Has("perm_a") || matmul.attrs.Bool("transpose_a")) {
     return;
   }
   const int64_t axis = softmax->attrs.Int("axis", -1);
@@ -183,6 +203,7 @@ void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   Edges inputs = {scores->q.source, scores->k.source, v->source};
   if (scores->mask.valid()) inputs.push_back(scores->mask);
   Attrs attrs = {{"scale", scores->scale},
+                 {"zero_nans", zero_nans},
                  {"perm_q", scores->q.perm},
                  {"perm_k", scores->k.perm},
                  {"perm_v", v->perm}};

@@ -2,10 +2,12 @@
 // cache. The transposes around it are only strides.
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/ops/linalg.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
+#include "kernels/linalg/varying_operand.h"
 #include "kernels/simd/reduce.h"
 
 namespace sluice {
@@ -16,8 +18,8 @@ constexpr int64_t kBlockRows = 8 * simd::kGemmTileRows;
 struct Attention {
   // One thread's working memory.
   struct Scratch {
-    float* packed_k;
-    float* packed_v;
+    const float* k;
+    const float* v;
     float* scores;
     float* queries;
     float* scales;
@@ -42,52 +44,56 @@ struct Attention {
 
   absl::Status AttendRange(const KernelContext& context, int64_t begin,
                            int64_t end) const {
-    const int64_t k_size = simd::PackedSize(k.rows, keys());
-    const int64_t v_size = simd::PackedSize(keys(), v.columns);
+    const VaryingOperand k_operand(k, q.rows);
+    const VaryingOperand v_operand(v, q.rows);
+    const int64_t k_size = k_operand.scratch_size();
+    const int64_t v_size = v_operand.scratch_size();
     const int64_t scores_size = block_rows() * keys();
     const int64_t q_size = block_rows() * q.columns;
     ASSIGN_OR_RETURN(
         Tensor memory,
         context.Temporary(DType::kFloat32,
                           {k_size + v_size + scores_size + q_size + keys()}));
-    Scratch scratch = {.packed_k = memory.mutable_data<float>()};
-    scratch.packed_v = scratch.packed_k + k_size;
-    scratch.scores = scratch.packed_v + v_size;
+    float* packed = memory.mutable_data<float>();
+    Scratch scratch = {.scores = packed + k_size + v_size};
     scratch.queries = scratch.scores + scores_size;
     scratch.scales = scratch.queries + q_size;
     std::fill_n(scratch.scales, keys(), scale);
     for (int64_t i = begin; i < end; ++i) {
       const int64_t head = i / blocks();
       if (i == begin || i % blocks() == 0) {
-        simd::PackColumns(context.input(1).data<float>() + k.Offset(head),
-                          k.AsWeights(), 0, keys(), scratch.packed_k);
-        simd::PackColumns(context.input(2).data<float>() + v.Offset(head),
-                          v.AsWeights(), 0, v.columns, scratch.packed_v);
+        scratch.k = k_operand.Load(
+            context.input(1).data<float>() + k.Offset(head), packed);
+        scratch.v = v_operand.Load(
+            context.input(2).data<float>() + v.Offset(head), packed + k_size);
       }
       const int64_t row = i % blocks() * block_rows();
       const int64_t rows = std::min(block_rows(), q.rows - row);
       if (rows <= 0) continue;
-      if (keys() > 0) Score(context, head, row, rows, scratch);
-      simd::Gemm({.a = scratch.scores,
-                  .rows = simd::RowLayout::Matrix(keys(), keys()),
-                  .packed_b = scratch.packed_v,
-                  .columns = v.columns,
-                  .c = context.output().mutable_data<float>() +
-                       out.Offset(head) + row * out.row_stride,
-                  .c_stride = out.row_stride},
-                 {0, rows, 0, v.columns});
+      if (keys() > 0) {
+        k_operand.Multiply(Scores(context, head, row, rows, scratch), rows);
+        ToWeights(scratch.scores, rows);
+      }
+      v_operand.Multiply({.a = scratch.scores,
+                          .rows = simd::RowLayout::Matrix(keys(), keys()),
+                          .packed_b = scratch.v,
+                          .columns = v.columns,
+                          .c = context.output().mutable_data<float>() +
+                               out.Offset(head) + row * out.row_stride,
+                          .c_stride = out.row_stride},
+                         rows);
     }
     return absl::OkStatus();
   }
 
-  // Leaves the weights of some rows in `scratch.scores`.
-  void Score(const KernelContext& context, int64_t head, int64_t row,
-             int64_t rows, const Scratch& scratch) const {
+  // The product that leaves the scores of some rows in `scratch.scores`.
+  simd::GemmArgs Scores(const KernelContext& context, int64_t head, int64_t row,
+                        int64_t rows, const Scratch& scratch) const {
     simd::GemmArgs args = {
         .a = context.input(0).data<float>() + q.Offset(head) +
              row * q.row_stride,
         .rows = simd::RowLayout::Matrix(q.columns, q.row_stride),
-        .packed_b = scratch.packed_k,
+        .packed_b = scratch.k,
         .columns = keys(),
         .c = scratch.scores,
         .c_stride = keys(),
@@ -109,8 +115,16 @@ struct Attention {
         args.epilogue.residual = first;
       }
     }
-    simd::Gemm(args, {0, rows, 0, keys()});
-    softmax(scratch.scores, {rows, keys(), keys(), 1}, scratch.scores);
+    return args;
+  }
+
+  void ToWeights(float* scores, int64_t rows) const {
+    softmax(scores, {rows, keys(), keys(), 1}, scores);
+    if (!zero_nans) return;
+    // The weights of a row share a divisor, so all are NaN or none is.
+    for (; rows > 0; --rows, scores += keys()) {
+      if (std::isnan(*scores)) std::fill_n(scores, keys(), 0.0F);
+    }
   }
 
   Matrices q;
@@ -119,6 +133,7 @@ struct Attention {
   Matrices mask;
   Matrices out;
   float scale;
+  bool zero_nans;
   simd::MapLines softmax = simd::FindFloatReductions().softmax;
 };
 
@@ -133,7 +148,8 @@ absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
       .k = Matrices::Of(context.input(1).dims, attrs.Ints("perm_k")),
       .v = Matrices::Of(context.input(2).dims, attrs.Ints("perm_v")),
       .out = Matrices::Of(context.output().dims, inverse),
-      .scale = static_cast<float>(attrs.Float("scale", 1))};
+      .scale = static_cast<float>(attrs.Float("scale", 1)),
+      .zero_nans = attrs.Bool("zero_nans")};
   Matrices& mask = attention.mask;
   if (context.num_inputs() > 3) {
     mask = Matrices::Of(context.input(3).dims);

@@ -6,6 +6,7 @@
 #include "kernels/linalg/eigen_product.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
+#include "kernels/linalg/varying_operand.h"
 
 namespace sluice {
 namespace {
@@ -53,7 +54,7 @@ struct SingleProduct {
   ops::EpilogueAttrs epilogue;
 };
 
-// A batch of products, each of which packs its own B just before it uses it.
+// A batch of products, each of which loads its own B just before it uses it.
 struct BatchOfProducts {
   absl::Status operator()(const KernelContext& context) const {
     const int64_t count = a.count();
@@ -70,23 +71,25 @@ struct BatchOfProducts {
 
   absl::Status Multiply(const KernelContext& context, int64_t begin,
                         int64_t end, bool split) const {
-    const int64_t packed_size = simd::PackedSize(b.rows, b.columns);
+    const VaryingOperand operand(b, a.rows);
+    const int64_t packed_size = operand.scratch_size();
     const int64_t dense_size = a.has_dense_rows() ? 0 : a.rows * a.columns;
     ASSIGN_OR_RETURN(
         Tensor scratch,
         context.Temporary(DType::kFloat32, {packed_size + dense_size}));
     float* packed = scratch.mutable_data<float>();
     const simd::Epilogue whole = BindEpilogue(epilogue, context);
+    const float* loaded = nullptr;
     for (int64_t i = begin; i < end; ++i) {
       if (i == begin || b.Offset(i) != b.Offset(i - 1)) {
-        simd::PackColumns(context.input(1).data<float>() + b.Offset(i),
-                          b.AsWeights(), 0, b.columns, packed);
+        loaded =
+            operand.Load(context.input(1).data<float>() + b.Offset(i), packed);
       }
       const int64_t at = i * a.rows * b.columns;
       simd::GemmArgs args = {
           .a = context.input(0).data<float>() + a.Offset(i),
           .rows = simd::RowLayout::Matrix(a.columns, a.row_stride),
-          .packed_b = packed,
+          .packed_b = loaded,
           .columns = b.columns,
           .c = context.output().mutable_data<float>() + at,
           .c_stride = b.columns,
@@ -96,11 +99,11 @@ struct BatchOfProducts {
         args.a = packed + packed_size;
         args.rows = simd::RowLayout::Matrix(a.columns, a.columns);
       }
-      if (split) {
+      if (split && operand.is_packed()) {
         RETURN_IF_ERROR(context.Poll());
         ParallelGemm(context, args, a.rows);
       } else {
-        simd::Gemm(args, {0, a.rows, 0, b.columns});
+        operand.Multiply(args, a.rows);
       }
     }
     return absl::OkStatus();
@@ -166,7 +169,8 @@ absl::StatusOr<Kernel> PrepareMatMul(const PrepareContext& context) {
     const GenericProducts products = {a, b, add};
     kernel.cost_ns = products.RowNs() * static_cast<double>(a.count() * a.rows);
     kernel.run = products;
-  } else if (single) {
+  } else if (single && (context.value(0) || context.value(1) ||
+                        VaryingOperand(b, a.rows).is_packed())) {
     // Weights times a column would use one lane. Its transpose, a row times
     // weights, has the same elements.
     const bool swap = b.columns == 1 && context.value(0) != nullptr &&

@@ -147,6 +147,9 @@ void AddAttention(Draft& d, const Term& x) {
   }
   if (d.dice.Percent(50)) scores = f(ops::kAdd, {scores, d.Weights({rows})});
   scores = f(ops::kSoftmax, {scores}, {{"axis", d.dice.OneOf({-1, -1, 2, 1})}});
+  if (d.dice.Percent(30)) {
+    scores = f(ops::kSelect, {d.Add(ops::kIsNan, {scores}), d.Real(0), scores});
+  }
   const Term y = d.Step(v, ops::kMatMul, {scores, v.output});
   d.Keep(Reshaped(d, Transposed(d, y, {1, 0, 2}), x.shape));
 }

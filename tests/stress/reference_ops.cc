@@ -420,6 +420,12 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     {&ops::kLogicalOr, BINARY(x + y)},
     {&ops::kLess, BINARY(x < y, DType::kBool)},
     {&ops::kEqual, BINARY(x == y, DType::kBool)},
+    {&ops::kIsNan,
+     [](const Call& c) -> Values {
+       return {Make(DType::kBool, c[0].shape, [&](const Shape& i) {
+         return static_cast<double>(std::isnan(At(c[0], i)));
+       })};
+     }},
     {&ops::kDiv,
      [](const Call& c) -> Values {
        RequireDivisor(c[1]);

@@ -236,5 +236,23 @@ TEST_F(ProductFusionTest, AttentionTakesItsTransposesScalesAndMask) {
   }
 }
 
+TEST_F(ProductFusionTest, AttentionTakesZerosForNansAndNoOtherValue) {
+  const auto attend = [&](int64_t keys, float fill) {
+    // Rows that are all masked, hold a NaN, hold infinity, and are ordinary.
+    std::vector<float> mask(4 * keys);
+    std::fill_n(mask.begin(), keys, -kInfinity);
+    mask[2 * keys - 1] = std::numeric_limits<float>::quiet_NaN();
+    mask[3 * keys - 1] = kInfinity;
+    Output y = Do(ops::kMatMul, {Feed({2, 4, 3}), Feed({2, 3, keys})});
+    y = Do(ops::kAdd, {y, Feed(Make<float>({4, keys}, mask))});
+    y = Do(ops::kSoftmax, {y});
+    y = Do(ops::kSelect, {Do(ops::kIsNan, {y}), Number(fill), y});
+    return Fused(Do(ops::kMatMul, {y, Feed({2, keys, 5})}));
+  };
+  EXPECT_EQ(attend(3, 0), "Attention");
+  EXPECT_EQ(attend(50, 0), "Attention");
+  EXPECT_NE(attend(3, 1).find("Select"), std::string::npos);
+}
+
 }  // namespace
 }  // namespace sluice

@@ -166,6 +166,24 @@ TEST(MatMulTest, BroadcastsAndTransposesInEveryDType) {
   }
 }
 
+TEST(MatMulTest, ARowOrTwoMatchANaiveLoopWhereverBLies) {
+  for (int seed = 0; seed < 80; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Shape batch(dice.Roll(0, 1), 3);
+    const int64_t depth = dice.Pick({1, 7, 16, 37});
+    const int64_t columns = dice.Pick({1, 8, 29, 64, 123, 251});
+    Case test = {&ops::kMatMul};
+    const Operand a = AddPermuted(
+        dice, kFloat, Matrix(batch, dice.Roll(1, 2), depth), "perm_a", test);
+    const Operand b = AddPermuted(dice, kFloat, Matrix(batch, depth, columns),
+                                  "perm_b", test);
+    test = Expecting(test, Multiply(a, b, batch));
+    AddEpilogue(dice, test);
+    Check(test);
+  }
+}
+
 TEST(MatMulTest, TransposeFlagsSwapTheLastTwoDimensions) {
   const Tensor a = Make<float>({3, 2}, {1, 2, 3, 4, 5, 6});
   const Tensor b = Make<float>({1, 3}, {1, 10, 100});
@@ -291,7 +309,7 @@ TEST(AttentionTest, MatchesItsDefinition) {
     Dice dice(seed);
     const Shape batch = {dice.Roll(1, 2), dice.Roll(1, 3)};
     const Shape shared = {batch[0], dice.Flip() ? 1 : batch[1]};
-    const int64_t rows = dice.Pick({1, 5, 8, 50});
+    const int64_t rows = dice.Pick({1, 2, 5, 8, 50});
     const int64_t depth = dice.Pick({1, 8, 11});
     const int64_t keys = dice.Pick({0, 1, 6, 16, 35});
     Case test = {&ops::kAttention, {{"scale", 0.5}}};
