@@ -13,9 +13,9 @@
 namespace sluice {
 namespace {
 
-// Bytes multiply about three times as fast as floats.
+// Bytes multiply 1.5 to 4 times as fast as floats, depending on the processor.
 double IntegerProductNs(int64_t rows, const simd::WeightLayout& b) {
-  return ProductNs(rows, b.taps * b.depth, b.columns) / 3;
+  return ProductNs(rows, b.taps * b.depth, b.columns) / 2;
 }
 
 // What to XOR into the bytes of `dtype` to make them `wanted`.
@@ -123,41 +123,41 @@ absl::Status Multiply(const KernelContext& context, const IntegerWeights& b,
   RETURN_IF_ERROR(context.Poll());
   const int64_t rows = product.rows;
   const int64_t columns = b.layout().columns;
-  const int64_t row_size = simd::PaddedDepth(b.depth());
+  const int64_t panel = simd::GemmPanelColumns();
+  const int64_t row_words = simd::IntegerRowWords(b.depth());
   ASSIGN_OR_RETURN(Tensor a,
-                   context.Temporary(DType::kUint8, {rows, row_size}));
+                   context.Temporary(DType::kUint32, {rows, row_words}));
   ASSIGN_OR_RETURN(
-      Tensor zeros,
-      context.Temporary(DType::kInt32,
-                        {rows + columns + simd::kIntegerPanelColumns}));
-  int32_t* a_zero = zeros.mutable_data<int32_t>();
+      Tensor offsets,
+      context.Temporary(DType::kInt32, {2 * rows + columns + panel}));
+  int32_t* a_zero = offsets.mutable_data<int32_t>();
+  int32_t* a_sum = a_zero + rows;
+  int32_t* b_zero = a_sum + rows;
   ReadZeroPoints(context, 0, product.first_a_zero, rows, a_zero);
-  ReadZeroPoints(context, 1, product.matrix * columns, columns, a_zero + rows);
-  std::fill_n(a_zero + rows + columns, simd::kIntegerPanelColumns, 0);
-  const auto copy_rows = [&](int64_t begin, int64_t end) {
+  ReadZeroPoints(context, 1, product.matrix * columns, columns, b_zero);
+  std::fill_n(b_zero + columns, panel, 0);
+  const auto pack_rows = [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
-      uint8_t* to = a.mutable_data<uint8_t>() + row * row_size;
-      product.copy_row(row, to);
-      std::fill(to + b.depth(), to + row_size, 0);
+      uint32_t* to = a.mutable_data<uint32_t>() + row * row_words;
+      if (b.depth() > 0) product.copy_row(row, reinterpret_cast<uint8_t*>(to));
+      a_sum[row] = static_cast<int32_t>(simd::PackIntegerRow(b.depth(), to) -
+                                        b.depth() * a_zero[row]);
     }
   };
-  if (row_size > 0) {
-    context.ParallelFor(rows, 5 + static_cast<double>(row_size) / 16,
-                        copy_rows);
-  }
+  context.ParallelFor(rows, static_cast<double>(row_words) / 4, pack_rows);
   const simd::IntegerGemmArgs args = {
-      .a = a.data<uint8_t>(),
+      .a = a.data<uint32_t>(),
       .depth = b.depth(),
       .packed_b = packed.data<int32_t>() + product.matrix * packed.dim(1),
       .a_zero = a_zero,
-      .b_zero = a_zero + rows,
+      .a_sum = a_sum,
+      .b_zero = b_zero,
       .c = product.c,
       .c_stride = product.c_stride,
       .epilogue = product.epilogue};
   ForEachBlock(
       context,
-      {rows, b.depth(), columns, simd::kIntegerPanelColumns,
-       IntegerProductNs(rows, b.layout())},
+      {rows, b.depth(), columns, panel, IntegerProductNs(rows, b.layout())},
       [&](const simd::GemmBlock& block) { simd::IntegerGemm(args, block); });
   return absl::OkStatus();
 }

@@ -1,7 +1,6 @@
 #include "kernels/simd/integer_gemm.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 
@@ -18,69 +17,93 @@ namespace {
 using Ints = hn::ScalableTag<int32_t>;
 using Quads = hn::Vec<Ints>;
 
-constexpr int kVectors = HWY_TARGET <= HWY_AVX3 ? 4 : 2;
-constexpr int kTileRows = 4;
-constexpr int64_t kTileColumns = kVectors * kLanes;
-constexpr int64_t kBlockRows = 128;
+constexpr int64_t kBlockRows = 16 * kGemmTileRows;
 
-// Adds to each lane the dot product of its four unsigned bytes in `a` and its
-// four signed bytes in `b`.
-template <bool kVnni>
+// Without an instruction that multiplies bytes exactly, the even and the odd
+// bytes of each quad are multiplied apart, as pairs of 16-bit numbers.
+bool MultipliesQuads() {
+#if HWY_TARGET <= HWY_AVX3
+  return __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+// These targets widen the weights only when they multiply.
+HWY_INLINE Quads PairsOf(Quads b, bool odd) {
+  return odd ? b : hn::ShiftLeft<8>(b);
+}
+HWY_INLINE Quads AddPairDots(Quads a, Quads b, Quads sum) {
+  const Quads low = hn::Mul(hn::And(a, hn::Set(Ints(), 0xFF)),
+                            hn::ShiftRight<24>(hn::ShiftLeft<16>(b)));
+  const Quads high = hn::Mul(hn::ShiftRight<16>(a), hn::ShiftRight<24>(b));
+  return hn::Add(sum, hn::Add(low, high));
+}
+#else
+using Shorts = hn::Repartition<int16_t, Ints>;
+
+HWY_INLINE Quads PairsOf(Quads b, bool odd) {
+  const auto bytes = hn::BitCast(Shorts(), b);
+  return hn::BitCast(Ints(),
+                     hn::ShiftRight<8>(odd ? bytes : hn::ShiftLeft<8>(bytes)));
+}
+HWY_INLINE Quads AddPairDots(Quads a, Quads b, Quads sum) {
+  Quads rest = hn::Zero(Ints());
+  const Quads dots = hn::ReorderWidenMulAccumulate(
+      Ints(), hn::BitCast(Shorts(), a), hn::BitCast(Shorts(), b),
+      hn::Zero(Ints()), rest);
+  return hn::Add(sum, hn::RearrangeToOddPlusEven(dots, rest));
+}
+#endif
+
+// Adds to each lane the dot product of its unsigned bytes in `a` and its signed
+// bytes in `b`: four of them with kQuads, and otherwise a pair.
+template <bool kQuads>
 HWY_INLINE Quads AddDots(Quads a, Quads b, Quads sum) {
 #if HWY_TARGET <= HWY_AVX3
-  if constexpr (kVnni) {
+  if constexpr (kQuads) {
     // Highway 1.0 has no such operation.
     asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     return sum;
   }
 #endif
-#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
-  for (int shift = 0; shift < 32; shift += 8) {
-    const Quads x =
-        hn::And(hn::ShiftRightSame(a, shift), hn::Set(Ints(), 0xFF));
-    const Quads y = hn::ShiftRight<24>(hn::ShiftLeftSame(b, 24 - shift));
-    sum = hn::Add(sum, hn::Mul(x, y));
-  }
-  return sum;
-#else
-  const hn::Repartition<int16_t, Ints> d16;
-  const auto x = hn::BitCast(d16, a);
-  const auto y = hn::BitCast(d16, b);
-  const auto low_byte = hn::Set(d16, 0xFF);
-  Quads rest = hn::Zero(Ints());
-  Quads dots = hn::ReorderWidenMulAccumulate(
-      Ints(), hn::And(x, low_byte), hn::ShiftRight<8>(hn::ShiftLeft<8>(y)),
-      hn::Zero(Ints()), rest);
-  dots = hn::ReorderWidenMulAccumulate(Ints(),
-                                       hn::And(hn::ShiftRight<8>(x), low_byte),
-                                       hn::ShiftRight<8>(y), dots, rest);
-  return hn::Add(sum, hn::RearrangeToOddPlusEven(dots, rest));
-#endif
+  return AddPairDots(a, b, sum);
 }
 
-// `row_sums` are those of A less its zero points.
-template <int kRows, bool kVnni>
-void MultiplyTile(const IntegerGemmArgs& args, int64_t row, int64_t column,
-                  int64_t columns, const int32_t* row_sums) {
+template <int kRows, bool kQuads>
+HWY_NOINLINE void MultiplyTile(const IntegerGemmArgs& args, int64_t row,
+                               int64_t column, int64_t columns) {
   const Ints d;
-  const int64_t depth = PaddedDepth(args.depth);
-  const uint8_t* a = args.a + row * depth;
-  const int32_t* column_sums =
-      args.packed_b + column / kIntegerPanelColumns * IntegerPanelWords(depth) +
-      column % kIntegerPanelColumns;
-  Quads sums[kRows][kVectors];
+  const int64_t quads = PaddedDepth(args.depth) / 4;
+  const int64_t row_words = IntegerRowWords(args.depth);
+  const uint32_t* a = args.a + row * row_words;
+  const int32_t* column_sums = args.packed_b + column * (1 + quads);
+  const uintptr_t panel_bytes = (1 + quads) * kPanelColumns * sizeof(int32_t);
+  Quads sums[kRows][kPanelVectors];
   SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
     SLUICE_UNROLL for (Quads& sum : sums[r]) sum = hn::Zero(d);
   }
-  const int32_t* b = column_sums;
-  for (int64_t k = 0; k < depth; k += 4) {
-    b += kIntegerPanelColumns;
-    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-      int32_t quad = 0;
-      std::memcpy(&quad, a + r * depth + k, sizeof(quad));
-      SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sums[r][v] = AddDots<kVnni>(hn::Set(d, quad),
-                                    hn::LoadU(d, b + v * kLanes), sums[r][v]);
+  SLUICE_UNROLL for (int half = 0; half < (kQuads ? 1 : 2);
+                     ++half, a += quads) {
+    const int32_t* b = column_sums;
+    for (int64_t k = 0; k < quads; ++k) {
+      b += kPanelColumns;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the next panel may not
+      // exist.
+      __builtin_prefetch(reinterpret_cast<const void*>(
+                             reinterpret_cast<uintptr_t>(b) + panel_bytes),
+                         0, 2);
+      Quads weights[kPanelVectors];
+      SLUICE_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+        weights[v] = hn::LoadU(d, b + v * kLanes);
+        if (!kQuads) weights[v] = PairsOf(weights[v], half == 1);
+      }
+      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Quads x = hn::Set(d, static_cast<int32_t>(a[r * row_words + k]));
+        SLUICE_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+          sums[r][v] = AddDots<kQuads>(x, weights[v], sums[r][v]);
+        }
       }
     }
   }
@@ -88,7 +111,7 @@ void MultiplyTile(const IntegerGemmArgs& args, int64_t row, int64_t column,
   const bool scaled = args.epilogue.scale != nullptr;
   auto* c = static_cast<float*>(args.c);
   const int64_t at = row * args.c_stride + column;
-  SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+  SLUICE_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
     const int64_t j = v * kLanes;
     if (j >= columns) break;
     const Quads column_sum = hn::LoadU(d, column_sums + j);
@@ -97,7 +120,7 @@ void MultiplyTile(const IntegerGemmArgs& args, int64_t row, int64_t column,
     SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
       const Quads excess =
           hn::Add(hn::Mul(hn::Set(d, args.a_zero[row + r]), column_sum),
-                  hn::Mul(hn::Set(d, row_sums[r]), b_zero));
+                  hn::Mul(hn::Set(d, args.a_sum[row + r]), b_zero));
       const Quads exact = hn::Sub(sums[r][v], excess);
       results[r] = scaled ? hn::ConvertTo(Floats(), exact)
                           : hn::BitCast(Floats(), exact);
@@ -117,52 +140,45 @@ void MultiplyTile(const IntegerGemmArgs& args, int64_t row, int64_t column,
   }
 }
 
-int32_t SumRow(const IntegerGemmArgs& args, int64_t row) {
-  const uint8_t* a = args.a + row * PaddedDepth(args.depth);
-  uint64_t sum = 0;
-  int64_t k = 0;
-#if HWY_TARGET != HWY_SCALAR
-  const hn::ScalableTag<uint8_t> d8;
-  const hn::ScalableTag<uint64_t> d64;
-  auto sums = hn::Zero(d64);
-  for (; k + 4 * kLanes <= args.depth; k += 4 * kLanes) {
-    sums = hn::Add(sums, hn::SumsOf8(hn::LoadU(d8, a + k)));
+// Covers rows [row, end) of a panel with tiles of kRows, then of fewer.
+template <int kRows, bool kQuads>
+void MultiplyPanel(const IntegerGemmArgs& args, int64_t row, int64_t end,
+                   int64_t column, int64_t columns) {
+  for (; row + kRows <= end; row += kRows) {
+    MultiplyTile<kRows, kQuads>(args, row, column, columns);
   }
-  sum = hn::GetLane(hn::SumOfLanes(d64, sums));
-#endif
-  for (; k < args.depth; ++k) sum += a[k];
-  return static_cast<int32_t>(sum - args.depth * args.a_zero[row]);
-}
-
-template <bool kVnni>
-void MultiplyBlock(const IntegerGemmArgs& args, const GemmBlock& block) {
-  std::array<int32_t, kBlockRows> sums;
-  for (int64_t top = block.row_begin; top < block.row_end; top += kBlockRows) {
-    const int64_t rows = std::min(kBlockRows, block.row_end - top);
-    for (int64_t r = 0; r < rows; ++r) sums[r] = SumRow(args, top + r);
-    for (int64_t column = block.column_begin; column < block.column_end;
-         column += kTileColumns) {
-      const int64_t columns = std::min(kTileColumns, block.column_end - column);
-      int64_t r = 0;
-      for (; r + kTileRows <= rows; r += kTileRows) {
-        MultiplyTile<kTileRows, kVnni>(args, top + r, column, columns,
-                                       &sums[r]);
-      }
-      for (; r < rows; ++r) {
-        MultiplyTile<1, kVnni>(args, top + r, column, columns, &sums[r]);
-      }
-    }
+  if constexpr (kRows > 1) {
+    MultiplyPanel<kRows / 2, kQuads>(args, row, end, column, columns);
   }
 }
 
 void MultiplyBytes(const IntegerGemmArgs& args, const GemmBlock& block) {
-#if HWY_TARGET <= HWY_AVX3
-  if (__builtin_cpu_supports("avx512vnni")) {
-    MultiplyBlock<true>(args, block);
-    return;
+  const auto multiply = MultipliesQuads() ? MultiplyPanel<kGemmTileRows, true>
+                                          : MultiplyPanel<kGemmTileRows, false>;
+  for (int64_t top = block.row_begin; top < block.row_end; top += kBlockRows) {
+    for (int64_t column = block.column_begin; column < block.column_end;
+         column += kPanelColumns) {
+      multiply(args, top, std::min(top + kBlockRows, block.row_end), column,
+               std::min(kPanelColumns, block.column_end - column));
+    }
   }
-#endif
-  MultiplyBlock<false>(args, block);
+}
+
+// For pairs, the even bytes stay where they are and the odd ones follow.
+uint32_t PackRow(int64_t depth, uint32_t* row) {
+  constexpr uint32_t kEvenBytes = 0x00FF00FF;
+  const int64_t quads = PaddedDepth(depth) / 4;
+  std::memset(reinterpret_cast<char*>(row) + depth, 0, 4 * quads - depth);
+  const uint32_t kept = MultipliesQuads() ? UINT32_MAX : kEvenBytes;
+  uint32_t sum = 0;
+  for (int64_t k = 0; k < quads; ++k) {
+    const uint32_t odd = row[k] >> 8 & kEvenBytes;
+    const uint32_t pairs = (row[k] & kEvenBytes) + odd;
+    sum += (pairs & 0xFFFF) + (pairs >> 16);
+    row[k] &= kept;
+    row[quads + k] = odd;
+  }
+  return sum;
 }
 
 }  // namespace
@@ -173,22 +189,32 @@ HWY_AFTER_NAMESPACE();
 namespace sluice::simd {
 
 HWY_EXPORT(MultiplyBytes);
+HWY_EXPORT(PackRow);
+
+int64_t IntegerPackedWords(int64_t depth, int64_t columns) {
+  const int64_t width = GemmPanelColumns();
+  return CeilDiv(columns, width) * width * (1 + PaddedDepth(depth) / 4);
+}
+
+uint32_t PackIntegerRow(int64_t depth, uint32_t* row) {
+  return HWY_DYNAMIC_DISPATCH(PackRow)(depth, row);
+}
 
 void PackIntegerColumns(const uint8_t* b, uint8_t flip,
                         const WeightLayout& layout, int32_t* packed) {
   const int64_t depth = layout.taps * layout.depth;
+  const int64_t width = GemmPanelColumns();
   std::fill_n(packed, IntegerPackedWords(depth, layout.columns), 0);
   for (int64_t first = 0; first < layout.columns;
-       first += kIntegerPanelColumns, packed += IntegerPanelWords(depth)) {
-    const int64_t columns =
-        std::min(kIntegerPanelColumns, layout.columns - first);
+       first += width, packed += IntegerPackedWords(depth, width)) {
+    const int64_t columns = std::min(width, layout.columns - first);
     auto* sums = reinterpret_cast<uint32_t*>(packed);
-    auto* quads = reinterpret_cast<int8_t*>(packed + kIntegerPanelColumns);
+    auto* quads = reinterpret_cast<int8_t*>(packed + width);
     for (int64_t k = 0; k < depth; ++k) {
       const uint8_t* from = b + k / layout.depth * layout.tap_stride +
                             k % layout.depth * layout.depth_stride +
                             first * layout.column_stride;
-      int8_t* to = quads + k / 4 * 4 * kIntegerPanelColumns + k % 4;
+      int8_t* to = quads + k / 4 * 4 * width + k % 4;
       for (int64_t j = 0; j < columns; ++j) {
         to[4 * j] = static_cast<int8_t>(from[j * layout.column_stride] ^ flip);
         sums[j] += to[4 * j];

@@ -265,7 +265,7 @@ TEST(IntegerMatMulTest, IsExactForAllSignsAndZeroPoints) {
     };
     Case test = {&ops::kIntegerMatMul};
     test.inputs = {
-        bytes(Matrix(a_batch, large ? 140 : dice.Roll(1, 9), depth)),
+        bytes(Matrix(a_batch, large ? 140 : dice.Roll(1, 11), depth)),
         bytes(Matrix(b_batch, depth,
                      large ? 100 + 60 * seed : dice.Pick({1, 17, 65})))};
     Operand a = Plain(test.inputs[0]);
