@@ -37,19 +37,16 @@ struct Rows {
 // which it stopped.
 template <int kTaps, int kStride, bool kAtEdge>
 HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
-                               int64_t x, int64_t count) {
+                               int64_t x, int64_t count,
+                               int64_t first_channel) {
   constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
   const int64_t channels = args.channels;
   const int64_t start = args.x.Start(x);
   const auto width = static_cast<uint64_t>(args.x.input);
-  // Without masks the last vector overlaps the one before, whose channels it
-  // computes again, unless that has overwritten their residual.
-  const bool covers_all =
-      FirstLanes::kIsFree ||
-      (channels >= kLanes && args.epilogue.residual != args.output);
-  const int64_t end = covers_all ? channels : channels - channels % kLanes;
-  for (int64_t next = 0; next < end; next += kLanes) {
-    const int64_t c = FirstLanes::kIsFree ? next : std::min(next, end - kLanes);
+  const int64_t end =
+      channels -
+      (FirstLanes::kIsFree ? 0 : (channels - first_channel) % kLanes);
+  for (int64_t c = first_channel; c < end; c += kLanes) {
     const FirstLanes lanes(FirstLanes::kIsFree ? channels - c : kLanes);
     Vector sums[kPixels];
     SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
@@ -110,15 +107,17 @@ void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
 
 template <int kTaps, int kStride>
 int64_t SumCommonWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
-                         int64_t count) {
+                         int64_t count, int64_t first_channel) {
   const bool inside = count == kPixels && args.x.Start(x) + kTaps / 2 >= 0 &&
                       args.x.Start(x + kPixels - 1) + kTaps / 2 < args.x.input;
-  return inside ? SumAdjacent<kTaps, kStride, false>(args, rows, x, count)
-                : SumAdjacent<kTaps, kStride, true>(args, rows, x, count);
+  return inside ? SumAdjacent<kTaps, kStride, false>(args, rows, x, count,
+                                                     first_channel)
+                : SumAdjacent<kTaps, kStride, true>(args, rows, x, count,
+                                                    first_channel);
 }
 
 using CommonSum = int64_t (*)(const DepthwiseArgs&, const Rows&, int64_t,
-                              int64_t);
+                              int64_t, int64_t);
 
 CommonSum FindCommonSum(const WindowAxis& x) {
   if (x.dilation > 1 || x.stride > 2) return nullptr;
@@ -153,7 +152,12 @@ void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
   const CommonSum common = FindCommonSum(args.x);
   for (int64_t x = x_begin; x < x_end; x += kPixels) {
     const int64_t count = std::min<int64_t>(kPixels, x_end - x);
-    const int64_t done = common == nullptr ? 0 : common(args, rows, x, count);
+    int64_t done = common == nullptr ? 0 : common(args, rows, x, count, 0);
+    // A ragged last vector may overlap the one before and compute its channels
+    // again, unless that has overwritten their residual.
+    if (0 < done && done < channels && args.epilogue.residual != args.output) {
+      done = common(args, rows, x, count, channels - kLanes);
+    }
     if (done < channels) SumAnyWindows(args, rows, x, count, done);
     if (RunsAfterStore(args.epilogue.activation)) {
       Activate(args.epilogue.activation,
