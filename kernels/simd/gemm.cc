@@ -107,7 +107,6 @@ HWY_INLINE void MultiplyTile(const Tile& tile) {
     const float* a[kRows];
     SLUICE_UNROLL for (int r = 0; r < kRows; ++r) a[r] = tile.rows[r] + offset;
     for (int64_t k = 0; k < depth; ++k, b += kVectors * kLanes) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
       prefetch += kCacheLine;
       Vector weights[kVectors];

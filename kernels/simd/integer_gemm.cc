@@ -89,8 +89,7 @@ HWY_NOINLINE void MultiplyTile(const IntegerGemmArgs& args, int64_t row,
     const int32_t* b = column_sums;
     for (int64_t k = 0; k < quads; ++k) {
       b += kPanelColumns;
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): the next panel may not
-      // exist.
+      // An address, as the next panel may not exist.
       __builtin_prefetch(reinterpret_cast<const void*>(
                              reinterpret_cast<uintptr_t>(b) + panel_bytes),
                          0, 2);
