@@ -12,7 +12,7 @@ namespace sluice {
 // Tap `t` of the window at output position `o` reads input position
 // `Start(o) + t * dilation`, which is padding unless it is in [0, input).
 struct WindowAxis {
-  struct Taps {
+  struct Range {
     int64_t begin = 0;
     int64_t end = 0;
     int64_t size() const { return end - begin; }
@@ -30,9 +30,9 @@ struct WindowAxis {
   int64_t Span() const { return (taps - 1) * dilation + 1; }
 
   // The taps of the window at `o` that read a position in [low, high).
-  Taps TapsWithin(int64_t o, int64_t low, int64_t high) const {
+  Range TapsWithin(int64_t o, int64_t low, int64_t high) const {
     const int64_t start = Start(o);
-    Taps within = {0, taps};
+    Range within = {0, taps};
     if (start < low) within.begin = (low - start + dilation - 1) / dilation;
     if (start + Span() > high) {
       within.end = (high - start + dilation - 1) / dilation;
@@ -40,7 +40,19 @@ struct WindowAxis {
     within.end = std::max(within.begin, within.end);
     return within;
   }
-  Taps TapsInside(int64_t o) const { return TapsWithin(o, 0, input); }
+  Range TapsInside(int64_t o) const { return TapsWithin(o, 0, input); }
+
+  // The output positions at which `tap` reads a position in [low, high).
+  Range OutputsWithin(int64_t tap, int64_t low, int64_t high) const {
+    const auto first_at = [&](int64_t position) {
+      const int64_t distance = position + pad_before - tap * dilation;
+      return std::clamp<int64_t>((distance + stride - 1) / stride, 0, output);
+    };
+    return {first_at(low), first_at(high)};
+  }
+  Range OutputsInside(int64_t tap) const {
+    return OutputsWithin(tap, 0, input);
+  }
 };
 
 // Depth, height and width. Windows of fewer dimensions use the last axes.

@@ -16,16 +16,6 @@ namespace {
 // Long rows, as in one dimension, are divided among threads too.
 constexpr int64_t kSegmentPixels = 768;
 
-// The image positions that `tap` sends to result positions [begin, end).
-WindowAxis::Taps Sources(const WindowAxis& axis, int64_t tap, int64_t begin,
-                         int64_t end) {
-  const auto first_at = [&](int64_t position) {
-    const int64_t distance = position + axis.pad_before - tap * axis.dilation;
-    return std::clamp<int64_t>(CeilDiv(distance, axis.stride), 0, axis.output);
-  };
-  return {first_at(begin), first_at(end)};
-}
-
 struct ConvTranspose {
   // Pixels of the image, and the first of the result's that they add to.
   struct Run {
@@ -67,13 +57,13 @@ struct ConvTranspose {
     const int64_t at_z = row / y.input % z.input;
     const int64_t at_y = row % y.input;
     for (int64_t line = 0; line < z.taps * y.taps; ++line) {
-      const auto from_z = Sources(z, line / y.taps, at_z, at_z + 1);
-      const auto from_y = Sources(y, line % y.taps, at_y, at_y + 1);
+      const auto from_z = z.OutputsWithin(line / y.taps, at_z, at_z + 1);
+      const auto from_y = y.OutputsWithin(line % y.taps, at_y, at_y + 1);
       if (from_z.size() == 0 || from_y.size() == 0) continue;
       const int64_t from_row =
           (image * z.output + from_z.begin) * y.output + from_y.begin;
       for (int64_t tap = 0; tap < x.taps; ++tap) {
-        const auto from_x = Sources(x, tap, left, right);
+        const auto from_x = x.OutputsWithin(tap, left, right);
         if (from_x.size() == 0) continue;
         AddRun(context, weights,
                {.tap = line * x.taps + tap,

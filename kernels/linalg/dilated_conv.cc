@@ -14,25 +14,10 @@ namespace {
 constexpr int64_t kBandPixels = 240;
 constexpr int64_t kFilterFloats = int64_t{32} * 1024;
 
-struct Range {
-  int64_t begin;
-  int64_t end;
-};
-
-// The output positions at which `tap` reads the input; perhaps end < begin.
-Range OutputsInside(const WindowAxis& axis, int64_t tap) {
-  const int64_t first = axis.Start(0) + tap * axis.dilation;
-  const auto reaching = [&](int64_t position) {
-    return CeilDiv(std::max<int64_t>(position - first, 0), axis.stride);
-  };
-  return {reaching(0), std::min(reaching(axis.input), axis.output)};
-}
-
 double ShareInside(const WindowAxis& axis) {
   double inside = 0;
   for (int64_t tap = 0; tap < axis.taps; ++tap) {
-    const auto [begin, end] = OutputsInside(axis, tap);
-    inside += static_cast<double>(std::max<int64_t>(end - begin, 0));
+    inside += static_cast<double>(axis.OutputsInside(tap).size());
   }
   return inside / static_cast<double>(axis.taps) /
          static_cast<double>(axis.output);
@@ -89,7 +74,7 @@ struct DilatedConv {
               const simd::GemmBlock& block) const {
     const auto& [z, y, x] = geometry.window;
     const int64_t channels = geometry.in_channels;
-    const Range inside = OutputsInside(x, tap % x.taps);
+    const WindowAxis::Range inside = x.OutputsInside(tap % x.taps);
     simd::GemmArgs args = whole;
     args.rows = simd::RowLayout::Matrix(channels, x.stride * channels);
     for (int64_t line = block.row_begin / x.output;

@@ -60,7 +60,7 @@ struct Pool {
   // Narrows `pixel` to output position `at` of one axis.
   void Place(int i, int64_t at, int64_t stride, Pixel& pixel) const {
     const WindowAxis& axis = geometry.window[i];
-    const WindowAxis::Taps taps = axis.TapsInside(at);
+    const WindowAxis::Range taps = axis.TapsInside(at);
     pixel.grid.counts[i] = taps.size();
     pixel.grid.strides[i] = axis.dilation * stride;
     if (taps.size() > 0) {

@@ -134,7 +134,7 @@ void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
                  int64_t x_end) {
   const int64_t channels = args.channels;
   const int64_t y = row % args.y.output;
-  const WindowAxis::Taps taps = args.y.TapsInside(y);
+  const WindowAxis::Range taps = args.y.TapsInside(y);
   const int64_t row_size = args.x.input * channels;
   Rows rows = {.filter = args.filter,
                .count = taps.size(),
