@@ -65,13 +65,13 @@ class KernelContext {
   absl::StatusOr<Tensor> Retain(const Tensor& tensor) const;
 
   // Calls `body` on disjoint ranges that cover [0, count), on several threads
-  // if the work is worth it. Results must not depend on the ranges. Once the
-  // run has failed, ranges may be left out.
+  // if the work is worth it. Results must not depend on the ranges. If the run
+  // fails meanwhile, it throws Interrupted (pacer.h) rather than return.
   void ParallelFor(int64_t count, double item_ns,
                    KernelHost::Range body) const {
     host_.ParallelFor(count, item_ns, body);
   }
-  // An error once the run is cancelled or late. For long serial loops.
+  // An error once the run is cancelled or late. See also Pacer.
   absl::Status Poll() const { return host_.Poll(); }
 
   KernelHost& host() const { return host_; }
@@ -83,7 +83,7 @@ class KernelContext {
   Tensor* outputs_;
 };
 
-// A prepared kernel. It may throw std::bad_alloc and nothing else.
+// A prepared kernel. It may throw std::bad_alloc and Interrupted only.
 struct Kernel {
   // Computes output 0 from inputs 0 and 1 (or 0 twice). It cannot fail.
   using Direct = void (*)(const void* a, const void* b, void* out, size_t n);

@@ -8,6 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 namespace {
@@ -149,6 +150,8 @@ void Executor::Drain(ReadyStrand strand) noexcept {
       next.pop_back();
       if (heavy) HandOff(ready);
     }
+  } catch (const Interrupted&) {
+    return;  // Whoever stopped the run has recorded why.
   } catch (const std::exception& error) {
     FailOn(error);
   }
@@ -186,10 +189,15 @@ void Executor::ParallelFor(int64_t count, double item_ns, Range body) {
              [&](int64_t begin, int64_t end) {
                try {
                  if (MayContinue()) body(begin, end);
+               } catch (const Interrupted&) {
+                 return;  // It is thrown again below, on the kernel's thread.
                } catch (const std::bad_alloc&) {
                  failed_.store(true, std::memory_order_relaxed);
                }
              });
+  // A range is left unfinished only by a thread that has seen the failure, and
+  // this one has waited for them all.
+  if (failed()) throw Interrupted();
 }
 
 absl::Status Executor::Poll() {

@@ -11,6 +11,7 @@
 #include "graph/ops/array.h"
 #include "graph/ops/array_geometry.h"
 #include "kernels/array/elements.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 namespace array {
@@ -237,10 +238,12 @@ absl::StatusOr<Kernel> PrepareGatherFrom(const PrepareContext& p) {
       .run =
           [places = JoinedPlaces<Places>(p),
            mover = Mover(p.output().dtype)](const KernelContext& c) {
+            Pacer pacer(c);
             return places.ForEach(
-                c.input(1),
-                [mover, x = c.input(0).data(), y = c.output().mutable_data()](
-                    int64_t from, int64_t to, int64_t length) {
+                c.input(1), [&pacer, mover, x = c.input(0).data(),
+                             y = c.output().mutable_data()](
+                                int64_t from, int64_t to, int64_t length) {
+                  pacer.Spend(length);
                   mover.Copy(x, from, y, to, length);
                 });
           },
@@ -308,7 +311,9 @@ absl::StatusOr<Kernel> PrepareScatter(const PrepareContext& p) {
     CopyUnlessInPlace(c);
     const void* u = updates->data();
     void* y = c.output().mutable_data();
+    Pacer pacer(c);
     return places.ForEach(*indices, [&](int64_t to, int64_t from, int64_t n) {
+      pacer.Spend(n);
       if (mode == ScatterMode::kAssign) return mover.Copy(u, from, y, to, n);
       combine(mover.At(u, from), mover.At(y, to), n, mode);
     });
@@ -329,7 +334,9 @@ absl::Status Partition(const KernelContext& c, Shape shape, int parts) {
   }
   const Mover mover(x.dtype());
   const int64_t length = NumElements(ops::DimsFrom(shape, 1));
+  Pacer pacer(c);
   for (int64_t i = 0; i < rows; ++i) {
+    pacer.Spend(length);
     const int part = static_cast<int>(partitions[i]);
     mover.Copy(x.data(), i * length, c.output(part).mutable_data(),
                counts[part]++ * length, length);
@@ -360,9 +367,11 @@ absl::Status Stitch(const KernelContext& c, Shape shape) {
   void* y = c.output().mutable_data();
   mover.Fill(nullptr, y, 0, c.output().size());
   const int64_t length = NumElements(ops::DimsFrom(shape, 1));
+  Pacer pacer(c);
   for (int i = 0; i < n; ++i) {
     const Indices indices(c.input(i));
     for (int64_t k = 0; k < c.input(i).size(); ++k) {
+      pacer.Spend(length);
       mover.Copy(c.input(n + i).data(), k * length, y, indices[k] * length,
                  length);
     }

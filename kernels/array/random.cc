@@ -12,6 +12,7 @@
 #include "graph/ops/array.h"
 #include "graph/ops/array_geometry.h"
 #include "kernels/array/elements.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 namespace array {
@@ -91,11 +92,14 @@ absl::StatusOr<Kernel> PrepareScrambleSeed(const PrepareContext&) {
   }};
 }
 
+constexpr int64_t kDrawNs = 4;
+
 using Draw = absl::Status (*)(const KernelContext&, Generator&);
 
 absl::StatusOr<Kernel> Drawing(const PrepareContext& p, Draw draw) {
   if (!draw) return p.UnsupportedDType(p.output().dtype);
-  Kernel kernel{.cost_ns = 20 + 4 * static_cast<double>(p.output().size())};
+  Kernel kernel{.cost_ns =
+                    20 + kDrawNs * static_cast<double>(p.output().size())};
   if (!p.op().is(Op::kStateful)) {
     kernel.run = [draw](const KernelContext& c) {
       const auto* state = c.input(c.num_inputs() - 1).data<uint64_t>();
@@ -120,7 +124,9 @@ absl::Status DrawUniform(const KernelContext& c, Generator& generator) {
   const bool bounded = c.num_inputs() > 2;
   const double low = bounded ? DoubleAt(c.input(1), 0) : 0;
   const double high = bounded ? DoubleAt(c.input(2), 0) : 1;
+  Pacer pacer(c);
   std::generate_n(c.output().mutable_data<T>(), c.output().size(), [&] {
+    pacer.Spend(kDrawNs);
     return static_cast<T>(low + generator.Unit<T>() * (high - low));
   });
   return absl::OkStatus();
@@ -134,7 +140,9 @@ absl::Status DrawIntegers(const KernelContext& c, Generator& generator) {
     return Invalid("there is no integer in [", low, ", ", high, ")");
   }
   const uint64_t span = static_cast<uint64_t>(high) - low;
+  Pacer pacer(c);
   std::generate_n(c.output().mutable_data<T>(), c.output().size(), [&] {
+    pacer.Spend(kDrawNs);
     const uint64_t bits =
         sizeof(T) > 4 ? generator.TwoWords() : generator.Word();
     return static_cast<T>(low + bits % span);
@@ -158,7 +166,9 @@ absl::Status DrawNormal(const KernelContext& c, Generator& generator) {
   using Precision =
       std::conditional_t<std::is_same_v<T, double>, double, float>;
   T* y = c.output().mutable_data<T>();
+  Pacer pacer(c);
   for (const T* end = y + c.output().size(); y < end;) {
+    pacer.Spend(10 * kDrawNs);
     for (const double value : generator.Normals<Precision>()) {
       if (y == end || (kTruncated && std::abs(value) >= 2)) continue;
       *y++ = static_cast<T>(value);
@@ -183,6 +193,7 @@ absl::Status DrawClasses(const KernelContext& c, Generator& generator) {
   const int64_t count = c.output().dim(1);
   ASSIGN_OR_RETURN(Tensor scratch, c.Temporary(DType::kFloat64, {classes}));
   double* running = scratch.mutable_data<double>();
+  Pacer pacer(c);
   for (int64_t row = 0; row < c.input(0).dim(0); ++row) {
     const T* logits = c.input(0).data<T>() + row * classes;
     T largest = std::numeric_limits<T>::lowest();
@@ -191,10 +202,12 @@ absl::Status DrawClasses(const KernelContext& c, Generator& generator) {
     }
     double total = 0;
     for (int64_t i = 0; i < classes; ++i) {
+      pacer.Spend(kDrawNs);
       if (std::isfinite(logits[i])) total += std::exp(logits[i] - largest);
       running[i] = total;
     }
     for (int64_t i = 0; i < count; ++i) {
+      pacer.Spend(10 * kDrawNs);
       const double* drawn = std::upper_bound(running, running + classes - 1,
                                              generator.Unit<double>() * total);
       SetIndex(c.output(), row * count + i, drawn - running);

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <compare>
+#include <functional>
 #include <numeric>
 #include <string>
 
 #include "graph/dtype_dispatch.h"
 #include "graph/ops/array.h"
 #include "kernels/array/elements.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 namespace array {
@@ -44,7 +46,9 @@ absl::StatusOr<Kernel> PrepareNonZero(const PrepareContext& p) {
     const int64_t count = find(x, found);
     RETURN_IF_ERROR(c.AllocateOutput(0, DType::kInt64, {count, x.rank()}));
     int64_t* y = c.output().mutable_data<int64_t>();
+    Pacer pacer(c);
     for (int64_t i = 0; i < count && x.rank() > 0; ++i, y += x.rank()) {
+      pacer.Spend(10);
       y[0] = found[i];
       for (int axis = x.rank() - 1; axis > 0; --axis) {
         y[axis] = y[0] % x.dim(axis);
@@ -91,11 +95,17 @@ absl::StatusOr<Compare> FindCompare(const PrepareContext& p) {
   return compare;
 }
 
+// A rough time to compare or copy a slice.
+int64_t SliceNs(const AroundAxis& around) {
+  return 10 + around.outer * around.inner;
+}
+
 // Fills `order` with the positions of the slices, sorted and then by position.
 void SortSlices(Compare compare, const AroundAxis& around, const void* x,
-                int64_t* order) {
+                int64_t* order, Pacer& pacer) {
   std::iota(order, order + around.length, 0);
   std::sort(order, order + around.length, [&](int64_t i, int64_t j) {
+    pacer.Spend(SliceNs(around));
     const std::partial_ordering result = compare(around, x, i, x, j);
     return result < 0 || (!(result > 0) && i < j);
   });
@@ -109,10 +119,12 @@ struct UniqueFinder {
     int64_t* order = scratch.mutable_data<int64_t>();
     int64_t* first = order + n;  // for each slice, the first that equals it
     int64_t* tally = first + n;
-    SortSlices(compare, around, x.data(), order);
+    Pacer pacer(c);
+    SortSlices(compare, around, x.data(), order, pacer);
     std::fill_n(tally, n, 0);
     int64_t count = 0;
     for (int64_t k = 0; k < n; ++k) {
+      pacer.Spend(SliceNs(around));
       const int64_t i = order[k];
       if (k == 0 ||
           compare(around, x.data(), order[count - 1], x.data(), i) != 0) {
@@ -120,7 +132,7 @@ struct UniqueFinder {
       }
       ++tally[first[i] = order[count - 1]];
     }
-    if (!sorted) std::sort(order, order + count);
+    if (!sorted) std::sort(order, order + count, pacer.Paced(std::less(), 4));
 
     Shape dims = shape;
     dims[axis] = count;
@@ -129,6 +141,7 @@ struct UniqueFinder {
     RETURN_IF_ERROR(c.AllocateOutput(3, c.output(1).dtype(), {count}));
     const Mover mover(x.dtype());
     for (int64_t k = 0; k < count; ++k) {
+      pacer.Spend(SliceNs(around));
       const int64_t i = order[k];
       for (int64_t row = 0; row < around.outer; ++row) {
         mover.Copy(x.data(), (row * n + i) * around.inner,
@@ -139,7 +152,10 @@ struct UniqueFinder {
       SetIndex(c.output(3), k, i);
     }
     // By now the tallies have given way to positions in the result.
-    for (int64_t i = 0; i < n; ++i) SetIndex(c.output(1), i, tally[first[i]]);
+    for (int64_t i = 0; i < n; ++i) {
+      pacer.Spend(10);
+      SetIndex(c.output(1), i, tally[first[i]]);
+    }
     return absl::OkStatus();
   }
 
@@ -173,10 +189,12 @@ absl::StatusOr<Kernel> PrepareSetDifference(const PrepareContext& p) {
                      c.Temporary(DType::kInt64, {unwanted.size() + x.size()}));
     int64_t* order = scratch.mutable_data<int64_t>();
     int64_t* kept = order + unwanted.size();
-    SortSlices(compare, around, unwanted.data(), order);
+    Pacer pacer(c);
+    SortSlices(compare, around, unwanted.data(), order, pacer);
     int64_t count = 0;
     for (int64_t i = 0; i < x.size(); ++i) {
       const auto against = [&](int64_t j) {
+        pacer.Spend(SliceNs(around));
         return compare(around, unwanted.data(), j, x.data(), i);
       };
       const int64_t* at = std::partition_point(
@@ -187,6 +205,7 @@ absl::StatusOr<Kernel> PrepareSetDifference(const PrepareContext& p) {
     RETURN_IF_ERROR(c.AllocateOutput(1, index_dtype, {count}));
     const Mover mover(x.dtype());
     for (int64_t k = 0; k < count; ++k) {
+      pacer.Spend(10);
       mover.Copy(x.data(), kept[k], c.output(0).mutable_data(), k, 1);
       SetIndex(c.output(1), k, kept[k]);
     }

@@ -10,6 +10,7 @@
 #include "kernels/array/borders.h"
 #include "kernels/array/elements.h"
 #include "kernels/image/filters.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 namespace image {
@@ -52,7 +53,8 @@ struct Image {
   const T* data;
 };
 
-// Runs `row` on each row of each box's result: row(image, box, y, its pixels).
+// Runs `row` on each row of each box's result: row(image, box, y, its pixels,
+// pacer).
 template <typename T, typename Row>
 absl::Status ForEachBoxRow(const KernelContext& c, Row row) {
   RETURN_IF_ERROR(WithContext(IndexRange{c.input(0).dim(0)}.Check(c.input(2)),
@@ -62,11 +64,12 @@ absl::Status ForEachBoxRow(const KernelContext& c, Row row) {
   const int64_t row_size = y.dim(2) * y.dim(3);
   const double row_ns = static_cast<double>(8 * y.dim(2) + row_size);
   c.ParallelFor(y.dim(0) * y.dim(1), row_ns, [&](int64_t begin, int64_t end) {
+    Pacer pacer(c);
     for (int64_t i = begin; i < end; ++i) {
       const int64_t box = i / y.dim(1);
       row(Image<T>(c.input(0), Indices(c.input(2))[box]),
           c.input(1).data<T>() + box * 4, i % y.dim(1),
-          y.mutable_data<T>() + i * row_size);
+          y.mutable_data<T>() + i * row_size, pacer);
     }
   });
   return absl::OkStatus();
@@ -114,7 +117,7 @@ absl::StatusOr<Kernel> PrepareCropAndResize(const PrepareContext& p) {
   const auto outside = static_cast<float>(p.attrs().Float("extrapolation"));
   const auto row = [=, height = p.output().dim(1), width = p.output().dim(2)](
                        const Image<float>& image, const float* box, int64_t i,
-                       float* out) {
+                       float* out, Pacer&) {
     const float y = CropLine(box[0], box[2], image.height, height)[i];
     const Between rows(y, image.height);
     const CropLine line(box[1], box[3], image.width, width);
@@ -162,14 +165,14 @@ class RoiAligner {
         }
       }
     }
-    return ForEachBoxRow<T>(
-        c, [this](const Image<T>& image, const T* box, int64_t i, T* out) {
-          const Side y = SideOf(box[1], box[3], height_);
-          const Side x = SideOf(box[0], box[2], width_);
-          for (int64_t j = 0; j < width_; ++j) {
-            Pool(image, y, i, x, j, out + j * image.channels);
-          }
-        });
+    return ForEachBoxRow<T>(c, [this](const Image<T>& image, const T* box,
+                                      int64_t i, T* out, Pacer& pacer) {
+      const Side y = SideOf(box[1], box[3], height_);
+      const Side x = SideOf(box[0], box[2], width_);
+      for (int64_t j = 0; j < width_; ++j) {
+        Pool(image, y, i, x, j, out + j * image.channels, pacer);
+      }
+    });
   }
 
  private:
@@ -197,12 +200,13 @@ class RoiAligner {
   }
 
   void Pool(const Image<T>& image, const Side& y, int64_t i, const Side& x,
-            int64_t j, T* out) const {
+            int64_t j, T* out, Pacer& pacer) const {
     const bool any = y.samples > 0 && x.samples > 0;
     std::fill_n(out, image.channels,
                 max_ && any ? -std::numeric_limits<T>::infinity() : 0);
     for (int u = 0; u < y.samples; ++u) {
       for (int v = 0; v < x.samples; ++v) {
+        pacer.Spend(10 + image.channels);
         Accumulate(image, y.At(i, u), x.At(j, v), out);
       }
     }

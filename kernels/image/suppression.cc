@@ -6,6 +6,7 @@
 
 #include "graph/ops/image.h"
 #include "kernels/array/elements.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 namespace image {
@@ -67,7 +68,7 @@ class Selector {
       return i < c.num_inputs() ? static_cast<float>(DoubleAt(c.input(i), 0))
                                 : fallback;
     };
-    Selector s;
+    Selector s(c);
     s.geometry_ = geometry;
     s.limit_ = std::max<int64_t>(IntAt(c.input(2), 0), 0);
     s.max_overlap_ = threshold(first, 0);
@@ -99,13 +100,13 @@ class Selector {
   }
 
   // Appends the winners, best first.
-  absl::Status Select(const KernelContext& c, const Contest& contest,
-                      int64_t label = 0) {
+  void Select(const Contest& contest, int64_t label = 0) {
     Candidate* end = Enter(contest, static_cast<int32_t>(label));
     Candidate* winners = selected_ + count_;
     int32_t won = 0;
-    for (int64_t round = 1; end > heap_ && won < limit_; ++round) {
-      if (round % 1024 == 0) RETURN_IF_ERROR(c.Poll());
+    pacer_.Spend(10 * contest.count);
+    while (end > heap_ && won < limit_) {
+      pacer_.Spend(50 + int64_t{2} * won);
       std::pop_heap(heap_, end--);
       const float before = end->score;
       if (!Survives(*end, contest, winners, won)) continue;
@@ -116,7 +117,6 @@ class Selector {
       }
     }
     count_ += won;
-    return absl::OkStatus();
   }
 
   absl::Span<Candidate> selected() const {
@@ -126,6 +126,8 @@ class Selector {
   int64_t limit() const { return limit_; }
 
  private:
+  explicit Selector(const KernelContext& c) : pacer_(c) {}
+
   // Heaps up the boxes that score well enough; returns the heap's end.
   Candidate* Enter(const Contest& contest, int32_t label) {
     Candidate* end = heap_;
@@ -162,6 +164,7 @@ class Selector {
     return true;
   }
 
+  Pacer pacer_;
   Geometry geometry_;
   int64_t limit_;
   float max_overlap_;
@@ -187,9 +190,8 @@ absl::Status Suppress(const KernelContext& c, Geometry geometry, bool pad) {
   if (IntAt(c.input(2), 0) < 0) return Invalid("the limit is negative");
   const int64_t n = c.input(1).size();
   RETURN_IF_ERROR(selector.Reserve(c, 1, n));
-  RETURN_IF_ERROR(
-      selector.Select(c, {n, c.input(0).data<float>(), c.input(0).dim(1),
-                          c.input(1).data<float>(), 1}));
+  selector.Select({n, c.input(0).data<float>(), c.input(0).dim(1),
+                   c.input(1).data<float>(), 1});
   const auto count = static_cast<int32_t>(selector.selected().size());
   const int64_t length = pad ? selector.limit() : count;
   RETURN_IF_ERROR(c.AllocateOutput(0, DType::kInt32, {length}));
@@ -212,8 +214,7 @@ absl::Status SuppressByClass(const KernelContext& c, Geometry geometry) {
   RETURN_IF_ERROR(selector.Reserve(c, contests, n));
   for (int64_t i = 0; i < contests; ++i) {
     const float* boxes = c.input(0).data<float>() + i / classes * n * 4;
-    RETURN_IF_ERROR(
-        selector.Select(c, {n, boxes, 4, scores.data<float>() + i * n, 1}, i));
+    selector.Select({n, boxes, 4, scores.data<float>() + i * n, 1}, i);
   }
   RETURN_IF_ERROR(
       c.AllocateOutput(0, DType::kInt64, {std::ssize(selector.selected()), 3}));
@@ -244,11 +245,12 @@ absl::Status SuppressCombined(const KernelContext& c, bool clip) {
     selector.Clear();
     for (int64_t k = 0; k < classes; ++k) {
       const float* own = scores.data<float>() + b * n * classes + k;
-      RETURN_IF_ERROR(
-          selector.Select(c, {n, boxes_of(k), stride, own, classes}, k));
+      selector.Select({n, boxes_of(k), stride, own, classes}, k);
     }
     const absl::Span<Candidate> all = selector.selected();
-    std::ranges::sort(all, [](const Candidate& x, const Candidate& y) {
+    Pacer pacer(c);
+    std::ranges::sort(all, [&](const Candidate& x, const Candidate& y) {
+      pacer.Spend(5);
       return x.score == y.score && x.label != y.label ? x.label < y.label
                                                       : y < x;
     });

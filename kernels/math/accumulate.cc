@@ -9,6 +9,7 @@
 #include "kernels/math/arithmetic.h"
 #include "kernels/math/broadcast.h"
 #include "kernels/math/split.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 namespace {
@@ -16,12 +17,17 @@ namespace {
 // The stride may be negative.
 template <typename T, typename F>
 void ScanLine(const void* in, int64_t length, int64_t stride, bool exclusive,
-              void* out) {
+              void* out, Pacer& pacer) {
+  constexpr int64_t kBlock = 4096;
   T total = static_cast<T>(std::is_same_v<F, Times> ? 1 : 0);
-  for (int64_t i = 0; i < length; ++i) {
-    const T next = F()(total, static_cast<const T*>(in)[i * stride]);
-    static_cast<T*>(out)[i * stride] = exclusive ? total : next;
-    total = next;
+  for (int64_t begin = 0; begin < length; begin += kBlock) {
+    const int64_t end = std::min(begin + kBlock, length);
+    pacer.Spend(end - begin);
+    for (int64_t i = begin; i < end; ++i) {
+      const T next = F()(total, static_cast<const T*>(in)[i * stride]);
+      static_cast<T*>(out)[i * stride] = exclusive ? total : next;
+      total = next;
+    }
   }
 }
 
@@ -39,11 +45,12 @@ absl::StatusOr<Kernel> PrepareScan(const PrepareContext& p) {
        exclusive = p.attrs().Bool("exclusive")](const KernelContext& c,
                                                 int64_t begin, int64_t end) {
         const int64_t first = reverse ? (axis.length - 1) * axis.inner : 0;
+        Pacer pacer(c);
         for (int64_t line = begin; line < end; ++line) {
           const int64_t start = axis.StartOf(line) + first;
           scan(At(c.input(0).data(), start, size), axis.length,
                reverse ? -axis.inner : axis.inner, exclusive,
-               At(c.output().mutable_data(), start, size));
+               At(c.output().mutable_data(), start, size), pacer);
         }
       });
 }
@@ -91,7 +98,9 @@ struct SegmentReduction {
     std::fill_n(counts, segments, 0);
     FillElements(empty.data(), empty.bytes(), out.mutable_data(), out.size());
     const size_t row_bytes = width * empty.bytes();
+    Pacer pacer(c);
     for (int64_t i = 0; i < ids.size(); ++i) {
+      pacer.Spend(10 + width);
       const int64_t id = IntAt(ids, i);
       if (id < 0) continue;
       if (id >= segments) {
@@ -148,7 +157,9 @@ absl::StatusOr<Kernel> PrepareBincount(const PrepareContext& p) {
     Tensor& out = c.output();
     const size_t size = one.bytes();
     std::fill_n(out.mutable_data<char>(), out.bytes(), 0);
+    Pacer pacer(c);
     for (int64_t i = 0; i < c.input(0).size(); ++i) {
+      pacer.Spend(10);
       const int64_t value = IntAt(c.input(0), i);
       if (value < 0) return Invalid("cannot count the negative value ", value);
       if (value >= bins) continue;

@@ -5,11 +5,13 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <limits>
 
 #include "graph/ops/reduce.h"
 #include "kernels/math/arithmetic.h"
 #include "kernels/math/split.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 namespace {
@@ -64,7 +66,9 @@ absl::StatusOr<Kernel> PrepareArgExtreme(const PrepareContext& p) {
        size = DTypeSize(p.input(0).dtype), backwards = p.attrs().Bool("last")](
           const KernelContext& c, int64_t begin, int64_t end) {
         const int64_t first = backwards ? axis.length - 1 : 0;
+        Pacer pacer(c);
         for (int64_t line = begin; line < end; ++line) {
+          pacer.Spend(axis.length);
           const int64_t steps =
               find(At(c.input(0).data(),
                       axis.StartOf(line) + first * axis.inner, size),
@@ -84,6 +88,8 @@ struct Candidate {
   int64_t position;
 };
 
+constexpr int64_t kCompareNs = 4;
+
 // An integer that is ordered like `x`. NaN is above everything, and -0 is 0.
 template <typename T>
 int64_t SortKey(T x) {
@@ -98,8 +104,10 @@ int64_t SortKey(T x) {
 }
 
 // Keeps the best k candidates, in no order, and returns the worst key of them.
-int64_t KeepBest(Candidate* candidates, int64_t count, int64_t k) {
-  std::nth_element(candidates, candidates + k - 1, candidates + count);
+int64_t KeepBest(Candidate* candidates, int64_t count, int64_t k,
+                 Pacer& pacer) {
+  std::nth_element(candidates, candidates + k - 1, candidates + count,
+                   pacer.Paced(std::less(), kCompareNs));
   return candidates[k - 1].key;
 }
 
@@ -107,14 +115,18 @@ int64_t KeepBest(Candidate* candidates, int64_t count, int64_t k) {
 // room is used up, the rest are dropped and the bar for new ones is raised.
 template <typename T>
 int64_t Shortlist(const void* data, const AxisSplit& axis, bool largest,
-                  int64_t k, Candidate* candidates, int64_t room) {
+                  int64_t k, Candidate* candidates, int64_t room,
+                  Pacer& pacer) {
   const T* x = static_cast<const T*>(data);
   int64_t count = 0;
   int64_t bar = std::numeric_limits<int64_t>::max();
   for (int64_t i = 0; i < axis.length; ++i) {
     const int64_t key = SortKey(x[i * axis.inner]) ^ -int64_t{largest};
     if (key > bar) continue;
-    if (count == room) bar = KeepBest(candidates, std::exchange(count, k), k);
+    pacer.Spend(kCompareNs);
+    if (count == room) {
+      bar = KeepBest(candidates, std::exchange(count, k), k, pacer);
+    }
     candidates[count++] = {key, i};
   }
   return count;
@@ -128,24 +140,28 @@ struct TopK {
             absl::StatusOr<Tensor> scratch =
                 c.Temporary(DType::kInt64, {room(), 2});
             if (!scratch.ok()) return out_of_memory.store(true);
+            Pacer pacer(c);
             for (int64_t line = begin; line < end; ++line) {
-              Select(c, line, scratch->mutable_data<Candidate>());
+              Select(c, line, scratch->mutable_data<Candidate>(), pacer);
             }
           });
     return out_of_memory ? absl::ResourceExhaustedError("no memory to sort in")
                          : absl::OkStatus();
   }
 
-  void Select(const KernelContext& c, int64_t line,
-              Candidate* candidates) const {
+  void Select(const KernelContext& c, int64_t line, Candidate* candidates,
+              Pacer& pacer) const {
+    pacer.Spend(axis.length);
     const size_t size = DTypeSize(c.input(0).dtype());
     const char* x = At(c.input(0).data(), axis.StartOf(line), size);
     KeepBest(candidates,
-             shortlist(x, axis, largest, top.length, candidates, room()),
-             top.length);
-    std::sort(candidates, candidates + top.length);
+             shortlist(x, axis, largest, top.length, candidates, room(), pacer),
+             top.length, pacer);
+    std::sort(candidates, candidates + top.length,
+              pacer.Paced(std::less(), kCompareNs));
     for (int64_t i = 0, at = top.StartOf(line); i < top.length;
          ++i, at += top.inner) {
+      pacer.Spend(10);
       const int64_t position = candidates[i].position;
       std::memcpy(At(c.output(0).mutable_data(), at, size),
                   At(x, position * axis.inner, size), size);

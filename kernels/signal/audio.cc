@@ -10,6 +10,7 @@
 #include "graph/ops/signal.h"
 #include "kernels/array/elements.h"
 #include "kernels/signal/for_each_signal.h"
+#include "kernels/signal/on_first_use.h"
 
 namespace sluice {
 namespace {
@@ -78,21 +79,43 @@ absl::StatusOr<Kernel> PrepareDecodeWav(const PrepareContext& p) {
       .cost_ns = 20'000};
 }
 
+std::vector<double> HannWindow(int64_t length, Pacer& pacer) {
+  std::vector<double> window(length);
+  for (int i = 0; i < length; ++i) {
+    pacer.Spend(20);
+    window[i] = 0.5 - 0.5 * std::cos(2 * std::numbers::pi * i / window.size());
+  }
+  return window;
+}
+
 struct Spectrogram {
+  struct Tables {
+    Tables(const Spectrogram& kernel, Pacer& pacer)
+        : fft(kernel.fft_length, pacer),
+          window(HannWindow(kernel.window_length, pacer)) {}
+
+    fourier::RealFft fft;
+    std::vector<double> window;
+  };
+
   absl::Status operator()(const KernelContext& c) const {
     Tensor& y = c.output();
     const int64_t channels = y.dim(0);
     const int64_t frames = y.dim(1);
     const int64_t bins = y.dim(2);
+    Pacer making(c);
+    const Tables& made = tables.Get(*this, making);
+    const std::vector<double>& window = made.window;
     return fourier::ForEachSignal(
-        c, channels * frames, fft.work_size(), [&](int64_t i, Complex* work) {
+        c, channels * frames, made.fft.work_size(),
+        [&](int64_t i, Complex* work, Pacer& pacer) {
           const float* x = c.input(0).data<float>() +
                            i % frames * stride * channels + i / frames;
-          fft.Run(
+          made.fft.Run(
               [&](int64_t k) {
                 return k < window.size() ? x[k * channels] * window[k] : 0;
               },
-              work);
+              work, pacer);
           for (int64_t k = 0; k < bins; ++k) {
             const auto power =
                 static_cast<float>(work[k].real() * work[k].real() +
@@ -103,10 +126,11 @@ struct Spectrogram {
         });
   }
 
-  fourier::RealFft fft;
-  std::vector<double> window;
+  int64_t fft_length;
+  int64_t window_length;
   int64_t stride;
   bool squared;
+  fourier::OnFirstUse<Tables> tables;
 };
 
 absl::StatusOr<Kernel> PrepareSpectrogram(const PrepareContext& p) {
@@ -114,13 +138,9 @@ absl::StatusOr<Kernel> PrepareSpectrogram(const PrepareContext& p) {
   if (y.size() == 0) return array::IdleKernel();
   const int64_t n = 2 * (y.dim(2) - 1);
   RETURN_IF_ERROR(fourier::CheckLength(n));
-  std::vector<double> hann(p.attrs().Int("window"));
-  for (int i = 0; i < hann.size(); ++i) {
-    hann[i] = 0.5 - 0.5 * std::cos(2 * std::numbers::pi * i / hann.size());
-  }
   return Kernel{
-      .run = Spectrogram{fourier::RealFft(n), std::move(hann),
-                         p.attrs().Int("stride"), p.attrs().Bool("squared")},
+      .run = Spectrogram{n, p.attrs().Int("window"), p.attrs().Int("stride"),
+                         p.attrs().Bool("squared")},
       .cost_ns = static_cast<double>(y.dim(0) * y.dim(1)) *
                  fourier::Nanoseconds(n / 2),
       .splits = true};
@@ -144,7 +164,9 @@ struct Cepstrum {
     double* peaks = scratch.mutable_data<double>();
     const Tensor& x = c.input(0);
     float* y = c.output().mutable_data<float>();
+    Pacer pacer(c);
     for (int64_t at = 0; at < x.size(); at += x.dim(2)) {
+      pacer.Spend(4 * x.dim(2) + 10 * filters + std::ssize(cosines));
       std::fill_n(peaks, filters + 2, 0);
       for (const Share& share : shares) {
         const double magnitude =

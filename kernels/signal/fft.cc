@@ -11,6 +11,7 @@ namespace sluice::fourier {
 namespace {
 
 constexpr int kMaxRadix = 13;
+constexpr int64_t kRootNs = 20;
 
 // Without the library's recovery of infinities, which costs a call.
 Complex Times(Complex a, Complex b) {
@@ -26,9 +27,13 @@ Complex Root(int64_t k, int64_t n) {
                              static_cast<double>(n));
 }
 
-std::vector<Complex> Roots(int64_t count, int64_t n) {
-  std::vector<Complex> roots(count);
-  for (int64_t k = 0; k < count; ++k) roots[k] = Root(k, n);
+std::vector<Complex> Roots(int64_t count, int64_t n, Pacer& pacer) {
+  std::vector<Complex> roots;
+  roots.reserve(count);
+  for (int64_t k = 0; k < count; ++k) {
+    pacer.Spend(kRootNs);
+    roots.push_back(Root(k, n));
+  }
   return roots;
 }
 
@@ -113,36 +118,38 @@ double Nanoseconds(int64_t n) {
   return 10 + static_cast<double>(n * std::bit_width<uint64_t>(n)) / 2;
 }
 
-Fft::Fft(int64_t n) : n_(n) {
+Fft::Fft(int64_t n, Pacer& pacer) : n_(n) {
   int64_t rest = n;
   for (const int radix : {4, 2, 3, 5, 7, 11, kMaxRadix}) {
     for (; rest % radix == 0; rest /= radix) radices_.push_back(radix);
   }
   if (rest == 1) {
-    roots_ = Roots(n, n);
+    roots_ = Roots(n, n, pacer);
     return;
   }
   const auto length = static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * n - 1));
-  longer_ = std::make_shared<const Fft>(length);
+  longer_ = std::make_shared<const Fft>(length, pacer);
   chirp_spectrum_.resize(longer_->work_size());
   for (int64_t k = 0; k < n; ++k) {
+    pacer.Spend(kRootNs);
     chirp_.push_back(Root(k * k % (2 * n), 2 * n));
     chirp_spectrum_[k] = chirp_spectrum_[(length - k) % length] =
         std::conj(chirp_[k]) / static_cast<double>(length);
   }
-  longer_->Run(chirp_spectrum_.data());
+  longer_->Run(chirp_spectrum_.data(), pacer);
   chirp_spectrum_.resize(length);
 }
 
-void Fft::Run(Complex* work) const {
-  longer_ ? RunConvolution(work) : RunStages(work);
+void Fft::Run(Complex* work, Pacer& pacer) const {
+  longer_ ? RunConvolution(work, pacer) : RunStages(work, pacer);
 }
 
-void Fft::RunStages(Complex* work) const {
+void Fft::RunStages(Complex* work, Pacer& pacer) const {
   Complex* from = work;
   Complex* to = work + n_;
   int64_t stride = 1;
   for (const int radix : radices_) {
+    pacer.Spend(n_);
     const Stage stage{from, to, roots_.data(), stride, n_ / radix};
     radix == 4   ? stage.Radix4()
     : radix == 2 ? stage.Radix2()
@@ -153,23 +160,25 @@ void Fft::RunStages(Complex* work) const {
   if (from != work) std::copy_n(from, n_, work);
 }
 
-void Fft::RunConvolution(Complex* work) const {
+void Fft::RunConvolution(Complex* work, Pacer& pacer) const {
   const int64_t length = longer_->n_;
   for (int64_t k = 0; k < n_; ++k) work[k] = Times(work[k], chirp_[k]);
   std::fill(work + n_, work + length, 0);
-  longer_->Run(work);
+  longer_->Run(work, pacer);
   // The inverse transform is the forward one between two conjugations.
   for (int64_t k = 0; k < length; ++k) {
     work[k] = std::conj(Times(work[k], chirp_spectrum_[k]));
   }
-  longer_->Run(work);
+  longer_->Run(work, pacer);
   for (int64_t k = 0; k < n_; ++k) {
     work[k] = Times(std::conj(work[k]), chirp_[k]);
   }
 }
 
-RealFft::RealFft(int64_t n)
-    : n_(n), fft_(n % 2 == 0 ? n / 2 : n), roots_(Roots(n / 4 + 1, n)) {}
+RealFft::RealFft(int64_t n, Pacer& pacer)
+    : n_(n),
+      fft_(n % 2 == 0 ? n / 2 : n, pacer),
+      roots_(Roots(n / 4 + 1, n, pacer)) {}
 
 // The even samples went in as real parts and the odd ones as imaginary parts.
 void RealFft::Unpair(Complex* bins) const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "kernels/pacer.h"
 
 namespace sluice::fourier {
 
@@ -22,16 +23,16 @@ absl::Status CheckLength(int64_t n);
 // which is a convolution of a length that has.
 class Fft {
  public:
-  explicit Fft(int64_t n);
+  Fft(int64_t n, Pacer& pacer);
 
   // The elements that Run needs, the first n of which hold the signal.
   int64_t work_size() const { return longer_ ? longer_->work_size() : 2 * n_; }
   // Leaves the n bins in the signal's place.
-  void Run(Complex* work) const;
+  void Run(Complex* work, Pacer& pacer) const;
 
  private:
-  void RunStages(Complex* work) const;
-  void RunConvolution(Complex* work) const;
+  void RunStages(Complex* work, Pacer& pacer) const;
+  void RunConvolution(Complex* work, Pacer& pacer) const;
 
   int64_t n_;
   std::vector<int> radices_;
@@ -44,17 +45,17 @@ class Fft {
 // The same for a real signal, in half the time if n is even.
 class RealFft {
  public:
-  explicit RealFft(int64_t n);
+  RealFft(int64_t n, Pacer& pacer);
 
   int64_t work_size() const { return fft_.work_size(); }
   // Leaves the first n / 2 + 1 bins of sample(0), sample(1)... in `work`.
   template <typename Sample>
-  void Run(Sample sample, Complex* work) const {
+  void Run(Sample sample, Complex* work, Pacer& pacer) const {
     const bool paired = n_ % 2 == 0;
     for (int64_t i = 0; i < (paired ? n_ / 2 : n_); ++i) {
       work[i] = paired ? Complex(sample(2 * i), sample(2 * i + 1)) : sample(i);
     }
-    fft_.Run(work);
+    fft_.Run(work, pacer);
     if (paired) Unpair(work);
   }
 

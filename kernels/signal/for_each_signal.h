@@ -8,11 +8,11 @@
 
 namespace sluice::fourier {
 
-// Calls body(i, work) for `count` signals, in parallel, with `work_size`
+// Calls body(i, work, pacer) for `count` signals, in parallel, with `work_size`
 // elements of working memory for each thread.
 inline absl::Status ForEachSignal(
     const KernelContext& context, int64_t count, int64_t work_size,
-    absl::FunctionRef<void(int64_t, Complex*)> body) {
+    absl::FunctionRef<void(int64_t, Complex*, Pacer&)> body) {
   absl::Status status;
   std::atomic_flag failed;
   context.ParallelFor(
@@ -22,8 +22,9 @@ inline absl::Status ForEachSignal(
           if (!failed.test_and_set()) status = work.status();
           return;
         }
+        Pacer pacer(context);
         for (int64_t i = begin; i < end; ++i) {
-          body(i, work->mutable_data<Complex>());
+          body(i, work->mutable_data<Complex>(), pacer);
         }
       });
   return status;

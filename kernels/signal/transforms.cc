@@ -1,11 +1,11 @@
 // Fft, InverseRealFft and Frame.
 
 #include <algorithm>
-#include <optional>
 
 #include "graph/ops/signal.h"
 #include "kernels/array/strided_copy.h"
 #include "kernels/signal/for_each_signal.h"
+#include "kernels/signal/on_first_use.h"
 
 namespace sluice {
 namespace fourier {
@@ -22,29 +22,29 @@ class Transformer {
         n_(n),
         real_input_(!IsComplex(p.input(0).dtype)),
         real_output_(&p.op() == &ops::kInverseRealFft),
-        inverse_(real_output_ || p.attrs().Bool("inverse")) {
-    if (real_input_ && !real_output_) {
-      real_fft_.emplace(n);
-    } else {
-      fft_.emplace(n);
-    }
-  }
+        inverse_(real_output_ || p.attrs().Bool("inverse")) {}
 
   absl::Status operator()(const KernelContext& c) const {
-    return ForEachSignal(c, in_.outer * in_.inner,
-                         fft_ ? fft_->work_size() : real_fft_->work_size(),
-                         [&](int64_t signal, Complex* work) {
+    Pacer pacer(c);
+    return real_input_ && !real_output_ ? Run(c, real_fft_.Get(n_, pacer))
+                                        : Run(c, fft_.Get(n_, pacer));
+  }
+
+ private:
+  template <typename AnyFft>
+  absl::Status Run(const KernelContext& c, const AnyFft& fft) const {
+    return ForEachSignal(c, in_.outer * in_.inner, fft.work_size(),
+                         [&](int64_t signal, Complex* work, Pacer& pacer) {
                            const int64_t row = signal / in_.inner;
                            const int64_t column = signal % in_.inner;
-                           Transform(c.input(0).data<T>(),
+                           Transform(fft, c.input(0).data<T>(),
                                      row * in_.length * in_.inner + column,
-                                     work);
+                                     work, pacer);
                            Store(work, c.output().mutable_data<T>(),
                                  row * out_length_ * in_.inner + column);
                          });
   }
 
- private:
   // Makes the upper half of the bins those of a real signal.
   void Mirror(Complex* bins, int64_t count) const {
     for (int64_t k = n_ / 2 + 1; k < count; ++k) {
@@ -52,16 +52,19 @@ class Transformer {
     }
   }
 
+  void Transform(const RealFft& fft, const T* x, int64_t start, Complex* work,
+                 Pacer& pacer) const {
+    fft.Run(
+        [&](int64_t i) {
+          return i < in_.length ? x[start + i * in_.inner] : 0;
+        },
+        work, pacer);
+    Mirror(work, out_length_);
+  }
+
   // The inverse is the forward transform between two conjugations.
-  void Transform(const T* x, int64_t start, Complex* work) const {
-    if (real_fft_) {
-      real_fft_->Run(
-          [&](int64_t i) {
-            return i < in_.length ? x[start + i * in_.inner] : 0;
-          },
-          work);
-      return Mirror(work, out_length_);
-    }
+  void Transform(const Fft& fft, const T* x, int64_t start, Complex* work,
+                 Pacer& pacer) const {
     const int64_t given = std::min(n_, in_.length);
     for (int64_t i = 0; i < given; ++i) {
       const int64_t at = start + i * in_.inner;
@@ -70,7 +73,7 @@ class Transformer {
     }
     std::fill(work + given, work + n_, 0);
     if (real_output_) Mirror(work, n_);
-    fft_->Run(work);
+    fft.Run(work, pacer);
   }
 
   void Store(const Complex* bins, T* y, int64_t start) const {
@@ -93,8 +96,8 @@ class Transformer {
   bool real_input_;
   bool real_output_;
   bool inverse_;
-  std::optional<Fft> fft_;  // one of these two
-  std::optional<RealFft> real_fft_;
+  OnFirstUse<Fft> fft_;  // one of these two
+  OnFirstUse<RealFft> real_fft_;
 };
 
 absl::StatusOr<Kernel> PrepareTransform(const PrepareContext& p) {

@@ -18,6 +18,8 @@ namespace {
 
 using String = std::string;
 
+constexpr int64_t kFormatNs = 200;
+
 bool IsReal(DType dtype) { return IsFloat(dtype) || IsInteger(dtype); }
 
 // Appends element i by a printf format that lacks its last letter.
@@ -54,7 +56,9 @@ absl::StatusOr<Kernel> PrepareFormatNumber(const PrepareContext& p) {
   const char letter = notation == "e" || notation == "g" ? notation[0] : 'f';
   return Kernel{.run = [format, letter](const KernelContext& c) {
     const Tensor& x = c.input(0);
+    Pacer pacer(c);
     for (int64_t i = 0; i < x.size(); ++i) {
+      pacer.Spend(kFormatNs);
       String& text = c.output().mutable_data<String>()[i];
       text.clear();
       if (x.dtype() == DType::kBool) {
@@ -90,8 +94,9 @@ absl::StatusOr<Kernel> PrepareParseNumber(const PrepareContext& p) {
 
 // Prints the part of `x` from `axis` on that is number `index` of its kind.
 void PrintTensor(const Tensor& x, int axis, int64_t index, int64_t edge_items,
-                 String& text) {
+                 String& text, Pacer& pacer) {
   if (axis == x.rank()) {
+    pacer.Spend(kFormatNs);
     if (x.dtype() == DType::kString) {
       absl::StrAppend(&text, "\"",
                       absl::Utf8SafeCEscape(x.data<String>()[index]), "\"");
@@ -111,7 +116,7 @@ void PrintTensor(const Tensor& x, int axis, int64_t index, int64_t edge_items,
       text += "...";
       i = count - edge_items - 1;
     } else {
-      PrintTensor(x, axis + 1, index * count + i, edge_items, text);
+      PrintTensor(x, axis + 1, index * count + i, edge_items, text, pacer);
     }
   }
   text += ']';
@@ -123,11 +128,12 @@ absl::StatusOr<Kernel> PrepareFormatTensors(const PrepareContext& p) {
                            const KernelContext& c) {
     String& text = *c.output().mutable_data<String>();
     text = pieces.data<String>()[0];
+    Pacer pacer(c);
     for (int i = 0; i < c.num_inputs(); ++i) {
       if (c.input(i).size() == 0) {
         text += "[]";
       } else {
-        PrintTensor(c.input(i), 0, 0, edge_items, text);
+        PrintTensor(c.input(i), 0, 0, edge_items, text, pacer);
       }
       text += pieces.data<String>()[i + 1];
     }
@@ -211,8 +217,10 @@ absl::StatusOr<Kernel> PrepareDecodeUtf8(const PrepareContext& p) {
     std::vector<int64_t> splits = {0};
     std::vector<int64_t> codes;
     std::vector<int64_t> offsets;
+    Pacer pacer(c);
     for (const String& text : c.input(0).values<String>()) {
       for (absl::string_view rest = text; !rest.empty();) {
+        pacer.Spend(10);
         const int64_t offset = rest.data() - text.data();
         const int32_t code = TakeCodePoint(rest);
         if (code < 0 && repair.errors == ops::BadUnicode::kFail) {
@@ -236,10 +244,12 @@ absl::StatusOr<Kernel> PrepareEncodeUtf8(const PrepareContext& p) {
   return Kernel{.run = [repair](const KernelContext& c) {
     const Int64s splits(c.input(1));
     RETURN_IF_ERROR(CheckSplits(splits, c.input(0).size()));
+    Pacer pacer(c);
     for (int64_t row = 0; row < c.output().size(); ++row) {
       String& text = c.output().mutable_data<String>()[row];
       text.clear();
       for (int64_t i = splits[row]; i < splits[row + 1]; ++i) {
+        pacer.Spend(10);
         const int32_t code = c.input(0).data<int32_t>()[i];
         if (IsScalarValue(code)) {
           AppendCodePoint(code, text);

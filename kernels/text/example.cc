@@ -132,8 +132,10 @@ class ExampleParser {
     example::Example record;
     example::Feature feature;
     std::vector<const std::string*> found;
+    Pacer pacer(c);
     for (int64_t r = 0; r < c.input(0).size(); ++r) {
-      if (r % 256 == 255) RETURN_IF_ERROR(c.Poll());
+      pacer.Spend(StringNs(c.input(0).data<std::string>()[r]) +
+                  20 * std::ssize(features_));
       if (!record.ParseFromString(c.input(0).data<std::string>()[r])) {
         return Invalid("record ", r, " is not a serialized Example");
       }

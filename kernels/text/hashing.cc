@@ -115,14 +115,15 @@ class Cross {
     // How many results in a row share the values of the features so far.
     std::vector<int64_t> runs(rows);
     for (int64_t r = 0; r < rows; ++r) runs[r] = splits[r + 1] - splits[r];
+    Pacer pacer(c);
     for (int k = 0; k < c.num_inputs(); k += 2) {
-      RETURN_IF_ERROR(c.Poll());
       const Int64s own(c.input(k + 1));
       for (int64_t r = 0; r < rows; ++r) {
         if (runs[r] == 0) continue;
         const int64_t count = own[r + 1] - own[r];
         runs[r] /= count;
         for (int64_t i = 0; i < splits[r + 1] - splits[r]; ++i) {
+          pacer.Spend(20);
           Extend(c.input(k), own[r] + i / runs[r] % count, k == 0, c.output(),
                  splits[r] + i);
         }

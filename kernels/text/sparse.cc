@@ -139,7 +139,9 @@ absl::Status Order(const KernelContext& c) {
   const absl::Span<int64_t> order(c.output().mutable_data<int64_t>(),
                                   c.output().size());
   std::iota(order.begin(), order.end(), 0);
+  Pacer pacer(c);
   std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+    pacer.Spend(10);
     return IndexAt(c.input(0), a) < IndexAt(c.input(0), b);
   });
   return absl::OkStatus();
@@ -195,7 +197,9 @@ absl::Status EmbeddingBag(const KernelContext& c, ops::Combiner combiner) {
   std::fill_n(out, c.output().size(), 0);
   const int64_t width = NumElements(absl::MakeSpan(shape).subspan(1));
   int64_t count = 0;
+  Pacer pacer(c);
   for (size_t i = 0; i < ids.size(); ++i) {
+    pacer.Spend(10 + width);
     if (rows[i] < 0 || rows[i] >= table.dim(0)) {
       return Invalid("row ", rows[i], " is not in [0, ", table.dim(0), ")");
     }

@@ -75,8 +75,10 @@ size_t Advance(const String& text, size_t offset, uint64_t count, bool utf8) {
 absl::StatusOr<Kernel> PrepareSubstring(const PrepareContext& p) {
   return Kernel{.run = [utf8 = p.attrs().Bool("utf8")](const KernelContext& c) {
     Tensor& y = c.output();
+    Pacer pacer(c);
     for (int64_t i = 0; i < y.size(); ++i) {
       const String& text = c.input(0).data<String>()[Source(c.input(0), y, i)];
+      pacer.Spend(StringNs(text));
       const int64_t start = IntAt(c.input(1), Source(c.input(1), y, i));
       const int64_t count = IntAt(c.input(2), Source(c.input(2), y, i));
       const int64_t length = Length(text, utf8);
@@ -98,6 +100,7 @@ absl::StatusOr<Kernel> PrepareJoin(const PrepareContext& p) {
   return Kernel{.run = [separator = p.attrs().String("separator")](
                            const KernelContext& c) {
     Tensor& y = c.output();
+    Pacer pacer(c);
     for (int64_t i = 0; i < y.size(); ++i) {
       String& text = y.mutable_data<String>()[i];
       text.clear();
@@ -105,6 +108,7 @@ absl::StatusOr<Kernel> PrepareJoin(const PrepareContext& p) {
         if (k > 0) text += separator;
         text += c.input(k).data<String>()[Source(c.input(k), y, i)];
       }
+      pacer.Spend(StringNs(text));
     }
     return absl::OkStatus();
   }};
@@ -147,8 +151,10 @@ absl::StatusOr<Kernel> PrepareReduce(const PrepareContext& p) {
         if (x.size() == 0) return absl::OkStatus();
         const std::vector<int64_t> parts = OffsetsAlong(x.shape(), joined);
         String* y = c.output().mutable_data<String>();
+        Pacer pacer(c);
         for (const int64_t first : OffsetsAlong(x.shape(), kept)) {
           for (const int64_t part : parts) {
+            pacer.Spend(StringNs(x.data<String>()[first + part]));
             if (part > 0) *y += separator;
             *y += x.data<String>()[first + part];
           }
@@ -167,12 +173,14 @@ absl::StatusOr<Kernel> PrepareSegmentJoin(const PrepareContext& p) {
     ClearStrings(y);
     if (y.size() == 0) return absl::OkStatus();
     const int64_t inner = y.size() / y.dim(0);
+    Pacer pacer(c);
     for (const int64_t id : ids) {
       if (id < 0 || id >= y.dim(0)) {
         return Invalid("id ", id, " is not in [0, ", y.dim(0), ")");
       }
       String* row = y.mutable_data<String>() + id * inner;
       for (int64_t i = 0; i < inner; ++i) {
+        pacer.Spend(StringNs(*x));
         absl::StrAppend(row + i, row[i].empty() ? "" : separator, *x++);
       }
     }

@@ -10,6 +10,7 @@
 
 #include "absl/types/span.h"
 #include "kernels/kernel.h"
+#include "kernels/pacer.h"
 
 namespace sluice {
 
@@ -54,15 +55,20 @@ void CopyRange(const Tensor& from, int64_t from_start, Tensor& to,
 // Fills `to` with copies of `item`, whose size divides its own.
 void Repeat(const Tensor& item, Tensor& to);
 
+// A rough time to work through a string.
+inline int64_t StringNs(absl::string_view text) {
+  return 20 + 2 * std::ssize(text);
+}
+
 // A kernel that sets each element of output 0, a T, with map(string, element),
 // which returns a Status.
 template <typename T, typename Map>
 Kernel MapStrings(Map map) {
   return {.run = [map = std::move(map)](const KernelContext& c) {
-    constexpr int64_t kPollEvery = 1024;
+    Pacer pacer(c);
     const Tensor& x = c.input(0);
     for (int64_t i = 0; i < x.size(); ++i) {
-      if (i % kPollEvery == kPollEvery - 1) RETURN_IF_ERROR(c.Poll());
+      pacer.Spend(StringNs(x.data<std::string>()[i]));
       RETURN_IF_ERROR(
           map(x.data<std::string>()[i], c.output().mutable_data<T>()[i]));
     }

@@ -32,7 +32,9 @@ class Splitter {
     auto* splits = c.output(1).mutable_data<int64_t>();
     *splits++ = 0;
     Tokens tokens;
+    Pacer pacer(c);
     for (const String& text : c.input(0).values<String>()) {
+      pacer.Spend(StringNs(text));
       if (!separator.empty()) {
         AtSeparator(text, separator, tokens);
       } else if (any_of_) {
@@ -102,11 +104,14 @@ class NGramMaker {
                    [&](int64_t, int64_t, int64_t n) { splits[r] += n; });
     }
     ASSIGN_OR_RETURN(String * out, NewOutput<String>(c, 0, {splits.back()}));
+    Pacer pacer(c);
     for (size_t r = 1; r < rows.size() && !tokens.empty(); ++r) {
-      RETURN_IF_ERROR(c.Poll());
       const auto row = tokens.subspan(rows[r - 1], rows[r] - rows[r - 1]);
       ForEachWidth(row.size(), [&](int64_t width, int64_t pad, int64_t n) {
-        for (int64_t i = 0; i < n; ++i) *out++ = Join(row, i - pad, width);
+        for (int64_t i = 0; i < n; ++i) {
+          pacer.Spend(20 * width);
+          *out++ = Join(row, i - pad, width);
+        }
       });
     }
     return SetIntegers(c, 1, c.input(1).dtype(), splits);
@@ -158,7 +163,9 @@ class WordDropper {
 
   absl::Status operator()(const KernelContext& c) const {
     std::vector<const String*> kept;
+    Pacer pacer(c);
     for (const String& word : c.input(0).values<String>()) {
+      pacer.Spend(StringNs(word));
       if (!words_.contains(Folded(word))) kept.push_back(&word);
     }
     Shape shape = c.input(0).shape();
@@ -209,12 +216,15 @@ class NGramCounter {
     if (x.size() == 0) return absl::OkStatus();
     std::vector<int64_t> ids(x.shape().back());
     const int64_t length = std::ssize(ids);
+    Pacer pacer(c);
     for (int64_t row = 0; row < x.size() / length; ++row) {
       for (int64_t i = 0; i < length; ++i) ids[i] = Id(x, row * length + i);
       float* counts = y.mutable_data<float>() + row * y.shape().back();
       for (int64_t skip = 0; skip <= max_skip_ && skip < length; ++skip) {
-        RETURN_IF_ERROR(c.Poll());
-        for (int64_t i = 0; i < length; ++i) Walk(ids, i, skip, counts);
+        for (int64_t i = 0; i < length; ++i) {
+          pacer.Spend(20);
+          Walk(ids, i, skip, counts);
+        }
       }
     }
     return absl::OkStatus();
