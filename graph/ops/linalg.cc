@@ -164,7 +164,8 @@ absl::Status PoolRule(ShapeContext& c) {
 absl::Status AttentionRule(ShapeContext& c) {
   constexpr DType kFloat = DType::kFloat32;
   for (int i = 0; i < c.num_inputs(); ++i) {
-    RETURN_IF_ERROR(ExpectDType(c.input(i), kFloat, "an operand"));
+    RETURN_IF_ERROR(
+        ExpectDType(c.input(i), i < 4 ? kFloat : DType::kBool, "an operand"));
     if (i < 3 && c.input(i).ranked && c.input(i).rank() < 2) {
       return Invalid("an operand must hold matrices");
     }
@@ -174,8 +175,12 @@ absl::Status AttentionRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const auto k, Permuted(c.input(1), attrs.Ints("perm_k")));
   ASSIGN_OR_RETURN(const auto v, Permuted(c.input(2), attrs.Ints("perm_v")));
   ASSIGN_OR_RETURN(const TensorInfo scores, Product(q, k, kFloat));
-  if (c.num_inputs() > 3) {
-    ASSIGN_OR_RETURN(const TensorInfo masked, Broadcast(scores, c.input(3)));
+  if (c.num_inputs() > 4 && c.input(4).rank() > 0 &&
+      !MergeDims(c.input(4).dim(-1), 1).ok()) {
+    return Invalid("only whole rows can be blank");
+  }
+  for (int i = 3; i < c.num_inputs(); ++i) {
+    ASSIGN_OR_RETURN(const TensorInfo masked, Broadcast(scores, c.input(i)));
     if (scores.is_static() && masked.is_static() &&
         masked.dims != scores.dims) {
       return Invalid("the mask is larger than the scores, ", scores.ToString());
@@ -219,6 +224,6 @@ const Op kMaxPoolWithIndices{.name = "MaxPoolWithIndices",
                              .rule = PoolRule,
                              .traits = kArithmetic};
 const Op kAveragePool = Linear("AveragePool", 1, 1, PoolRule);
-const Op kAttention = Linear("Attention", 3, 4, AttentionRule);
+const Op kAttention = Linear("Attention", 3, 5, AttentionRule);
 
 }  // namespace sluice::ops

@@ -79,8 +79,11 @@ extern const Op kConvTranspose;
 
 // (image) -> the greatest value in each window, or NaN if it holds one. Padding
 // never counts. Attrs: window, its spatial sizes; the window attrs; ceil_mode,
-// to keep a last window that overhangs, unless it starts after the input.
-// Takes floats and integers.
+// to keep a last window that overhangs, unless it starts after the input;
+// signed_slack, for ONNX Runtime's arithmetic where the windows do not fill the
+// image: a first window that overhangs by less than a stride is kept, and the
+// kSame paddings may be negative. A window with no value gives the lowest
+// finite one. Takes floats and integers.
 extern const Op kMaxPool;
 
 // (image) -> (MaxPool, the int64 position of the first such value).
@@ -88,15 +91,17 @@ extern const Op kMaxPool;
 extern const Op kMaxPoolWithIndices;
 
 // (image) -> the mean of each window. Attrs: MaxPool's; count_include_pad, to
-// count padding (but not ceil_mode's overhang) as zeros. Takes floats.
+// count padding as zeros; count_overhang, to count what lies beyond it as well.
+// A window with no value gives 0. Takes floats.
 extern const Op kAveragePool;
 
-// (q, k, v, optional mask) -> MatMul(Softmax(MatMul(q, k) * scale + mask), v),
-// in float32, so k is [..., depth, keys]. The mask broadcasts to the scores.
-// Attrs: scale, 1 by default; perm_q, perm_k, perm_v and perm_out, optional
-// Transposes of the inputs and the result. perm_out keeps the last axis last.
-// With zero_nans, a Softmax that gives NaN, as for a row that is all masked,
-// gives 0 instead.
+// (q, k, v, [mask, [blank]]) -> MatMul(Softmax(MatMul(q, k) * scale + mask),
+// v), in float32, so k is [..., depth, keys]. The mask broadcasts to the
+// scores. So does bool blank[..., 1], which marks the rows whose weights are
+// all 0 instead. Attrs: scale, 1 by default; perm_q, perm_k, perm_v and
+// perm_out, optional Transposes of the inputs and the result. perm_out keeps
+// the last axis last. With zero_nans, a Softmax that gives NaN, as for a row
+// that is all masked, gives 0 instead.
 extern const Op kAttention;
 
 }  // namespace sluice::ops

@@ -61,19 +61,21 @@ absl::StatusOr<WindowGeometry> ReadWindowAttrs(const Attrs& attrs, int rank) {
 }
 
 void SharePadding(Padding padding, int64_t total, WindowAxis& axis) {
-  total = std::max<int64_t>(total, 0);
   axis.pad_before = (total + (padding == Padding::kSameLower)) / 2;
   axis.pad_after = total - axis.pad_before;
 }
 
 // Finds the output and the padding from the input and the taps.
-absl::Status Slide(Padding padding, bool ceil_mode, WindowAxis& axis) {
+absl::Status Slide(const Attrs& attrs, WindowAxis& axis) {
+  const auto padding = attrs.Enum<Padding>("padding");
+  const bool signed_slack = attrs.Bool("signed_slack");
   axis.output = kUnknownDim;
   if (!Known(axis.input) || !Known(axis.taps)) return absl::OkStatus();
   if (padding != Padding::kExplicit) {
     axis.output = (axis.input + axis.stride - 1) / axis.stride;
-    SharePadding(padding,
-                 (axis.output - 1) * axis.stride + axis.Span() - axis.input,
+    const int64_t total =
+        (axis.output - 1) * axis.stride + axis.Span() - axis.input;
+    SharePadding(padding, signed_slack ? total : std::max<int64_t>(total, 0),
                  axis);
     return absl::OkStatus();
   }
@@ -83,7 +85,8 @@ absl::Status Slide(Padding padding, bool ceil_mode, WindowAxis& axis) {
   if (axis.output < 0) {
     return Invalid("a window of ", axis.Span(), " does not fit in ", padded);
   }
-  if (ceil_mode && slack > -axis.stride && slack % axis.stride != 0 &&
+  const bool rounds_up = attrs.Bool("ceil_mode") || (signed_slack && slack < 0);
+  if (rounds_up && slack > -axis.stride && slack % axis.stride != 0 &&
       axis.Start(axis.output) < axis.input) {
     ++axis.output;
   }
@@ -97,8 +100,7 @@ absl::Status SlideOver(const TensorInfo& image, const Attrs& attrs,
   int position = 1;
   for (WindowAxis& axis : UsedAxes(geometry)) {
     axis.input = image.dim(position++);
-    RETURN_IF_ERROR(
-        Slide(attrs.Enum<Padding>("padding"), attrs.Bool("ceil_mode"), axis));
+    RETURN_IF_ERROR(Slide(attrs, axis));
   }
   return absl::OkStatus();
 }
@@ -202,14 +204,14 @@ absl::Status SlideBack(const Attrs& attrs, int64_t extra, bool given,
   if (!Known(axis.input)) return absl::OkStatus();
   if (attrs.Bool("exact")) {
     WindowAxis forward = axis;
-    RETURN_IF_ERROR(Slide(padding, false, forward));
+    RETURN_IF_ERROR(Slide(attrs, forward));
     if (forward.output != axis.output) {
       return Invalid("a result ", axis.input, " wide needs an image ",
                      forward.output, " wide, not ", axis.output);
     }
   }
   if (padding != Padding::kExplicit) {
-    SharePadding(padding, full - axis.input, axis);
+    SharePadding(padding, std::max<int64_t>(full - axis.input, 0), axis);
   }
   return absl::OkStatus();
 }

@@ -167,29 +167,41 @@ std::optional<Scores> MatchScores(const Rewriter& r, Output x) {
   return std::nullopt;
 }
 
-// The Softmax in Select(IsNan(softmax), 0, softmax), if nothing else reads it.
-// That is how PyTorch exports the weights of its attention.
-const Node* MatchSoftmaxWithoutNans(const Rewriter& r, Output x) {
+// A Softmax that nothing else reads, of which some rows may be set to 0.
+struct Weights {
+  const Node* softmax = nullptr;
+  // Select(IsNan(softmax), 0, softmax), as PyTorch exports it.
+  bool zero_nans = false;
+  // Select(blank[..., 1], 0, softmax).
+  Output blank;
+};
+
+Weights MatchWeights(const Rewriter& r, Output x) {
   const Node* select = r.MatchPrivate(x, ops::kSelect);
-  if (select == nullptr) return nullptr;
-  const Node* test = r.MatchPrivate(select->inputs[0], ops::kIsNan);
+  if (select == nullptr) return {r.MatchPrivate(x, ops::kSoftmax)};
+  const Output condition = select->inputs[0];
   const Tensor* fill = r.value(select->inputs[1]);
   const Output weights = select->inputs[2];
-  if (test == nullptr || test->inputs[0] != weights || fill == nullptr ||
-      fill->size() != 1 || DoubleAt(*fill, 0) != 0 ||
-      std::signbit(DoubleAt(*fill, 0)) || r.CountUses(weights.node) != 2 ||
-      !r.LiveTogether(weights, x) || r.info(weights).dims != r.info(x).dims) {
-    return nullptr;
+  if (fill == nullptr || fill->size() != 1 || DoubleAt(*fill, 0) != 0 ||
+      std::signbit(DoubleAt(*fill, 0)) || !r.LiveTogether(weights, x) ||
+      r.info(weights).dims != r.info(x).dims) {
+    return {};
   }
-  return r.Match(weights, ops::kSoftmax);
+  const Node* test = r.MatchPrivate(condition, ops::kIsNan);
+  if (test != nullptr && test->inputs[0] == weights &&
+      r.CountUses(weights.node) == 2) {
+    return {.softmax = r.Match(weights, ops::kSoftmax), .zero_nans = true};
+  }
+  const TensorInfo& rows = r.info(condition);
+  if (!rows.is_static() || (rows.rank() > 0 && rows.dim(-1) != 1)) return {};
+  return {.softmax = r.MatchPrivate(weights, ops::kSoftmax),
+          .blank = condition};
 }
 
 // `id` is a candidate for the product of the weights and the values.
 void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   if (!IsPlainProduct(&matmul)) return;
-  const Node* softmax = r.MatchPrivate(matmul.inputs[0], ops::kSoftmax);
-  const bool zero_nans = softmax == nullptr;
-  if (zero_nans) softmax = MatchSoftmaxWithoutNans(r, matmul.inputs[0]);
+  const auto [softmax, zero_nans, blank] = MatchWeights(r, matmul.inputs[0]);
   if (softmax == nullptr || !softmax->outputs[0].is_static() ||
       matmul.attrs.Has("perm_a") || matmul.attrs.Bool("transpose_a")) {
     return;
@@ -198,10 +210,11 @@ void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   if (axis != -1 && axis != softmax->outputs[0].rank() - 1) return;
   const std::optional<Scores> scores = MatchScores(r, softmax->inputs[0]);
   const std::optional<Operand> v = OperandOf(r, matmul, 1);
-  if (!scores || !v) return;
+  if (!scores || !v || (blank.valid() && !scores->mask.valid())) return;
 
   Edges inputs = {scores->q.source, scores->k.source, v->source};
   if (scores->mask.valid()) inputs.push_back(scores->mask);
+  if (blank.valid()) inputs.push_back(blank);
   Attrs attrs = {{"scale", scores->scale},
                  {"zero_nans", zero_nans},
                  {"perm_q", scores->q.perm},

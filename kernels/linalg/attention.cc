@@ -73,6 +73,8 @@ struct Attention {
       if (keys() > 0) {
         k_operand.Multiply(Scores(context, head, row, rows, scratch), rows);
         ToWeights(scratch.scores, rows);
+        if (context.num_inputs() > 4)
+          Blank(context, head, row, rows, scratch.scores);
       }
       v_operand.Multiply({.a = scratch.scores,
                           .rows = simd::RowLayout::Matrix(keys(), keys()),
@@ -127,10 +129,21 @@ struct Attention {
     }
   }
 
+  void Blank(const KernelContext& context, int64_t head, int64_t row,
+             int64_t rows, float* weights) const {
+    const bool* marks = context.input(4).data<bool>() + blank.Offset(head);
+    for (int64_t i = 0; i < rows; ++i) {
+      if (marks[(row + i) * blank.row_stride]) {
+        std::fill_n(weights + i * keys(), keys(), 0.0F);
+      }
+    }
+  }
+
   Matrices q;
   Matrices k;
   Matrices v;
   Matrices mask;
+  Matrices blank;
   Matrices out;
   float scale;
   bool zero_nans;
@@ -157,7 +170,13 @@ absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
     if (mask.columns == 1) mask.column_stride = 0;
     mask.columns = attention.keys();
   }
-  for (Matrices* operand : {&attention.q, &attention.k, &attention.v, &mask}) {
+  Matrices& blank = attention.blank;
+  if (context.num_inputs() > 4) {
+    blank = Matrices::Of(context.input(4).dims);
+    if (blank.rows == 1) blank.row_stride = 0;
+  }
+  for (Matrices* operand :
+       {&attention.q, &attention.k, &attention.v, &mask, &blank}) {
     operand->BroadcastTo(attention.out.batch);
   }
   const auto blocks =

@@ -51,6 +51,7 @@ struct Pool {
         if (std::ranges::min(pixel.grid.counts) == 0) {
           pixel.first = 0;
           pixel.grid.counts = {};
+          pixel.divisor = 1;
         }
         reduce(*this, context, pixel);
       }
@@ -67,7 +68,8 @@ struct Pool {
       pixel.first += (axis.Start(at) + taps.begin * axis.dilation) * stride;
     }
     pixel.divisor *=
-        count_padding
+        count_overhang ? axis.taps
+        : count_padding
             ? axis.TapsWithin(at, -axis.pad_before, axis.input + axis.pad_after)
                   .size()
             : taps.size();
@@ -92,6 +94,7 @@ struct Pool {
 
   ops::WindowGeometry geometry;
   bool count_padding = false;
+  bool count_overhang = false;
   ops::IndexOrder order = {};
   bool has_indices = false;
   PoolPixel reduce = nullptr;
@@ -111,13 +114,12 @@ void ForEachElement(const Pixel& pixel, int64_t channel, Visit visit) {
   }
 }
 
-// A window wholly in the padding gives the least value, and the index -1.
+// A window wholly in the padding gives the lowest value, and the index -1.
 template <typename T>
 void Max(const Pool& pool, const KernelContext& context, const Pixel& pixel) {
-  using Limits = std::numeric_limits<T>;
   const T* input = context.input(0).data<T>();
   for (int64_t c = 0; c < pixel.grid.channels; ++c) {
-    T best = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+    T best = std::numeric_limits<T>::lowest();
     int64_t where = -1;
     ForEachElement(pixel, c, [&](int64_t element) {
       const bool best_is_nan = std::isnan(best);
@@ -134,8 +136,9 @@ void Max(const Pool& pool, const KernelContext& context, const Pixel& pixel) {
   }
 }
 
-void MaxOfFloats(const Pool&, const KernelContext& context,
+void MaxOfFloats(const Pool& pool, const KernelContext& context,
                  const Pixel& pixel) {
+  if (pixel.grid.counts[0] == 0) return Max<float>(pool, context, pixel);
   simd::MaxOfPixels(context.input(0).data<float>() + pixel.first, pixel.grid,
                     context.output().mutable_data<float>() + pixel.output);
 }
@@ -173,6 +176,7 @@ absl::StatusOr<Kernel> PreparePool(const PrepareContext& context) {
   const Attrs& attrs = context.attrs();
   const DType dtype = context.input(0).dtype;
   Pool pool = {.count_padding = attrs.Bool("count_include_pad"),
+               .count_overhang = attrs.Bool("count_overhang"),
                .order = attrs.Enum<ops::IndexOrder>("index_order"),
                .has_indices = context.num_outputs() > 1,
                .reduce = FindReduction(context.op(), dtype)};

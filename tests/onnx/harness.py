@@ -7,7 +7,7 @@ import os
 import subprocess
 import tempfile
 import unittest
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 Feeds = dict[str, Any]
 
@@ -23,7 +24,7 @@ SLUICE = Path(os.environ.get("SLUICE", "build/sluice")).resolve()
 
 def parse(text: str, opset: int = 21, ir_version: int = 10) -> onnx.ModelProto:
     """A model from a graph, and any functions, in ONNX's text syntax."""
-    imports = f'"" : {opset}, "local" : 1, "com.microsoft" : 1'
+    imports = f'"" : {opset}, "local" : 1, "com.microsoft" : 1, "ai.onnx.ml" : 3'
     return onnx.parser.parse_model(f"<ir_version: {ir_version}, opset_import: [{imports}]>{text}")
 
 
@@ -33,6 +34,12 @@ def peer(model: onnx.ModelProto, feeds: Feeds) -> list[Any]:
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     return list(onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds))
+
+
+def reference(model: onnx.ModelProto, feeds: Feeds) -> list[Any]:
+    """For forms that ONNX Runtime lacks, or computes against the specification."""
+    with np.errstate(all="ignore"):
+        return list(ReferenceEvaluator(model).run(None, feeds))
 
 
 def declare(name: str, value: Any) -> onnx.ValueInfoProto:
@@ -103,9 +110,10 @@ class OnnxTest(unittest.TestCase):
         outputs: Sequence[int] = (0,),
         tolerance: float = 1e-5,
         needs_rank: bool = False,
+        judge: Callable[[onnx.ModelProto, Feeds], list[Any]] = peer,
         **attributes: Any,
     ) -> None:
-        """Compares one node with the peer; an input of None is left out.
+        """Compares one node with `judge`; an input of None is left out.
 
         It runs with the first input fed and the rest constant, as weights are, and again with
         all of them fed and no shape declared.
@@ -122,7 +130,7 @@ class OnnxTest(unittest.TestCase):
         graph.input.append(declare(first, values[first]))
         graph.initializer.extend(onnx.numpy_helper.from_array(values[name], name) for name in rest)
         with self.subTest(op=op, opset=opset, **attributes):
-            wanted = peer(model, {first: values[first]})
+            wanted = judge(model, {first: values[first]})
             self.assert_gives(model, {first: values[first]}, wanted, tolerance)
             del graph.initializer[:]
             graph.input.extend(declare(name, values[name]) for name in rest)

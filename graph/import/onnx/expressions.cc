@@ -6,6 +6,7 @@
 
 #include "graph/limits.h"
 #include "graph/ops/array.h"
+#include "graph/ops/core.h"
 #include "graph/ops/math.h"
 
 namespace sluice::onnx {
@@ -61,6 +62,18 @@ Value AsVector(Value x) {
   return x.rank() == 1 ? x : WithInts(ops::kReshape, x, {-1});
 }
 
+Value Checked(Value x, Value condition, absl::string_view message,
+              Value shown) {
+  NodeContext& n = x.node();
+  const Output check =
+      Binary(ops::kAssert, condition, shown, {{"message", message}});
+  return n.Wrap(n.builder().Add(ops::kIdentity, {x}, {}, {check.AsControl()}));
+}
+
+Value HasRank(Value x, int rank) {
+  return Binary(ops::kEqual, Unary(ops::kRank, x), x.node().IntLiteral(rank));
+}
+
 Value ShapeOf(Value x, int64_t start, int64_t end) {
   Attrs attrs;
   if (start != 0) attrs.Set({"start", start});
@@ -113,8 +126,12 @@ Value Concat(absl::Span<const Value> parts, int64_t axis) {
 
 Value Slice(Value x, int64_t axis, int64_t start, int64_t end) {
   NodeContext& n = x.node();
-  return n.Add(ops::kSlice, {x, n.IntsLiteral({start}), n.IntsLiteral({end}),
-                             n.IntsLiteral({axis})});
+  return Slice(x, axis, n.IntsLiteral({start}), n.IntsLiteral({end}));
+}
+
+Value Slice(Value x, int64_t axis, Value start, Value end) {
+  NodeContext& n = x.node();
+  return n.Add(ops::kSlice, {x, start, end, n.IntsLiteral({axis})});
 }
 
 Value PadEnd(Value x, int64_t axis, Value count, double element) {

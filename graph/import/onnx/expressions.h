@@ -34,6 +34,12 @@ Value Cast(Value x, DType dtype);
 Value AsScalar(Value x);
 Value AsVector(Value x);
 
+// x, but the run fails with `message` and `shown` unless all of `condition`
+// holds.
+Value Checked(Value x, Value condition, absl::string_view message, Value shown);
+
+// A bool scalar, for a rank that the model does not declare.
+Value HasRank(Value x, int rank);
 // Dimensions [start, end) of x, clamped as in Python.
 Value ShapeOf(Value x, int64_t start = 0, int64_t end = kToEnd);
 // One dimension, as a vector of one element.
@@ -53,6 +59,8 @@ Value Concat(absl::Span<const Value> parts, int64_t axis = 0);
 Value Slice(Value x, int64_t axis, int64_t start, int64_t end);
 // x with `count`, a vector of one int64, more elements along an axis.
 Value PadEnd(Value x, int64_t axis, Value count, double element);
+// x[start:end] along an axis, with bounds that are vectors of one int64.
+Value Slice(Value x, int64_t axis, Value start, Value end);
 // x[index] along an axis, without that axis.
 Value Pick(Value x, int64_t index, int64_t axis = 0);
 // 0, 1, ... short of `count`, which has one element, in its dtype.

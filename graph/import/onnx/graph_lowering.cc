@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_join.h"
 #include "graph/limits.h"
 #include "graph/ops/core.h"
 #include "graph/status.h"
@@ -163,6 +164,9 @@ absl::StatusOr<Outputs> GraphLowering::LowerNode(Scope& scope,
   const absl::Status status = lower(context);
   RETURN_IF_ERROR(context.status());
   RETURN_IF_ERROR(status);
+  if (const auto unread = context.Unread(); !unread.empty()) {
+    return Unsupported(absl::StrJoin(unread, ", "));
+  }
   return context.outputs();
 }
 
@@ -223,7 +227,7 @@ absl::StatusOr<Outputs> GraphLowering::Inline(const Subgraph& graph,
     inner.values[def.inputs[i].name] = arguments[i];
   }
   std::vector<absl::string_view> names;
-  for (const Declaration& output : def.outputs) names.push_back(output.name);
+  for (const int i : graph.outputs) names.push_back(def.outputs[i].name);
   ASSIGN_OR_RETURN(Outputs results, Lower(inner, names));
   if (!std::ranges::all_of(results, &Output::valid)) {
     return Invalid("the subgraph returns an argument that was omitted");

@@ -1,13 +1,24 @@
 #include "graph/import/onnx/lowering.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "graph/import/onnx/graph_lowering.h"
 #include "graph/import/onnx/model.h"
 #include "graph/tensor_util.h"
 
 namespace sluice::onnx {
+namespace {
+
+// These say nothing about the result of any op: a hint about memory from the
+// first opsets, and the names that ONNX reserves for the notes of tools.
+bool IsAnnotation(absl::string_view attribute) {
+  return attribute == "consumed_inputs" || absl::StartsWith(attribute, "__");
+}
+
+}  // namespace
 
 #define SLUICE_ONNX_FAMILY(name) void Add##name##Lowerings(OpTable&);
 #include "graph/import/onnx/families.inc"
@@ -47,7 +58,9 @@ NodeContext::NodeContext(GraphLowering& lowering, Scope& scope,
       scope_(scope),
       node_(node),
       inputs_(std::move(inputs)),
-      wanted_(std::move(wanted)) {}
+      wanted_(std::move(wanted)),
+      input_read_(inputs_.size()),
+      attribute_read_(node.attributes.size()) {}
 
 int64_t NodeContext::opset() const { return OpsetOf(node_, *scope_.opsets); }
 
@@ -59,6 +72,7 @@ Builder& NodeContext::builder() const { return lowering_.builder(); }
 Value NodeContext::Placeholder() { return Literal(Tensor::Scalar(0.0F)); }
 
 Value NodeContext::input(int i) {
+  IgnoreInput(i);
   if (has_input(i)) return Wrap(inputs_[i]);
   Note(Invalid("input ", i, " is missing"));
   return Placeholder();
@@ -74,12 +88,45 @@ bool NodeContext::is_four_bit(int i) const {
   return has_input(i) && lowering_.IsFourBit(inputs_[i]);
 }
 
+bool NodeContext::has_output(int i) const {
+  return i < num_outputs() && !node_.outputs[i].empty();
+}
+
+void NodeContext::Ignore(std::initializer_list<absl::string_view> attributes) {
+  for (size_t i = 0; i < node_.attributes.size(); ++i) {
+    for (const absl::string_view name : attributes) {
+      if (node_.attributes[i].name == name) attribute_read_[i] = true;
+    }
+  }
+}
+
+void NodeContext::IgnoreInput(int i) {
+  if (has_input(i)) input_read_[i] = true;
+}
+
+std::vector<std::string> NodeContext::Unread() const {
+  std::vector<std::string> unread;
+  for (size_t i = 0; i < node_.attributes.size(); ++i) {
+    const std::string& name = node_.attributes[i].name;
+    if (!attribute_read_[i] && !IsAnnotation(name) && Has(name)) {
+      unread.push_back(absl::StrCat("attribute '", name, "'"));
+    }
+  }
+  for (int i = 0; i < num_inputs(); ++i) {
+    if (has_input(i) && !input_read_[i]) {
+      unread.push_back(absl::StrCat("input ", i));
+    }
+  }
+  return unread;
+}
+
 bool NodeContext::Has(absl::string_view name) const {
   return scope_.FindAttribute(node_, name).attribute != nullptr;
 }
 
 template <typename T>
 const T* NodeContext::Find(absl::string_view name, bool required) {
+  Ignore({name});
   const Attribute* attribute = scope_.FindAttribute(node_, name).attribute;
   if (attribute == nullptr ||
       std::holds_alternative<std::monostate>(attribute->value)) {
@@ -160,7 +207,10 @@ int NodeContext::Choice(absl::string_view name,
 absl::StatusOr<Subgraph> NodeContext::GetGraph(absl::string_view name) {
   const auto* graph = Find<std::unique_ptr<const GraphDef>>(name, true);
   if (graph == nullptr) return status_;
-  return Subgraph{graph->get(), scope_.FindAttribute(node_, name).scope};
+  std::vector<int> outputs((*graph)->outputs.size());
+  std::iota(outputs.begin(), outputs.end(), 0);
+  return Subgraph{graph->get(), scope_.FindAttribute(node_, name).scope,
+                  std::move(outputs)};
 }
 
 Value NodeContext::Add(const Op& op, absl::Span<const Output> inputs,

@@ -12,13 +12,18 @@
 // the list of unsupported ops, and Invalid(...) for a node that is wrong, which
 // inside a branch fails only the runs that take it.
 //
-// Dtypes are known at import, but ranks and dimensions often are not. Shape
-// arithmetic (expressions.h) folds away once they are.
+// An attribute or input that a lowering has not read is unsupported too, since
+// it might change the result. One that cannot is passed to Ignore, beside the
+// reason.
+//
+// Dtypes are known at import, but ranks and dimensions often are not, and are
+// never guessed. Shape arithmetic (expressions.h) folds away once they are.
 
 #ifndef GRAPH_IMPORT_ONNX_LOWERING_H_
 #define GRAPH_IMPORT_ONNX_LOWERING_H_
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <vector>
@@ -67,6 +72,8 @@ class Value {
 struct Subgraph {
   const GraphDef* def = nullptr;
   Scope* outer = nullptr;
+  // The positions of the outputs to compute; at first all.
+  std::vector<int> outputs;
 };
 
 // The node being lowered. Asking for an input or attribute that is missing or
@@ -89,10 +96,13 @@ class NodeContext {
   bool is_four_bit(int i) const;
 
   int num_outputs() const { return static_cast<int>(wanted_.size()); }
+  // Whether the node names output i.
+  bool has_output(int i) const;
   // Whether anything reads output i. The others may be left out.
   bool wants(int i) const { return i < num_outputs() && wanted_[i]; }
 
   // Attributes. One without a fallback is required; an absent list is empty.
+  // Has does not count as reading.
   bool Has(absl::string_view name) const;
   int64_t Int(absl::string_view name, std::optional<int64_t> fallback = {});
   bool Bool(absl::string_view name, bool fallback = false);
@@ -112,6 +122,13 @@ class NodeContext {
              absl::Span<const absl::string_view> choices);
   absl::StatusOr<Subgraph> GetGraph(absl::string_view name);
 
+  // For what cannot change the result, whether or not the node has it.
+  void Ignore(std::initializer_list<absl::string_view> attributes);
+  void IgnoreInput(int i);
+  // The attributes and inputs that were neither read nor ignored, as in
+  // "attribute 'x'" and "input 7".
+  std::vector<std::string> Unread() const;
+
   // Adding nodes.
   Builder& builder() const;
   Value Wrap(Output output) { return {*this, output}; }
@@ -123,8 +140,8 @@ class NodeContext {
   // A tensor attribute, shared with the model.
   Value AttributeLiteral(absl::string_view name);
 
-  // Adds the nodes of a branch or loop body and returns its outputs. Arguments
-  // that it does not read may be invalid.
+  // Adds the nodes of a branch or loop body and returns `graph.outputs`.
+  // Arguments that these do not need may be invalid.
   absl::StatusOr<Outputs> Inline(const Subgraph& graph,
                                  const Outputs& arguments);
   // A value of the graphs around `graph`, if it is a constant; else null.
@@ -149,6 +166,8 @@ class NodeContext {
   const NodeDef& node_;
   Outputs inputs_;
   std::vector<bool> wanted_;
+  std::vector<bool> input_read_;
+  std::vector<bool> attribute_read_;
   Outputs outputs_;
   absl::Status status_;
 };

@@ -459,7 +459,10 @@ TEST(PoolTest, AnyGeometryMatchesANaiveLoop) {
                  slider.Image(slider.output, channels)};
     test.attrs.Set({"window", slider.taps});
     test.attrs.Set({"count_include_pad", count_padding});
-    test.want.resize(NumElements(test.shape), max ? -kInfinity : 0);
+    const double lowest = image.dtype() == kFloat
+                              ? std::numeric_limits<float>::lowest()
+                              : std::numeric_limits<double>::lowest();
+    test.want.resize(NumElements(test.shape), max ? lowest : 0);
     std::vector<double> counts(test.want.size() / channels);
     slider.ForEachTap([&](int64_t pixel, int64_t, int64_t from) {
       counts[pixel] += from >= 0 || count_padding ? 1 : 0;
@@ -470,7 +473,7 @@ TEST(PoolTest, AnyGeometryMatchesANaiveLoop) {
       }
     });
     for (size_t i = 0; i < test.want.size() && !max; ++i) {
-      test.want[i] /= counts[i / channels];
+      test.want[i] /= std::max(counts[i / channels], 1.0);
     }
     Check(test);
   }

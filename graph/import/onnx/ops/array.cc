@@ -47,6 +47,7 @@ absl::Status LowerShape(NodeContext& n) {
 }
 
 absl::Status LowerRange(NodeContext& n) {
+  n.Ignore({"stash_type"});  // no element is computed in less than float32
   return n.Yield(n.Add(ops::kRange, {AsScalar(n.input(0)), AsScalar(n.input(1)),
                                      AsScalar(n.input(2))}));
 }
@@ -86,6 +87,11 @@ absl::Status LowerConcat(NodeContext& n) {
 absl::Status LowerSplit(NodeContext& n) {
   if (n.num_outputs() > kMaxOutputs) {
     return Invalid("cannot split into more than ", kMaxOutputs, " parts");
+  }
+  if (const int64_t parts = n.Int("num_outputs", n.num_outputs());
+      parts != n.num_outputs()) {
+    return Invalid("it has ", n.num_outputs(), " outputs for ", parts,
+                   " parts");
   }
   Outputs inputs = {n.input(0)};
   AppendInputOrInts(n, 1, "split", inputs);

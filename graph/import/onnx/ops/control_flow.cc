@@ -9,7 +9,6 @@
 #include "graph/import/onnx/model.h"
 #include "graph/import/onnx/repeat.h"
 #include "graph/ops/array.h"
-#include "graph/ops/core.h"
 #include "graph/ops/list.h"
 #include "graph/ops/math.h"
 #include "graph/tensor_util.h"
@@ -17,15 +16,42 @@
 namespace sluice::onnx {
 namespace {
 
+// Leaves out the outputs of `graph`, from `first` on, that nobody reads. Its
+// output `lead` is the node's first.
+void DropUnwanted(const NodeContext& n, Subgraph& graph, int first = 0,
+                  int lead = 0) {
+  std::erase_if(graph.outputs,
+                [&](int i) { return i >= first && !n.wants(i - lead); });
+}
+
+// Gives the node the `results` that stand for the outputs of `graph` from
+// `lead` on.
+absl::Status YieldInPlace(NodeContext& n, const Subgraph& graph,
+                          const Outputs& results, int lead = 0) {
+  Outputs outputs(graph.def->outputs.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    outputs[graph.outputs[i + lead] - lead] = results[i];
+  }
+  return n.Yield(outputs);
+}
+
+const Declaration& DeclaredOutput(const Subgraph& graph, size_t i) {
+  return graph.def->outputs[graph.outputs[i]];
+}
+
 absl::Status LowerIf(NodeContext& n) {
-  ASSIGN_OR_RETURN(const Subgraph if_true, n.GetGraph("then_branch"));
-  ASSIGN_OR_RETURN(const Subgraph if_false, n.GetGraph("else_branch"));
+  ASSIGN_OR_RETURN(Subgraph if_true, n.GetGraph("then_branch"));
+  ASSIGN_OR_RETURN(Subgraph if_false, n.GetGraph("else_branch"));
+  if (if_true.outputs.size() == if_false.outputs.size()) {  // or Cond objects
+    DropUnwanted(n, if_true);
+    DropUnwanted(n, if_false);
+  }
   ASSIGN_OR_RETURN(
       const Outputs results,
       n.builder().Cond(
           AsScalar(n.input(0)), [&] { return n.Inline(if_true, {}); },
           [&] { return n.Inline(if_false, {}); }));
-  return n.Yield(results);
+  return YieldInPlace(n, if_true, results);
 }
 
 bool Holds(const Tensor* tensor, DType dtype, int64_t value) {
@@ -61,11 +87,12 @@ bool KeepsGoing(NodeContext& n, const Subgraph& body) {
              : IsTrue(n.OuterConstant(body, name));
 }
 
-bool ReadsInput(const GraphDef& body, int i) {
+bool ReadsInput(const Subgraph& body, int input) {
+  const GraphDef& def = *body.def;
   std::vector<absl::string_view> names;
-  for (const Declaration& output : body.outputs) names.push_back(output.name);
-  return NeededValues(body, names, [](auto) { return false; })
-      .contains(body.inputs[i].name);
+  for (const int i : body.outputs) names.push_back(def.outputs[i].name);
+  return NeededValues(def, names, [](auto) { return false; })
+      .contains(def.inputs[input].name);
 }
 
 // The number of the trip and the condition may be declared as vectors.
@@ -73,10 +100,10 @@ Output AsDeclared(Value scalar, const Declaration& input) {
   return input.type.rank() == 1 ? AsVector(scalar) : scalar;
 }
 
-std::vector<DType> OutputDTypes(const GraphDef& body, size_t first) {
+std::vector<DType> OutputDTypes(const Subgraph& body, size_t first) {
   std::vector<DType> dtypes;
   for (size_t i = first; i < body.outputs.size(); ++i) {
-    dtypes.push_back(body.outputs[i].type.dtype);
+    dtypes.push_back(DeclaredOutput(body, i).type.dtype);
   }
   return dtypes;
 }
@@ -89,7 +116,7 @@ Value StackTrips(Value list, const Declaration& declared, int64_t axis) {
 }
 
 absl::Status LowerLoop(NodeContext& n) {
-  ASSIGN_OR_RETURN(const Subgraph body, n.GetGraph("body"));
+  ASSIGN_OR_RETURN(Subgraph body, n.GetGraph("body"));
   const GraphDef& def = *body.def;
   const int carried = std::max(n.num_inputs() - 2, 0);
   if (def.inputs.size() < carried + 2 || def.outputs.size() < carried + 1) {
@@ -97,11 +124,12 @@ absl::Status LowerLoop(NodeContext& n) {
                    def.outputs.size(), " outputs cannot carry ", carried,
                    " values");
   }
+  DropUnwanted(n, body, carried + 1, /*lead=*/1);
   const Value going = n.has_input(1) ? n.input(1) : n.Scalar(DType::kBool, 1);
   Repetition loop{
       .has_condition = !IsTrue(going.constant()) || !KeepsGoing(n, body),
-      .numbered = ReadsInput(def, 0),
-      .collected = OutputDTypes(def, carried + 1)};
+      .numbered = ReadsInput(body, 0),
+      .collected = OutputDTypes(body, carried + 1)};
   // Exporters write the greatest count for a loop that has none.
   if (n.has_input(0) && !Holds(n.input(0).constant(), DType::kInt64,
                                std::numeric_limits<int64_t>::max())) {
@@ -128,9 +156,9 @@ absl::Status LowerLoop(NodeContext& n) {
   ASSIGN_OR_RETURN(Outputs results, Repeat(n, loop, trip));
   if (loop.has_condition) results.erase(results.begin());
   for (size_t i = carried; i < results.size(); ++i) {
-    results[i] = StackTrips(n.Wrap(results[i]), def.outputs[i + 1], 0);
+    results[i] = StackTrips(n.Wrap(results[i]), DeclaredOutput(body, i + 1), 0);
   }
-  return n.Yield(results);
+  return YieldInPlace(n, body, results, /*lead=*/1);
 }
 
 int64_t IntOrZero(absl::Span<const int64_t> values, size_t i) {
@@ -141,11 +169,9 @@ int64_t IntOrZero(absl::Span<const int64_t> values, size_t i) {
 Value CommonLength(NodeContext& n, const Outputs& lengths) {
   if (lengths.size() == 1) return n.Wrap(lengths.front());
   const Value all = n.Add(ops::kStack, lengths, {{"axis", 0}});
-  const Output check =
-      n.Add(ops::kAssert, {n.Add(ops::kEqual, {all, lengths.front()}), all},
-            {{"message", "the inputs differ in length:"}});
-  return n.Wrap(n.builder().Add(ops::kIdentity, {lengths.front()}, {},
-                                {check.AsControl()}));
+  const Value first = n.Wrap(lengths.front());
+  return Checked(first, Binary(ops::kEqual, all, first),
+                 "the inputs differ in length:", all);
 }
 
 // Scans `inputs`: the initial state, and then the sequences.
@@ -154,6 +180,8 @@ absl::StatusOr<Outputs> Scan(NodeContext& n, const Subgraph& body,
   const auto axes = n.Ints("scan_input_axes");
   const auto backwards =
       n.Ints(n.opset() < 9 ? "directions" : "scan_input_directions");
+  const auto output_axes = n.Ints("scan_output_axes");
+  const auto output_backwards = n.Ints("scan_output_directions");
   const auto reverse = [&](Value x, int64_t axis) {
     return Binary(ops::kReverse, x, n.IntsLiteral({axis}));
   };
@@ -168,7 +196,7 @@ absl::StatusOr<Outputs> Scan(NodeContext& n, const Subgraph& body,
   const Repetition loop{
       .count = CommonLength(n, lengths),
       .state = Outputs(inputs.begin(), inputs.end() - std::ssize(sequences)),
-      .collected = OutputDTypes(*body.def, carried)};
+      .collected = OutputDTypes(body, carried)};
   const auto trip = [&](Value number, Outputs arguments) {
     for (size_t i = 0; i < sequences.size(); ++i) {
       arguments.push_back(Binary(ops::kGather, sequences[i], number,
@@ -177,13 +205,13 @@ absl::StatusOr<Outputs> Scan(NodeContext& n, const Subgraph& body,
     return n.Inline(body, arguments);
   };
   ASSIGN_OR_RETURN(Outputs results, Repeat(n, loop, trip));
-  for (size_t i = 0; carried + i < results.size(); ++i) {
-    const int64_t axis = IntOrZero(n.Ints("scan_output_axes"), i);
-    const Value stack = StackTrips(n.Wrap(results[carried + i]),
-                                   body.def->outputs[carried + i], axis);
-    results[carried + i] = IntOrZero(n.Ints("scan_output_directions"), i)
-                               ? reverse(stack, axis)
-                               : stack;
+  for (size_t i = carried; i < results.size(); ++i) {
+    const size_t scanned = body.outputs[i] - carried;
+    const int64_t axis = IntOrZero(output_axes, scanned);
+    const Value stack =
+        StackTrips(n.Wrap(results[i]), DeclaredOutput(body, i), axis);
+    results[i] =
+        IntOrZero(output_backwards, scanned) ? reverse(stack, axis) : stack;
   }
   return results;
 }
@@ -193,7 +221,7 @@ absl::StatusOr<Outputs> ScanBatch(NodeContext& n, const Subgraph& body,
                                   const Outputs& inputs, size_t carried) {
   if (n.has_input(0)) return Unsupported("sequence_lens");
   const Repetition loop{.count = AsScalar(Dim(n.Wrap(inputs.front()), 0)),
-                        .collected = OutputDTypes(*body.def, 0)};
+                        .collected = OutputDTypes(body, 0)};
   const auto trip = [&](Value number, const Outputs&) {
     Outputs entry;
     for (const Output x : inputs) {
@@ -207,7 +235,7 @@ absl::StatusOr<Outputs> ScanBatch(NodeContext& n, const Subgraph& body,
 }
 
 absl::Status LowerScan(NodeContext& n) {
-  ASSIGN_OR_RETURN(const Subgraph body, n.GetGraph("body"));
+  ASSIGN_OR_RETURN(Subgraph body, n.GetGraph("body"));
   const bool batched = n.opset() < 9;
   Outputs inputs;
   for (int i = batched ? 1 : 0; i < n.num_inputs(); ++i) {
@@ -217,14 +245,16 @@ absl::Status LowerScan(NodeContext& n) {
   if (scanned < 1 || scanned > std::ssize(inputs)) {
     return Invalid("cannot scan ", scanned, " of ", inputs.size(), " inputs");
   }
-  ASSIGN_OR_RETURN(
-      const Outputs results,
-      (batched ? ScanBatch : Scan)(n, body, inputs, inputs.size() - scanned));
-  return n.Yield(results);
+  const auto carried = static_cast<int>(std::ssize(inputs) - scanned);
+  DropUnwanted(n, body, carried);
+  ASSIGN_OR_RETURN(const Outputs results,
+                   (batched ? ScanBatch : Scan)(n, body, inputs, carried));
+  return YieldInPlace(n, body, results);
 }
 
 absl::Status LowerSequenceMap(NodeContext& n) {
-  ASSIGN_OR_RETURN(const Subgraph body, n.GetGraph("body"));
+  ASSIGN_OR_RETURN(Subgraph body, n.GetGraph("body"));
+  DropUnwanted(n, body);
   const auto is_list = [&](int i) {
     return i == 0 || n.input(i).dtype() == DType::kObject;
   };
@@ -233,7 +263,7 @@ absl::Status LowerSequenceMap(NodeContext& n) {
     if (is_list(i)) lengths.push_back(Unary(ops::kListLength, n.input(i)));
   }
   const Repetition loop{.count = CommonLength(n, lengths),
-                        .collected = OutputDTypes(*body.def, 0)};
+                        .collected = OutputDTypes(body, 0)};
   const auto trip = [&](Value number, const Outputs&) {
     Outputs arguments = n.inputs();
     for (int i = 0; i < n.num_inputs(); ++i) {
@@ -242,7 +272,7 @@ absl::Status LowerSequenceMap(NodeContext& n) {
     return n.Inline(body, arguments);
   };
   ASSIGN_OR_RETURN(const Outputs lists, Repeat(n, loop, trip));
-  return n.Yield(lists);
+  return YieldInPlace(n, body, lists);
 }
 
 }  // namespace

@@ -105,6 +105,7 @@ Attrs PoolAttrs(NodeContext& n) {
   Attrs attrs = WindowAttrs(n);
   attrs.Set({"window", n.Ints("kernel_shape")});
   attrs.Set({"ceil_mode", n.Bool("ceil_mode")});
+  attrs.Set({"signed_slack", true});
   return attrs;
 }
 
@@ -112,12 +113,12 @@ absl::Status LowerMaxPool(NodeContext& n) {
   const int rank = ImageRank(n.input(0));
   const Value x = ToChannelsLast(n.input(0), rank);
   Attrs attrs = PoolAttrs(n);
+  const bool reversed = n.Bool("storage_order");
   if (!n.wants(1)) {
     return n.Yield(ToChannelsFirst(Unary(ops::kMaxPool, x, attrs), rank));
   }
-  attrs.Set({"index_order", n.Bool("storage_order")
-                                ? ops::IndexOrder::kChannelsFirstReversed
-                                : ops::IndexOrder::kChannelsFirst});
+  attrs.Set({"index_order", reversed ? ops::IndexOrder::kChannelsFirstReversed
+                                     : ops::IndexOrder::kChannelsFirst});
   const Value y = Unary(ops::kMaxPoolWithIndices, x, attrs);
   return n.Yield(
       {ToChannelsFirst(y, rank), ToChannelsFirst(y.WithPort(1), rank)});
@@ -125,8 +126,10 @@ absl::Status LowerMaxPool(NodeContext& n) {
 
 absl::Status LowerAveragePool(NodeContext& n) {
   const int rank = ImageRank(n.input(0));
-  return n.Yield(
-      ToChannelsFirst(AveragePool(ToChannelsLast(n.input(0), rank)), rank));
+  // As in ONNX Runtime, which has a kernel of its own for this case.
+  const bool whole_windows = n.opset() < 19 && !n.Bool("ceil_mode");
+  return n.Yield(ToChannelsFirst(
+      AveragePool(ToChannelsLast(n.input(0), rank), whole_windows), rank));
 }
 
 Value PowerP(Value x) {
@@ -143,24 +146,8 @@ absl::Status LowerLpPool(NodeContext& n) {
   const int rank = ImageRank(n.input(0));
   const Value x = PowerP(ToChannelsLast(n.input(0), rank));
   Attrs attrs = PoolAttrs(n);
-  attrs.Set({"count_include_pad", true});
-  Value mean = Unary(ops::kAveragePool, x, attrs);
-  const absl::Span<const int64_t> strides = n.Ints("strides");
-  if (n.Bool("ceil_mode") && !strides.empty()) {
-    // A window that overhangs must count in full, so pad the overhang too.
-    Shape pads(attrs.Ints("pads").begin(), attrs.Ints("pads").end());
-    pads.resize(2 * strides.size());
-    for (size_t i = 0; i < strides.size(); ++i) {
-      int64_t& end = pads[strides.size() + i];
-      if (__builtin_add_overflow(end, strides[i], &end)) {
-        return Invalid("the padding is too large");
-      }
-    }
-    attrs.Set({"pads", pads});
-    const Value shape = ShapeOf(mean);
-    mean = n.Add(ops::kBlock,
-                 {Unary(ops::kAveragePool, x, attrs), shape * 0, shape});
-  }
+  attrs.Set({"count_overhang", true});
+  const Value mean = Unary(ops::kAveragePool, x, attrs);
   const auto taps = static_cast<double>(NumElements(n.Ints("kernel_shape")));
   return n.Yield(ToChannelsFirst(RootP(mean * taps), rank));
 }
@@ -182,13 +169,11 @@ absl::Status LowerGlobalLpPool(NodeContext& n) {
 absl::Status LowerMaxUnpool(NodeContext& n) {
   const Value x = n.input(0);
   const size_t axes = n.Ints("kernel_shape").size();
+  const Value space = (ShapeOf(x, 2) - 1) * IntsOr(n, "strides", axes, 1) +
+                      n.IntsLiteral(n.Ints("kernel_shape")) -
+                      TotalPadding(n, axes);
   const Value shape =
-      n.has_input(2)
-          ? n.input(2)
-          : Concat({ShapeOf(x, 0, 2),
-                    (ShapeOf(x, 2) - 1) * IntsOr(n, "strides", axes, 1) +
-                        n.IntsLiteral(n.Ints("kernel_shape")) -
-                        TotalPadding(n, axes)});
+      n.has_input(2) ? n.input(2) : Concat({ShapeOf(x, 0, 2), space});
   const Value flat = n.Add(
       ops::kScatterElements,
       {AsVector(Fill(shape, x.Like(0))), AsVector(n.input(1)), AsVector(x)});
@@ -201,10 +186,11 @@ Attrs WindowAttrs(NodeContext& n) {
   enum { kNotSet, kValid, kSameUpper, kSameLower };
   Attrs attrs = {{"strides", n.Ints("strides")},
                  {"dilations", n.Ints("dilations")}};
+  const absl::Span<const int64_t> pads = n.Ints("pads");
   switch (
       n.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"})) {
     case kNotSet:
-      attrs.Set({"pads", n.Ints("pads")});
+      attrs.Set({"pads", pads});
       break;
     case kSameUpper:
       attrs.Set({"padding", ops::Padding::kSameUpper});
@@ -223,9 +209,12 @@ Attrs FilterAttrs(NodeContext& n) {
   return attrs;
 }
 
-Value AveragePool(Value image) {
-  Attrs attrs = PoolAttrs(image.node());
-  attrs.Set({"count_include_pad", image.node().Bool("count_include_pad")});
+Value AveragePool(Value image, bool whole_windows) {
+  NodeContext& n = image.node();
+  Attrs attrs = PoolAttrs(n);
+  if (n.Bool("count_include_pad")) {
+    attrs.Set({whole_windows ? "count_overhang" : "count_include_pad", true});
+  }
   return Unary(ops::kAveragePool, image, attrs);
 }
 
@@ -235,8 +224,36 @@ int ImageRank(Value image, std::optional<Value> filter) {
   return filter && filter->rank() >= 0 ? filter->rank() : image.rank();
 }
 
+// Strides that are longer than the filter can leave pixels over even without
+// padding. For a SAME auto_pad, ONNX Runtime then skips some at the start.
+Value ConvolvedImage(Value filter, int rank) {
+  NodeContext& n = filter.node();
+  const Attrs attrs = WindowAttrs(n);
+  const auto padding = attrs.Enum<ops::Padding>("padding");
+  const absl::Span<const int64_t> strides = attrs.Ints("strides");
+  const absl::Span<const int64_t> dilations = attrs.Ints("dilations");
+  Value x = n.input(0);
+  for (int i = 0; padding != ops::Padding::kExplicit && i < strides.size();
+       ++i) {
+    const int axis = i + 2;
+    const int64_t taps = axis < filter.rank() ? filter.info().dim(axis) : 1;
+    if (strides[i] <= std::max<int64_t>(taps, 1) + 2) continue;
+    const Value dilation =
+        n.IntLiteral(i < dilations.size() ? dilations[i] : 1);
+    const Value spare =
+        Binary(ops::kTruncateMod, Dim(x, axis) - 1, n.IntLiteral(strides[i])) -
+        (Dim(filter, axis) - 1) * dilation;
+    const Value skipped =
+        Unary(ops::kRelu,
+              spare - (padding == ops::Padding::kSameUpper ? 1 : 2)) /
+        2;
+    x = Slice(x, axis, skipped, n.IntsLiteral({kToEnd}));
+  }
+  return ToChannelsLast(x, rank);
+}
+
 Value Convolution(NodeContext& n, int rank) {
-  const Value y = Binary(ops::kConv, ToChannelsLast(n.input(0), rank),
+  const Value y = Binary(ops::kConv, ConvolvedImage(n.input(1), rank),
                          n.input(1), FilterAttrs(n));
   return n.has_input(2) ? y + n.input(2) : y;
 }

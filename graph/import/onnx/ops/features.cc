@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "graph/import/onnx/expressions.h"
 #include "graph/lookup_table.h"
 #include "graph/ops/array.h"
@@ -21,6 +23,11 @@ namespace {
 
 Value FloatInput(NodeContext& n) { return Cast(n.input(0), DType::kFloat32); }
 
+// Doubles stay as they are, so that what is close together stays apart.
+Value WideInput(NodeContext& n) {
+  return n.input(0).dtype() == DType::kFloat64 ? n.input(0) : FloatInput(n);
+}
+
 Value Text(NodeContext& n, const std::string& text) {
   return n.Literal(Tensor::Scalar(text));
 }
@@ -33,10 +40,13 @@ Value PerFeature(NodeContext& n, absl::Span<const T> values) {
 }
 
 absl::Status LowerScaler(NodeContext& n) {
-  Value x = FloatInput(n);
-  if (n.Has("offset")) x = x - PerFeature(n, n.Floats("offset"));
-  if (n.Has("scale")) x = x * PerFeature(n, n.Floats("scale"));
-  return n.Yield(x);
+  Value x = WideInput(n);
+  const auto parameter = [&](const char* name) {
+    return Cast(PerFeature(n, n.Floats(name)), x.dtype());
+  };
+  if (n.Has("offset")) x = x - parameter("offset");
+  if (n.Has("scale")) x = x * parameter("scale");
+  return n.Yield(Cast(x, DType::kFloat32));
 }
 
 absl::Status LowerNormalizer(NodeContext& n) {
@@ -54,16 +64,17 @@ absl::Status LowerNormalizer(NodeContext& n) {
 }
 
 absl::Status LowerBinarizer(NodeContext& n) {
-  const Value x = n.input(0);
-  const Value above =
-      Binary(ops::kGreater, FloatInput(n),
-             n.Scalar(DType::kFloat32, n.Float("threshold", 0)));
-  return n.Yield(Cast(above, x.dtype()));
+  const Value x = WideInput(n);
+  const Value above = Binary(ops::kGreater, x, x.Like(n.Float("threshold", 0)));
+  return n.Yield(Cast(above, n.input(0).dtype()));
 }
 
 absl::Status LowerImputer(NodeContext& n) {
   const Value x = n.input(0);
   const bool floats = IsFloat(x.dtype());
+  // Only those for the dtype of x apply.
+  n.Ignore(
+      {"replaced_value_int64", "imputed_value_floats", "imputed_value_int64s"});
   const float replaced = n.Float("replaced_value_float", 0);
   const Value missing =
       floats && std::isnan(replaced)
@@ -136,19 +147,25 @@ absl::StatusOr<Value> LookUp(Value x, Tensor keys, const Tensor& values,
 }
 
 // The list in whichever of the attributes prefix_floats, prefix_int64s,
-// prefix_strings and prefix_tensor the node has.
-Tensor ListAttribute(NodeContext& n, const std::string& prefix) {
+// prefix_strings and prefix_tensor the node has. The first three can be read
+// backwards.
+Tensor ListAttribute(NodeContext& n, const std::string& prefix,
+                     bool backwards = false) {
+  const auto floats = n.Floats(prefix + "_floats");
+  const auto strings = n.Strings(prefix + "_strings");
+  const auto integers = n.Ints(prefix + "_int64s");
   if (n.Has(prefix + "_tensor")) return n.GetTensor(prefix + "_tensor");
-  if (!n.Floats(prefix + "_floats").empty()) {
-    return Tensor::Vector(n.Floats(prefix + "_floats"));
-  }
-  if (!n.Strings(prefix + "_strings").empty()) {
-    return Tensor::Vector(n.Strings(prefix + "_strings"));
-  }
-  return Tensor::Vector(n.Ints(prefix + "_int64s"));
+  const auto list = [&]<typename T>(absl::Span<const T> values) {
+    if (!backwards) return Tensor::Vector(values);
+    return Tensor::Vector<T>(std::vector<T>(values.rbegin(), values.rend()));
+  };
+  if (!floats.empty()) return list(floats);
+  return strings.empty() ? list(integers) : list(strings);
 }
 
 Tensor DefaultLabel(NodeContext& n, DType dtype) {
+  // Only the one for `dtype` applies.
+  n.Ignore({"default_string", "default_int64", "default_float"});
   if (n.Has("default_tensor")) return n.GetTensor("default_tensor");
   if (dtype == DType::kString) {
     return Tensor::Scalar(n.String("default_string", "_Unused"));
@@ -184,7 +201,11 @@ absl::Status LowerLabelEncoder(NodeContext& n) {
     const Tensor classes = Tensor::Vector(n.Strings("classes_strings"));
     return MapEitherWay(n, classes, Positions(classes.size()));
   }
-  return MapLabels(n, ListAttribute(n, "keys"), ListAttribute(n, "values"));
+  // Of equal keys the last counts, as in a table. Before opset 4 said so, it is
+  // the first, as in ONNX Runtime.
+  const bool backwards = n.opset() < 4;
+  return MapLabels(n, ListAttribute(n, "keys", backwards),
+                   ListAttribute(n, "values", backwards));
 }
 
 absl::Status LowerCategoryMapper(NodeContext& n) {
@@ -201,11 +222,7 @@ absl::Status LowerOneHotEncoder(NodeContext& n) {
                           Tensor::Scalar<int64_t>(-1)));
   if (!n.Bool("zeros", true)) {
     const Value known = Binary(ops::kGreaterEqual, position, position.Like(0));
-    const Output check =
-        n.Add(ops::kAssert, {known, x},
-              {{"message", absl::string_view("unknown category among")}});
-    position = n.Wrap(
-        n.builder().Add(ops::kIdentity, {position}, {}, {check.AsControl()}));
+    position = Checked(position, known, "unknown category among", x);
   }
   return n.Yield(n.Add(ops::kOneHot, {position, n.IntLiteral(categories.size()),
                                       n.Scalar(DType::kFloat32, 1),
@@ -213,13 +230,19 @@ absl::Status LowerOneHotEncoder(NodeContext& n) {
 }
 
 absl::Status LowerStringNormalizer(NodeContext& n) {
+  const std::string locale = n.String("locale", "");
+  // Only these two languages pair their letters in a way of their own.
+  if (absl::StartsWith(locale, "tr") || absl::StartsWith(locale, "az")) {
+    return Unsupported("locale '", locale, "'");
+  }
   const Value kept = Unary(ops::kDropWords, n.input(0),
                            {{"words", Tensor::Vector(n.Strings("stopwords"))},
                             {"ignore_case", !n.Bool("is_case_sensitive")}});
   const int action = n.Choice("case_change_action", {"NONE", "LOWER", "UPPER"});
   if (action == 0) return n.Yield(kept);
-  return n.Yield(
-      Unary(ops::kStringCase, kept, {{"upper", action == 2}, {"utf8", true}}));
+  return n.Yield(Unary(
+      ops::kStringCase, kept,
+      {{"upper", action == 2}, {"utf8", locale != "C" && locale != "POSIX"}}));
 }
 
 absl::Status LowerRegexFullMatch(NodeContext& n) {
@@ -241,6 +264,27 @@ absl::Status LowerStringSplit(NodeContext& n) {
   const Value counts = Slice(splits, 0, 1, kToEnd) - Slice(splits, 0, 0, -1);
   return n.Yield({Reshape(padded, Concat({shape, Dim(padded, 1)})),
                   Reshape(counts, shape)});
+}
+
+// From a weight for each n-gram of the pool to one for each column.
+absl::StatusOr<Value> ColumnWeights(NodeContext& n,
+                                    absl::Span<const float> weights,
+                                    absl::Span<const int64_t> columns,
+                                    int64_t size) {
+  if (weights.size() != columns.size()) {
+    return Invalid(columns.size(), " n-grams cannot have ", weights.size(),
+                   " weights");
+  }
+  absl::flat_hash_map<int64_t, float> seen;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (const auto [first, is_new] = seen.emplace(columns[i], weights[i]);
+        !is_new && first->second != weights[i]) {
+      return Unsupported("n-grams of different weights in one column");
+    }
+  }
+  const Value zeros = Fill(n.IntsLiteral({size}), n.Scalar(DType::kFloat32, 0));
+  return n.Add(ops::kScatterElements, {zeros, n.IntsLiteral(columns),
+                                       n.Literal(Tensor::Vector(weights))});
 }
 
 absl::Status LowerTfIdf(NodeContext& n) {
@@ -268,10 +312,17 @@ absl::Status LowerTfIdf(NodeContext& n) {
                    {"max_skip", n.Int("max_skip_count")}});
   const int mode = n.Choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == 1) y = Binary(ops::kMinimum, y, y.Like(1));
-  if (mode != 0 && !n.Floats("weights").empty()) {
-    y = y * PerFeature(n, n.Floats("weights"));
-  }
-  return n.Yield(y);
+  const absl::Span<const float> weights = n.Floats("weights");
+  if (mode == 0 || weights.empty()) return n.Yield(y);
+  ASSIGN_OR_RETURN(const Value factors,
+                   ColumnWeights(n, weights, indexes, size));
+  return n.Yield(y * factors);
+}
+
+absl::Status LowerZipMap(NodeContext& n) {
+  // The scores stay a tensor, in the order of the labels.
+  n.Ignore({"classlabels_int64s", "classlabels_strings"});
+  return n.Yield(n.Add(ops::kIdentity, n.inputs()));
 }
 
 }  // namespace
@@ -291,8 +342,7 @@ void AddFeatureLowerings(OpTable& table) {
   table.Add("ai.onnx.ml.Normalizer", LowerNormalizer);
   table.Add("ai.onnx.ml.OneHotEncoder", LowerOneHotEncoder);
   table.Add("ai.onnx.ml.Scaler", LowerScaler);
-  // The scores stay a tensor, in the order of the labels.
-  table.Add("ai.onnx.ml.ZipMap", LowerAs<ops::kIdentity>);
+  table.Add("ai.onnx.ml.ZipMap", LowerZipMap);
 }
 
 }  // namespace sluice::onnx

@@ -43,6 +43,7 @@ absl::Status LowerFusedConv(NodeContext& n) {
 }
 
 absl::Status LowerFusedGemm(NodeContext& n) {
+  n.Ignore({"activation_gamma"});  // none of the activations has a third
   return n.Yield(Activate(Gemm(n), n.Float("activation_alpha", 0),
                           n.Float("activation_beta", 0)));
 }
@@ -85,6 +86,8 @@ absl::Status LowerSkipNormalization(NodeContext& n) {
 }
 
 absl::Status LowerEmbedLayerNormalization(NodeContext& n) {
+  n.Ignore({"mask_index_type"});  // ONNX Runtime's CPU kernel has one type
+  n.IgnoreInput(4);  // without segment ids, no row of the table is read
   const Value words = n.input(0);
   const Value positions = n.has_input(8) ? n.input(8) : Iota(Dim(words, 1));
   Value sum = Binary(ops::kGather, n.input(2), words) +

@@ -58,6 +58,9 @@ absl::Status LowerResize(NodeContext& n) {
                {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
                 "tf_half_pixel_for_nn", "asymmetric", "align_corners",
                 "tf_crop_and_resize"}));
+  // Only one mode has a region, and beside sizes the scales are empty.
+  n.IgnoreInput(1);
+  n.IgnoreInput(2);
   const bool has_sizes = n.has_input(3) && n.input(3).info().size() != 0;
   Outputs inputs = {n.input(0), n.input(has_sizes ? 3 : 2)};
   if (coordinates == ops::Coordinates::kRegion) inputs.push_back(n.input(1));

@@ -57,7 +57,11 @@ absl::Status LowerOneHot(NodeContext& n) {
 
 absl::Status LowerNonZero(NodeContext& n) {
   // As in NumPy, a scalar counts as a vector.
-  const Value x = n.input(0).rank() == 0 ? AsVector(n.input(0)) : n.input(0);
+  Value x = n.input(0);
+  if (x.rank() < 1) {
+    x = Reshape(x,
+                Binary(ops::kBroadcastShapes, ShapeOf(x), n.IntsLiteral({1})));
+  }
   return n.Yield(Transpose(Unary(ops::kNonZero, x), {1, 0}));
 }
 

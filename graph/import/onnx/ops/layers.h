@@ -21,10 +21,13 @@ Value QuantizingProduct(Value x, Value weights, Value scale, Value zero);
 // The window attrs of graph/ops/linalg.h, and those for a filter besides.
 Attrs WindowAttrs(NodeContext& n);
 Attrs FilterAttrs(NodeContext& n);
-// Pools an image that is channels last.
-Value AveragePool(Value image);
+// Pools an image that is channels last. With `whole_windows`, count_include_pad
+// also counts what overhangs the padding.
+Value AveragePool(Value image, bool whole_windows);
 // The rank of the node's images, from whatever tells it; -1 if nothing does.
 int ImageRank(Value image, std::optional<Value> filter = {});
+// Input 0, channels last, as a convolution with `filter` reads it.
+Value ConvolvedImage(Value filter, int rank);
 // Inputs 0 to 2 as image, filter and bias. The result is channels last.
 Value Convolution(NodeContext& n, int rank);
 

@@ -2,14 +2,19 @@
 
 #include "graph/ops/linalg.h"
 
+#include <cmath>
+
 #include "graph/import/einsum.h"
 #include "graph/import/onnx/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/layers.h"
 #include "graph/ops/reduce.h"
+#include "graph/tensor_util.h"
 
 namespace sluice::onnx {
 namespace {
+
+bool IsFraction(float factor) { return factor != std::trunc(factor); }
 
 absl::Status LowerGemm(NodeContext& n) { return n.Yield(Gemm(n)); }
 
@@ -35,6 +40,13 @@ Value Gemm(NodeContext& n) {
   n.Note(ExpectRank(n.input(1).info(), 2, "B"));
   const Value product = ScaledProduct(n);
   const float beta = n.Float("beta", 1);
+  if (IsInteger(product.dtype()) && (IsFraction(n.Float("alpha", 1)) ||
+                                     (n.has_input(2) && IsFraction(beta)))) {
+    n.Note(Unsupported("integers scaled by a fraction"));
+  }
+  n.Ignore(
+      {"broadcast"});  // before opset 7, it only permitted what is now usual
+  n.IgnoreInput(2);    // if beta is 0
   if (!n.has_input(2) || beta == 0) return product;
   return product + (beta == 1 ? n.input(2) : n.input(2) * beta);
 }

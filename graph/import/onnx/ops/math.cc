@@ -52,7 +52,16 @@ absl::Status LowerMod(NodeContext& n) {
 
 absl::Status LowerBitShift(NodeContext& n) {
   const bool right = n.Choice("direction", {"LEFT", "RIGHT"}) == 1;
-  return n.Yield(n.Add(right ? ops::kShiftRight : ops::kShiftLeft, n.inputs()));
+  const Value x = n.input(0);
+  const Value count = n.input(1);
+  const Op& shift = right ? ops::kShiftRight : ops::kShiftLeft;
+  // Our shifts stop one bit short of the width.
+  const Value most =
+      x.Like(8.0 * static_cast<double>(DTypeSize(x.dtype())) - 1);
+  const Value emptied = Binary(shift, Binary(shift, x, most), x.Like(1));
+  const Value within = Binary(ops::kLessEqual, Cast(count, DType::kUint64),
+                              Cast(most, DType::kUint64));
+  return n.Yield(Select(within, Binary(shift, x, count), emptied));
 }
 
 absl::Status LowerIsInf(NodeContext& n) {
@@ -67,13 +76,20 @@ absl::Status LowerIsInf(NodeContext& n) {
 
 absl::Status LowerClip(NodeContext& n) {
   const Value x = n.input(0);
-  const auto bound = [&](int i, const char* name) -> std::optional<Value> {
+  // A bound that is left out is the furthest finite number. That of float16 is
+  // none, since it is computed in float32.
+  const auto bound = [&](int i, const char* name,
+                         double sign) -> std::optional<Value> {
     if (n.has_input(i)) return AsScalar(n.input(i));
     if (n.Has(name)) return x.Like(n.Float(name));
+    if (x.dtype() == DType::kFloat32)
+      return x.Like(sign * std::numeric_limits<float>::max());
+    if (x.dtype() == DType::kFloat64)
+      return x.Like(sign * std::numeric_limits<double>::max());
     return std::nullopt;
   };
-  const std::optional<Value> low = bound(1, "min");
-  const std::optional<Value> high = bound(2, "max");
+  const std::optional<Value> low = bound(1, "min", -1);
+  const std::optional<Value> high = bound(2, "max", 1);
   if (low && high) return n.Yield(n.Add(ops::kClip, {x, *low, *high}));
   if (low) return n.Yield(Binary(ops::kMaximum, x, *low));
   return n.Yield(high ? Binary(ops::kMinimum, x, *high) : x);
@@ -142,11 +158,17 @@ absl::Status LowerSwish(NodeContext& n) {
                             : x * Unary(ops::kSigmoid, x * alpha));
 }
 
+// These apply only to 8-bit floats, which are refused.
+void IgnoreNarrowing(NodeContext& n) { n.Ignore({"saturate", "round_mode"}); }
+
 absl::Status LowerCast(NodeContext& n) {
+  IgnoreNarrowing(n);
   return n.Yield(Cast(n.input(0), n.Type("to")));
 }
 
 absl::Status LowerCastLike(NodeContext& n) {
+  if (n.is_four_bit(1)) return Unsupported("to four bits");
+  IgnoreNarrowing(n);
   return n.Yield(Cast(n.input(0), n.input(1).dtype()));
 }
 

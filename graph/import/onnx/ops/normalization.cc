@@ -17,9 +17,21 @@ Value Mean(Value x, Value axes) {
   return Binary(ops::kReduceMean, x, axes, {{"keep_dims", true}});
 }
 
+// Statistics are taken in float32 at least, whatever the node would settle for.
+void IgnoreStashType(NodeContext& n) { n.Ignore({"stash_type"}); }
+
+// Before opset 14, the outputs for the statistics are what asks for it.
+bool IsTraining(NodeContext& n) {
+  for (int i = 1; n.opset() < 14 && i < n.num_outputs(); ++i) {
+    if (n.has_output(i)) return true;
+  }
+  return n.Bool("training_mode");
+}
+
 // A Mul and an Add, which fold into a convolution or product before them.
 absl::Status LowerBatchNormalization(NodeContext& n) {
-  if (n.Bool("training_mode")) return Unsupported("training mode");
+  if (IsTraining(n)) return Unsupported("training mode");
+  n.Ignore({"momentum"});  // only training updates the statistics
   const Value x = n.input(0);
   const auto parameter = [&](int i) { return Cast(n.input(i), WideType(x)); };
   const Value factor =
@@ -43,6 +55,7 @@ absl::Status LowerInstanceNormalization(NodeContext& n) {
 }
 
 absl::Status LowerGroupNormalization(NodeContext& n) {
+  IgnoreStashType(n);
   const Value x = n.input(0);
   const int64_t groups = n.Int("num_groups");
   if (groups < 1) return Invalid("there must be a group, not ", groups);
@@ -59,6 +72,7 @@ absl::Status LowerGroupNormalization(NodeContext& n) {
 }
 
 absl::Status LowerLayerNormalization(NodeContext& n) {
+  IgnoreStashType(n);
   const Value x = n.input(0);
   const int64_t axis = n.Int("axis", -1);
   Outputs inputs = {x, n.input(1)};
@@ -74,10 +88,17 @@ absl::Status LowerLayerNormalization(NodeContext& n) {
 }
 
 absl::Status LowerRmsNormalization(NodeContext& n) {
+  IgnoreStashType(n);
+  const Value x = n.input(0);
   const Value scale = n.input(1);
-  return n.Yield(Binary(
-      ops::kLayerNorm, Cast(n.input(0), scale.dtype()), scale,
-      {{"axis", n.Int("axis", -1)}, {"epsilon", Epsilon(n)}, {"rms", true}}));
+  // The result has the dtype of the scale, in which x itself may not fit.
+  const DType wider = DTypeSize(x.dtype()) > DTypeSize(scale.dtype())
+                          ? x.dtype()
+                          : scale.dtype();
+  const Value y = Binary(
+      ops::kLayerNorm, Cast(x, wider), Cast(scale, wider),
+      {{"axis", n.Int("axis", -1)}, {"epsilon", Epsilon(n)}, {"rms", true}});
+  return n.Yield(Cast(y, scale.dtype()));
 }
 
 absl::Status LowerLpNormalization(NodeContext& n) {

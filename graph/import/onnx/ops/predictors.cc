@@ -67,9 +67,9 @@ Value Rows(NodeContext& n, DType dtype) {
 }
 
 Tensor Labels(NodeContext& n, const char* integers) {
-  return n.Strings("classlabels_strings").empty()
-             ? Tensor::Vector(n.Ints(integers))
-             : Tensor::Vector(n.Strings("classlabels_strings"));
+  const auto strings = n.Strings("classlabels_strings");
+  const auto numbers = n.Ints(integers);
+  return strings.empty() ? Tensor::Vector(numbers) : Tensor::Vector(strings);
 }
 
 absl::Status YieldBestClass(Value scores, const Tensor& labels,
@@ -115,6 +115,8 @@ absl::Status LowerLinearRegressor(NodeContext& n) {
 }
 
 absl::Status LowerLinearClassifier(NodeContext& n) {
+  n.Ignore(
+      {"multi_class"});  // how it was trained; post_transform does the rest
   const Tensor labels = Labels(n, "classlabels_ints");
   const int64_t intercepts = std::ssize(n.Floats("intercepts"));
   const int64_t targets = intercepts > 0 ? intercepts : labels.size();
@@ -136,8 +138,8 @@ std::vector<double> Numbers(const Tensor& tensor) {
 // A list of floats that may also be given as a tensor of doubles.
 std::vector<double> Numbers(NodeContext& n, const std::string& name) {
   const std::string precise = name + "_as_tensor";
-  return Numbers(n.Has(precise) ? n.GetTensor(precise)
-                                : Tensor::Vector(n.Floats(name)));
+  const Tensor floats = Tensor::Vector(n.Floats(name));
+  return Numbers(n.Has(precise) ? n.GetTensor(precise) : floats);
 }
 
 template <typename... Lists>
@@ -149,6 +151,7 @@ absl::Status ExpectLength(size_t length, const Lists&... lists) {
 // What the two ways to write trees have in common.
 absl::StatusOr<std::vector<TreeNode>> ReadBranches(
     NodeContext& n, const std::vector<double>& thresholds) {
+  n.Ignore({"nodes_hitrates", "nodes_hitrates_as_tensor"});  // hints for speed
   const auto features = n.Ints("nodes_featureids");
   const auto if_true = n.Ints("nodes_truenodeids");
   const auto if_false = n.Ints("nodes_falsenodeids");

@@ -33,9 +33,9 @@ Value Simplified(Value parameter) {
 // for each block along it, in a form that broadcasts against x.
 Value Spread(Value parameter, Value x) {
   NodeContext& n = x.node();
-  if (parameter.info().size() == 1) return AsScalar(parameter);
   const int64_t axis = n.Int("axis", 1);
   const int64_t block = n.Int("block_size", 0);
+  if (parameter.info().size() == 1) return AsScalar(parameter);
   if (block <= 0) return AlongAxis(parameter, x, axis);
   return Binary(ops::kGather, parameter,
                 Iota(Dim(x, axis)) / n.IntLiteral(block), {{"axis", axis}});
@@ -74,6 +74,9 @@ Value Dequantized(NodeContext& n, int i) {
 }
 
 absl::Status LowerQuantizeLinear(NodeContext& n) {
+  // The first applies only to 8-bit floats, and the second must agree with a
+  // zero point.
+  n.Ignore({"saturate", "output_dtype", "precision"});
   const Value x = n.input(0);
   const Value zero = n.has_input(2)
                          ? Spread(n.input(2), x)
@@ -108,7 +111,7 @@ Value IntegerConvolution(NodeContext& n, int rank, int filter, int x_zero,
                          int filter_zero) {
   const Value x = n.input(0);
   return n.Add(ops::kIntegerConv,
-               {ToChannelsLast(x, rank), n.input(filter),
+               {ConvolvedImage(n.input(filter), rank), n.input(filter),
                 ZeroPoint(n, x_zero, x.dtype()),
                 ZeroPoint(n, filter_zero, n.input(filter).dtype())},
                FilterAttrs(n));
@@ -134,7 +137,14 @@ absl::Status LowerConvInteger(NodeContext& n) {
 
 absl::Status LowerQLinearMatMul(NodeContext& n) {
   Value row_scale = Float(Simplified(n.input(1)));
-  if (row_scale.rank() == 1) row_scale = ExpandDims(row_scale, {1});
+  // A vector has one value for each row, so it becomes a column.
+  if (row_scale.rank() == 1) {
+    row_scale = ExpandDims(row_scale, {1});
+  } else if (row_scale.rank() < 0) {
+    const Value ones = Fill(
+        AsVector(Cast(HasRank(row_scale, 1), DType::kInt64)), n.IntLiteral(1));
+    row_scale = Reshape(row_scale, Concat({ShapeOf(row_scale), ones}));
+  }
   return n.Yield(Requantize(IntegerProduct(n, 0, 3, 2, 5),
                             row_scale * Float(Simplified(n.input(4))), 6));
 }
@@ -197,9 +207,11 @@ Value Softmax(Value x) {
 }
 
 Value AveragePoolInAnyLayout(Value x) {
-  if (x.node().Bool("channels_last")) return AveragePool(x);
+  if (x.node().Bool("channels_last"))
+    return AveragePool(x, /*whole_windows=*/true);
   const int rank = ImageRank(x);
-  return ToChannelsFirst(AveragePool(ToChannelsLast(x, rank)), rank);
+  return ToChannelsFirst(
+      AveragePool(ToChannelsLast(x, rank), /*whole_windows=*/true), rank);
 }
 
 Value GlobalAveragePool(Value x) {
@@ -235,6 +247,8 @@ absl::Status LowerMatMulNBits(NodeContext& n) {
   const int64_t bits = n.Int("bits", 4);
   if (bits != 2 && bits != 4 && bits != 8) return Unsupported(bits, " bits");
   if (n.has_input(4)) return Unsupported("g_idx");
+  if (n.Bool("weight_prepacked")) return Unsupported("weight_prepacked");
+  n.Ignore({"accuracy_level"});  // the least that will do
   const int64_t columns = n.Int("N");
   const Value scales = Reshape(n.input(2), {columns, -1, 1});
   Value zeros = scales.Like(1 << (bits - 1));

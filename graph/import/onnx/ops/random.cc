@@ -63,6 +63,9 @@ absl::Status LowerDropout(NodeContext& n) {
       return Unsupported("training mode");
     }
   }
+  // Only training drops anything.
+  n.Ignore({"ratio", "seed"});
+  n.IgnoreInput(1);
   const Value x = n.input(0);
   if (!n.wants(1)) return n.Yield(x);
   const DType mask = n.opset() < 10 ? x.dtype() : DType::kBool;

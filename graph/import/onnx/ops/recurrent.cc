@@ -316,6 +316,15 @@ Value ReverseTime(Value x) {
                 {{"batch_axis", 1}, {"time_axis", 0}});
 }
 
+// An initial state[batch, units], with zeros for the empty sequences: that is
+// their last state in ONNX Runtime.
+Value UnlessEmpty(Value state, Value x, std::optional<Value> lengths) {
+  if (!lengths && x.info().dim(0) > 0) return state;
+  const Value steps = lengths ? *lengths : AsScalar(Dim(x, 0));
+  return Select(Binary(ops::kGreater, steps, steps.Like(0)), state,
+                state.Like(0));
+}
+
 // Runs a cell over x[time, batch, features]. Returns the hidden state of every
 // step, if it is wanted, and then the last state.
 template <typename Cell>
@@ -328,17 +337,19 @@ absl::StatusOr<Outputs> RunForwards(Value x, const Direction& direction) {
   }
   const Value units = Dim(n.input(kR), n.has_input(kFirstScale) ? 1 : 2);
   const Value state_shape = Concat({Dim(x, 1), units});
-  Repetition loop{.count = AsScalar(Dim(x, 0))};
-  for (int i = kInitialH; i < kInitialH + Cell::kStates; ++i) {
-    loop.state.push_back(n.has_input(i)
-                             ? direction.Part(n.input(i), n.Bool("layout"))
-                             : Fill(state_shape, x.Like(0)));
-  }
-  if (n.wants(0)) loop.collected.push_back(x.dtype());
   std::optional<Value> lengths;
   if (n.has_input(kLengths)) {
     lengths = ExpandDims(Cast(n.input(kLengths), DType::kInt64), {1});
   }
+  Repetition loop{.count = AsScalar(Dim(x, 0))};
+  for (int i = kInitialH; i < kInitialH + Cell::kStates; ++i) {
+    loop.state.push_back(
+        n.has_input(i)
+            ? UnlessEmpty(direction.Part(n.input(i), n.Bool("layout")), x,
+                          lengths)
+            : Fill(state_shape, x.Like(0)));
+  }
+  if (n.wants(0)) loop.collected.push_back(x.dtype());
 
   const auto trip = [&](Value time, const Outputs& variables) {
     State state;
@@ -367,6 +378,7 @@ absl::StatusOr<Outputs> RunForwards(Value x, const Direction& direction) {
 template <typename Cell>
 absl::Status LowerRecurrent(NodeContext& n) {
   enum { kForward, kReverse, kBoth };
+  n.Ignore({"hidden_size"});  // the weights tell it
   const int way =
       n.Choice("direction", {"forward", "reverse", "bidirectional"});
   const int directions = way == kBoth ? 2 : 1;

@@ -102,6 +102,7 @@ absl::Status LowerHardmax(NodeContext& n) {
 }
 
 absl::Status LowerTopK(NodeContext& n) {
+  n.Ignore({"sorted"});  // without it, any order will do
   const Value k = n.opset() < 10 ? n.IntLiteral(n.Int("k")) : n.input(1);
   const Value best = Binary(
       ops::kTopK, n.input(0), k,

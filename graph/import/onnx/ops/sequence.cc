@@ -34,7 +34,7 @@ absl::Status LowerAtPosition(NodeContext& n) {
 
 absl::Status LowerSplitToSequence(NodeContext& n) {
   const Attrs attrs = {{"axis", n.Int("axis", 0)}};
-  if (!n.has_input(1) && !n.Bool("keepdims", true)) {
+  if (!n.Bool("keepdims", true) && !n.has_input(1)) {
     return n.Yield(Unary(ops::kListUnstack, n.input(0), attrs));
   }
   const Value sizes = n.has_input(1) ? n.input(1) : n.IntLiteral(1);
@@ -47,6 +47,7 @@ absl::Status LowerConcatFromSequence(NodeContext& n) {
 }
 
 absl::Status LowerOptional(NodeContext& n) {
+  n.Ignore({"type"});  // if there is an input to tell it
   if (n.has_input(0)) return LowerSequenceConstruct(n);
   return n.Yield(EmptyList(n, n.TypeInfo("type").dtype));
 }
