@@ -7,8 +7,17 @@
 #include "graph/status.h"
 
 namespace sluice {
+namespace {
 
 namespace fs = std::filesystem;
+
+// Of two canonical paths. A folder is below itself.
+bool IsBelow(const fs::path& path, const fs::path& folder) {
+  const fs::path route = path.lexically_relative(folder);
+  return !route.empty() && *route.begin() != "..";
+}
+
+}  // namespace
 
 absl::StatusOr<uint64_t> FileSize(const std::string& path) {
   std::error_code error;
@@ -40,22 +49,41 @@ absl::Status ReadFileRange(const std::string& path, uint64_t offset,
   return file ? absl::OkStatus() : absl::DataLossError(path + " ends early");
 }
 
-absl::StatusOr<std::string> PathInside(const std::string& folder,
+absl::StatusOr<std::string> PathBeside(const std::string& model_file,
                                        const std::string& relative) {
   std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
-  const fs::path path =
-      error ? fs::path() : fs::weakly_canonical(root / relative, error);
+  const fs::path root =
+      fs::canonical((fs::path(".") / model_file).parent_path(), error);
+  const fs::path named = root / relative;
+  const fs::path path = error ? fs::path() : fs::weakly_canonical(named, error);
   if (error) {
     return absl::ErrnoToStatus(error.value(), "cannot find " + relative);
   }
-  const fs::path route = path.lexically_relative(root);
-  if (relative.find('\0') != std::string::npos || route.empty() ||
-      *route.begin() == "..") {
-    return absl::PermissionDeniedError(
-        absl::StrCat("'", relative, "' lies outside the model's folder"));
+  if (relative.find('\0') == std::string::npos) {
+    if (IsBelow(path, root)) return path.string();
+    // Each of these is empty if it cannot be resolved.
+    const fs::path holder = fs::canonical(named.parent_path(), error);
+    const fs::path blobs = fs::canonical(model_file, error).parent_path();
+    const fs::path link = holder / named.filename();
+    if (IsBelow(holder, root) && fs::is_symlink(link, error) &&
+        blobs.filename() == "blobs" && path.parent_path() == blobs) {
+      return link.string();
+    }
   }
-  return path.string();
+  return absl::PermissionDeniedError(
+      absl::StrCat("'", relative, "' lies outside the model's folder"));
+}
+
+std::string SavedModelName(const std::string& folder) {
+  const bool text = !FileSize(folder + "/saved_model.pb").ok() &&
+                    FileSize(folder + "/saved_model.pbtxt").ok();
+  return text ? "saved_model.pbtxt" : "saved_model.pb";
+}
+
+absl::StatusOr<std::string> PathInside(const std::string& folder,
+                                       const std::string& relative) {
+  if (folder.empty()) return absl::NotFoundError("cannot find " + relative);
+  return PathBeside(fs::path(folder) / SavedModelName(folder), relative);
 }
 
 }  // namespace sluice

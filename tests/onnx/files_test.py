@@ -79,6 +79,35 @@ class ExternalDataTest(OnnxTest):
         for location in ("../weights", str(self.folder / "weights"), "link"):
             self.assert_refused(external(location=location), X, "outside the model's folder")
 
+    def link_model_into(self, name, location):
+        """Lays the files out as Hugging Face's cache does."""
+        store = self.folder / name
+        store.mkdir(exist_ok=True)
+        (store / "1").write_bytes(external(location=location, offset="3").SerializeToString())
+        (store / "2").write_bytes((self.folder / "weights").read_bytes())
+        for link, target in ((self.path, "1"), (self.path.parent / "data", "2")):
+            link.unlink(missing_ok=True)
+            link.symlink_to(f"../{name}/{target}")
+
+    def test_may_be_a_link_to_a_blob_if_the_model_is(self):
+        self.link_model_into("blobs", "data")
+        np.testing.assert_array_equal(self.run_model(X, ["y"])[0], [11, 22])
+
+    def test_a_model_that_is_a_link_opens_no_other_way_out(self):
+        (self.path.parent / "link").symlink_to(self.folder / "weights")
+        (self.path.parent / "all").symlink_to(self.folder / "blobs")
+        for store, location in [
+            ("blobs", "link"),
+            ("blobs", "../blobs/2"),
+            ("blobs", "all/2"),
+            ("other", "data"),
+        ]:
+            self.link_model_into(store, location)
+            self.assert_refused(None, X, "outside the model's folder")
+        self.link_model_into("blobs", "data")
+        self.path.unlink()
+        self.assert_refused(external(location="data"), X, "outside the model's folder")
+
     def test_must_be_there_in_full(self):
         self.assert_refused(external(location="gone"), X, "gone")
         self.assert_refused(external(location="weights", offset="4"), X, "too few")
@@ -143,6 +172,10 @@ class GraphTest(OnnxTest):
         text = "g (float[2] x) => (float[2] y) { y = Add (x, x) }"
         self.assert_refused(parse(text, opset=6), X, "Add (opset 6)")
         self.assert_refused(parse(text, opset=99), X, "Add (opset 99)")
+
+    def test_a_file_may_be_named_like_a_saved_model(self):
+        self.path = self.folder / "saved_model.onnx"
+        self.assert_gives(parse("g (float[2] x) => (float[2] y) { y = Neg (x) }"), X, [-X["x"]])
 
     def test_damaged_files_are_refused(self):
         whole = adding(numpy_helper.from_array(float32([10, 20]), "w")).SerializeToString()

@@ -29,7 +29,8 @@ absl::Status WrongSize(DType dtype, const Shape& shape, uint64_t count,
 }
 
 absl::StatusOr<Tensor> FromFile(const wire::Tensor& proto, DType dtype,
-                                const Shape& shape, const std::string& folder) {
+                                const Shape& shape,
+                                const std::string& model_file) {
   std::string location;
   uint64_t offset = 0;
   ASSIGN_OR_RETURN(const uint64_t bytes, CheckedBytes(dtype, shape));
@@ -44,13 +45,13 @@ absl::StatusOr<Tensor> FromFile(const wire::Tensor& proto, DType dtype,
                      entry.value(), "'");
     }
   }
-  if (folder.empty()) {
+  if (model_file.empty()) {
     return absl::FailedPreconditionError(
         absl::StrCat("its data is in the file '", location,
                      "', but the model was given no folder"));
   }
   if (length != bytes) return WrongSize(dtype, shape, length, "bytes");
-  ASSIGN_OR_RETURN(const std::string path, PathInside(folder, location));
+  ASSIGN_OR_RETURN(const std::string path, PathBeside(model_file, location));
   ASSIGN_OR_RETURN(const uint64_t available, FileSize(path));
   if (available < bytes) {
     return absl::DataLossError(absl::StrCat(path, " has ", available,
@@ -100,10 +101,11 @@ absl::StatusOr<Tensor> FromStrings(wire::Tensor& proto, const Shape& shape) {
 }
 
 absl::StatusOr<Tensor> Elements(wire::Tensor& proto, DType dtype,
-                                const Shape& shape, const std::string& folder) {
+                                const Shape& shape,
+                                const std::string& model_file) {
   if (dtype == DType::kString) return FromStrings(proto, shape);
   if (proto.location() == kExternalLocation) {
-    return FromFile(proto, dtype, shape, folder);
+    return FromFile(proto, dtype, shape, model_file);
   }
   if (!proto.raw().empty()) {
     return FromBytes(*proto.mutable_raw(), dtype, shape);
@@ -127,12 +129,12 @@ absl::StatusOr<Tensor> Elements(wire::Tensor& proto, DType dtype,
 
 // Two elements share a byte, the first in its low half.
 absl::StatusOr<Constant> WidenFourBits(wire::Tensor& proto, const Shape& shape,
-                                       const std::string& folder) {
+                                       const std::string& model_file) {
   const bool is_signed = proto.element_type() == kInt4;
   const DType dtype = is_signed ? DType::kInt8 : DType::kUint8;
   ASSIGN_OR_RETURN(const int64_t count, CheckedBytes(dtype, shape));
-  ASSIGN_OR_RETURN(const Tensor pairs,
-                   Elements(proto, DType::kUint8, {(count + 1) / 2}, folder));
+  ASSIGN_OR_RETURN(const Tensor pairs, Elements(proto, DType::kUint8,
+                                                {(count + 1) / 2}, model_file));
   ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(dtype, shape));
   for (int64_t i = 0; i < count; ++i) {
     const int bits = pairs.data<uint8_t>()[i / 2] >> (i % 2 * 4) & 15;
@@ -160,15 +162,15 @@ std::optional<int64_t> SparseOffset(const Tensor& indices, int64_t i,
 }  // namespace
 
 absl::StatusOr<Constant> DecodeTensor(wire::Tensor& proto,
-                                      const std::string& folder) {
+                                      const std::string& model_file) {
   const Shape shape(proto.dims().begin(), proto.dims().end());
   if (proto.element_type() == kUint4 || proto.element_type() == kInt4) {
-    return WidenFourBits(proto, shape, folder);
+    return WidenFourBits(proto, shape, model_file);
   }
   const absl::StatusOr<DType> dtype = DTypeOf(proto.element_type());
   if (absl::IsUnimplemented(dtype.status())) return Constant{dtype.status()};
   RETURN_IF_ERROR(dtype.status());
-  ASSIGN_OR_RETURN(Tensor tensor, Elements(proto, *dtype, shape, folder));
+  ASSIGN_OR_RETURN(Tensor tensor, Elements(proto, *dtype, shape, model_file));
   if (*dtype == DType::kBool) {
     for (uint8_t& byte :
          absl::MakeSpan(tensor.mutable_data<uint8_t>(), tensor.size())) {
@@ -179,13 +181,13 @@ absl::StatusOr<Constant> DecodeTensor(wire::Tensor& proto,
 }
 
 absl::StatusOr<Constant> DecodeTensor(wire::SparseTensor& proto,
-                                      const std::string& folder) {
+                                      const std::string& model_file) {
   ASSIGN_OR_RETURN(Constant result,
-                   DecodeTensor(*proto.mutable_values(), folder));
+                   DecodeTensor(*proto.mutable_values(), model_file));
   if (!result.tensor.ok()) return result;
   const Tensor values = *result.tensor;
   ASSIGN_OR_RETURN(const Constant positions,
-                   DecodeTensor(*proto.mutable_indices(), folder));
+                   DecodeTensor(*proto.mutable_indices(), model_file));
   ASSIGN_OR_RETURN(const Tensor indices, positions.tensor);
   const Shape shape(proto.dims().begin(), proto.dims().end());
   if (!IsInteger(indices.dtype()) ||

@@ -10,11 +10,11 @@
 namespace sluice::onnx {
 
 // These free the elements in `proto` as they go. External data
-// must lie inside `folder`.
+// lies beside `model_file`; if that is empty, there may be none.
 absl::StatusOr<Constant> DecodeTensor(wire::Tensor& proto,
-                                      const std::string& folder);
+                                      const std::string& model_file);
 absl::StatusOr<Constant> DecodeTensor(wire::SparseTensor& proto,
-                                      const std::string& folder);
+                                      const std::string& model_file);
 
 }  // namespace sluice::onnx
 

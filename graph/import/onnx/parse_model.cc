@@ -89,7 +89,7 @@ std::vector<Declaration> ParseValues(const Repeated<wire::Value>& protos) {
 
 class Parser {
  public:
-  explicit Parser(const std::string& folder) : folder_(folder) {}
+  explicit Parser(const std::string& model_file) : model_file_(model_file) {}
 
   absl::StatusOr<ModelDef> ParseModel(wire::Model& proto) {
     ModelDef model{.ir_version = proto.ir_version(),
@@ -140,7 +140,7 @@ class Parser {
   template <typename Proto>
   absl::Status AddInitializer(const std::string& name, Proto& proto,
                               GraphDef& graph) {
-    absl::StatusOr<Constant> constant = DecodeTensor(proto, folder_);
+    absl::StatusOr<Constant> constant = DecodeTensor(proto, model_file_);
     if (!constant.ok()) {
       return WithContext(constant.status(),
                          absl::StrCat("initializer '", name, "'"));
@@ -193,9 +193,10 @@ class Parser {
     } else if (!proto.strings().empty()) {
       value = ToVector(proto.strings());
     } else if (proto.has_t()) {
-      ASSIGN_OR_RETURN(value, DecodeTensor(*proto.mutable_t(), folder_));
+      ASSIGN_OR_RETURN(value, DecodeTensor(*proto.mutable_t(), model_file_));
     } else if (proto.has_sparse()) {
-      ASSIGN_OR_RETURN(value, DecodeTensor(*proto.mutable_sparse(), folder_));
+      ASSIGN_OR_RETURN(value,
+                       DecodeTensor(*proto.mutable_sparse(), model_file_));
     } else if (proto.has_g()) {
       auto graph = std::make_unique<GraphDef>();
       RETURN_IF_ERROR(ParseGraph(*proto.mutable_g(), *graph));
@@ -212,7 +213,7 @@ class Parser {
     return absl::OkStatus();
   }
 
-  const std::string& folder_;
+  const std::string& model_file_;
 };
 
 absl::Status CheckSize(uint64_t bytes) {
@@ -221,8 +222,15 @@ absl::Status CheckSize(uint64_t bytes) {
       "an ONNX file holds less than 2 GB; larger weights are external data");
 }
 
+// Where external data is sought from: empty if there is no folder.
+std::string FileIn(const std::string& folder, const std::string& path) {
+  return folder.empty()
+             ? ""
+             : absl::StrCat(folder, "/", path.substr(path.rfind('/') + 1));
+}
+
 absl::StatusOr<ModelDef> ParseStream(io::ZeroCopyInputStream& bytes,
-                                     const std::string& folder) {
+                                     const std::string& model_file) {
   io::CodedInputStream stream(&bytes);
   // A subgraph lies in an attribute of a node, and its types nest a little.
   stream.SetRecursionLimit(3 * kMaxNesting + 16);
@@ -232,7 +240,7 @@ absl::StatusOr<ModelDef> ParseStream(io::ZeroCopyInputStream& bytes,
                    "beyond the limit of ", kMaxNesting);
   }
   if (!proto.has_graph()) return Invalid("not an ONNX model: it has no graph");
-  return Parser(folder).ParseModel(proto);
+  return Parser(model_file).ParseModel(proto);
 }
 
 }  // namespace
@@ -241,7 +249,7 @@ absl::StatusOr<ModelDef> ParseModel(absl::string_view bytes,
                                     const std::string& folder) {
   RETURN_IF_ERROR(CheckSize(bytes.size()));
   io::ArrayInputStream stream(bytes.data(), static_cast<int>(bytes.size()));
-  return ParseStream(stream, folder);
+  return ParseStream(stream, FileIn(folder, ""));
 }
 
 absl::StatusOr<ModelDef> ParseModelFile(const std::string& path,
@@ -252,7 +260,7 @@ absl::StatusOr<ModelDef> ParseModelFile(const std::string& path,
   std::ifstream file(path, std::ios::binary);
   if (!file) return absl::ErrnoToStatus(errno, "cannot read it");
   io::IstreamInputStream stream(&file, kBlockBytes);
-  return ParseStream(stream, folder);
+  return ParseStream(stream, FileIn(folder, path));
 }
 
 }  // namespace sluice::onnx
