@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "graph/fork.h"
 #include "graph/status.h"
 
 namespace sluice {
@@ -64,6 +65,7 @@ LookupTable::LookupTable(Options options)
 LookupTable::~LookupTable() = default;
 
 int64_t LookupTable::size() const {
+  const ForkShield shield;
   const std::shared_lock lock(state_->mutex);
   return std::ssize(state_->rows);
 }
@@ -96,6 +98,7 @@ absl::Status LookupTable::Find(const Tensor& keys, const Tensor& fallback,
   RETURN_IF_ERROR(CheckValues(values, keys.size()));
   const bool one_fallback = fallback.size() == value_size_;
   RETURN_IF_ERROR(CheckValues(fallback, one_fallback ? 1 : keys.size()));
+  const ForkShield shield;
   const std::shared_lock lock(state_->mutex);
   if (!state_->filled && !options_.is_mutable) {
     return absl::FailedPreconditionError("the table is not initialized");
@@ -112,6 +115,7 @@ absl::Status LookupTable::Find(const Tensor& keys, const Tensor& fallback,
 }
 
 absl::StatusOr<std::pair<Tensor, Tensor>> LookupTable::KeysAndValues() const {
+  const ForkShield shield;
   const std::shared_lock lock(state_->mutex);
   Shape shape = {std::ssize(state_->rows)};
   ASSIGN_OR_RETURN(Tensor keys, AllocateTensor(options_.key_dtype, shape));
@@ -170,6 +174,7 @@ absl::Status LookupTable::Fill(const Tensor& keys, const Tensor& values) {
   RETURN_IF_ERROR(CheckKeys(keys));
   RETURN_IF_ERROR(CheckValues(values, keys.size()));
   {
+    const ForkShield shield;
     const std::scoped_lock lock(state_->mutex);
     if (state_->filled && !options_.is_mutable) return absl::OkStatus();
     state_->Clear();
@@ -185,6 +190,7 @@ absl::Status LookupTable::Insert(const Tensor& keys, const Tensor& values) {
   RETURN_IF_ERROR(CheckMutable());
   RETURN_IF_ERROR(CheckKeys(keys));
   RETURN_IF_ERROR(CheckValues(values, keys.size()));
+  const ForkShield shield;
   const std::scoped_lock lock(state_->mutex);
   return Add(keys, values);
 }
@@ -192,6 +198,7 @@ absl::Status LookupTable::Insert(const Tensor& keys, const Tensor& values) {
 absl::Status LookupTable::Remove(const Tensor& keys) {
   RETURN_IF_ERROR(CheckMutable());
   RETURN_IF_ERROR(CheckKeys(keys));
+  const ForkShield shield;
   const std::scoped_lock lock(state_->mutex);
   for (int64_t i = 0; i < keys.size(); ++i) {
     const auto found = state_->rows.find(KeyAt(keys, i));

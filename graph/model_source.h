@@ -30,6 +30,9 @@ struct ExtractRequest {
   // In the user's words; the feeds are distinct.
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
+  // Empty, or a rank for each feed to take the place of its declared shape.
+  // Only for a source that does not enforce shapes.
+  std::vector<int> feed_ranks;
 };
 
 struct Extraction {
@@ -63,6 +66,12 @@ class ModelSource {
   virtual absl::StatusOr<Extraction> ExtractInitializer() const {
     return Extraction();
   }
+
+  // Whether a feed must have the shape that the model declares for it.
+  virtual bool EnforcesShapes() const { return true; }
+
+  // Whether the file could be the beginning of a longer one.
+  virtual bool MayBeCutOff() const { return false; }
 };
 
 // NotFound: "no input named 'imgae'; did you mean 'image'?". `kind` is "input",

@@ -12,7 +12,8 @@
 
 namespace sluice {
 
-// A model's packed weights, shared by all its plans. Thread-safe.
+// A model's packed weights, shared by all its plans. Thread-safe; callers hold
+// a ForkShield.
 //
 // Large sources are known by their address, and an entry lasts as long as they
 // do. Small ones, such as folded batch norm scales, are made anew for each

@@ -27,24 +27,28 @@ absl::Status CheckFeed(const Graph& graph, size_t position,
 }
 
 absl::StatusOr<std::shared_ptr<Callable::Impl>> Callable::Impl::Create(
-    std::shared_ptr<Compiler> compiler, Extraction extraction) {
+    std::shared_ptr<Compiler> compiler, Extraction extraction,
+    std::unique_ptr<OtherShapes> other_shapes) {
   if (!extraction.unsupported_ops.empty()) {
     return Unsupported("the model needs ops that Sluice does not support: ",
                        absl::StrJoin(extraction.unsupported_ops, ", "));
   }
   RETURN_IF_ERROR(compiler->Simplify(extraction.graph).status());
   return std::make_shared<Impl>(std::move(compiler),
-                                std::move(extraction.graph));
+                                std::move(extraction.graph),
+                                std::move(other_shapes));
 }
 
-Callable::Impl::Impl(std::shared_ptr<Compiler> compiler, Graph graph)
+Callable::Impl::Impl(std::shared_ptr<Compiler> compiler, Graph graph,
+                     std::unique_ptr<OtherShapes> other_shapes)
     : compiler_(std::move(compiler)),
       graph_(std::move(graph)),
       plans_(
           [this](absl::Span<const TensorInfo> feeds) {
             return compiler_->PlanFor(graph_, feeds);
           },
-          compiler_->engine->workers) {}
+          compiler_->engine->workers),
+      other_shapes_(std::move(other_shapes)) {}
 
 absl::Status Callable::Impl::Run(absl::Span<const Tensor> inputs,
                                  absl::Span<Tensor> outputs,
@@ -55,9 +59,34 @@ absl::Status Callable::Impl::Run(absl::Span<const Tensor> inputs,
                    graph_.fetches.size(), " outputs, but given ", inputs.size(),
                    " and ", outputs.size());
   }
+  if (other_shapes_ && OtherShapes::AreNeeded(graph_, inputs)) {
+    return RunStandIn(inputs, outputs, control);
+  }
+  RETURN_IF_ERROR(CheckFeeds(inputs));
+  return plans_.Run(inputs, outputs, control);
+}
+
+absl::Status Callable::Impl::CheckFeeds(absl::Span<const Tensor> inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i)
     RETURN_IF_ERROR(CheckFeed(graph_, i, inputs[i]));
-  return plans_.Run(inputs, outputs, control);
+  return absl::OkStatus();
+}
+
+absl::Status Callable::Impl::RunStandIn(absl::Span<const Tensor> inputs,
+                                        absl::Span<Tensor> outputs,
+                                        const RunControl& control) {
+  const OtherShapes::StandIn stand_in = other_shapes_->For(inputs);
+  absl::Status status = stand_in.ok()
+                            ? (*stand_in)->Run(inputs, outputs, control)
+                            : stand_in.status();
+  if (status.ok()) return status;
+  // The mismatch is the likeliest cause.
+  return WithContext(status, CheckFeeds(inputs).message());
+}
+
+void Callable::Impl::ReleaseMemory() {
+  plans_.Clear();
+  if (other_shapes_) other_shapes_->Clear();
 }
 
 Callable::Callable(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
@@ -65,7 +94,7 @@ Callable::Callable(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 absl::Status Callable::Run(absl::Span<const Tensor> inputs,
                            absl::Span<Tensor> outputs,
                            const RunOptions& options) const {
-  return WithoutExceptions([&] {
+  return Contained([&] {
     RunControl control{.deadline = options.deadline,
                        .memory_limit = options.memory_limit};
     if (options.cancellation)

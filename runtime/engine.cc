@@ -52,7 +52,8 @@ Source ImportPath(const std::string& path, const LoadOptions& options) {
   }
   RETURN_IF_ERROR(FileSize(path).status());
   const std::string folder = (fs::path(".") / path).parent_path();
-  if (fs::path(path).stem() == "saved_model") {
+  const fs::path name = fs::path(path).filename();
+  if (name == "saved_model.pb" || name == "saved_model.pbtxt") {
     return tensorflow::ImportSavedModel(folder, ForTensorFlow(options));
   }
   ASSIGN_OR_RETURN(const ModelFormat format, FormatOf(path));
@@ -73,18 +74,20 @@ Source ImportPath(const std::string& path, const LoadOptions& options) {
 template <typename Importer>
 absl::StatusOr<Model> LoadFrom(const Engine& engine, const LoadOptions& options,
                                Importer import) {
-  return WithoutExceptions([&]() -> absl::StatusOr<Model> {
-    ASSIGN_OR_RETURN(std::unique_ptr<ModelSource> source, import());
+  return Contained([&]() -> absl::StatusOr<Model> {
+    ASSIGN_OR_RETURN(std::unique_ptr<ModelSource> source, Compiling(import));
     return Internals::Load(engine, std::move(source), options);
   });
 }
 
 }  // namespace
 
-Engine::Engine(const EngineOptions& options)
-    : impl_(std::make_shared<Impl>(options.threads > 0
-                                       ? std::min(options.threads, kMostThreads)
-                                       : UsableProcessors())) {}
+Engine::Engine(const EngineOptions& options) {
+  const DefaultFloatModes modes;
+  impl_ = std::make_shared<Impl>(options.threads > 0
+                                     ? std::min(options.threads, kMostThreads)
+                                     : UsableProcessors());
+}
 
 int Engine::threads() const { return impl_->workers.threads(); }
 

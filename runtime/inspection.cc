@@ -51,13 +51,22 @@ absl::StatusOr<Inspection> Inspect(const Model& model,
                                    absl::Span<const NamedTensor> inputs,
                                    absl::Span<const std::string> outputs,
                                    std::string_view signature) {
-  return WithoutExceptions([&]() -> absl::StatusOr<Inspection> {
+  return Compiling([&]() -> absl::StatusOr<Inspection> {
     const Model::Impl& impl = Internals::ImplOf(model);
     std::vector<std::string> names;
     for (const NamedTensor& input : inputs) names.push_back(input.name);
-    ASSIGN_OR_RETURN(const ExtractRequest request,
+    ASSIGN_OR_RETURN(ExtractRequest request,
                      impl.Resolve(names, outputs, signature));
     ASSIGN_OR_RETURN(Extraction extraction, impl.source->Extract(request));
+    if (!impl.source->EnforcesShapes()) {
+      std::vector<Tensor> given;
+      for (const NamedTensor& input : inputs) given.push_back(input.tensor);
+      if (OtherShapes::AreNeeded(extraction.graph, given)) {
+        for (const Tensor& one : given)
+          request.feed_ranks.push_back(one.rank());
+        ASSIGN_OR_RETURN(extraction, impl.source->Extract(request));
+      }
+    }
     Graph& graph = extraction.graph;
     Inspection inspection{.unsupported_ops = extraction.unsupported_ops,
                           .nodes = graph.size()};

@@ -3,17 +3,18 @@
 #ifndef RUNTIME_INTERNALS_H_
 #define RUNTIME_INTERNALS_H_
 
-#include <exception>
 #include <memory>
 #include <mutex>
-#include <new>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "graph/fork.h"
 #include "graph/model_source.h"
 #include "graph/passes/optimize.h"
 #include "kernels/weight_cache.h"
+#include "runtime/boundary.h"
+#include "runtime/other_shapes.h"
 #include "runtime/plan_cache.h"
 #include "scheduler/workers.h"
 #include "sluice/graph_builder.h"
@@ -49,20 +50,29 @@ struct Compiler {
 
 class [[gnu::visibility("hidden")]] Callable::Impl {
  public:
+  // Without `other_shapes`, inputs must have the shapes that are declared.
   static absl::StatusOr<std::shared_ptr<Impl>> Create(
-      std::shared_ptr<Compiler> compiler, Extraction extraction);
-  Impl(std::shared_ptr<Compiler> compiler, Graph graph);
+      std::shared_ptr<Compiler> compiler, Extraction extraction,
+      std::unique_ptr<OtherShapes> other_shapes = nullptr);
+  Impl(std::shared_ptr<Compiler> compiler, Graph graph,
+       std::unique_ptr<OtherShapes> other_shapes);
 
   absl::Status Run(absl::Span<const Tensor> inputs, absl::Span<Tensor> outputs,
                    const RunControl& control);
   const Graph& graph() const { return graph_; }
   size_t num_outputs() const { return graph_.fetches.size(); }
-  void ReleaseMemory() { plans_.Clear(); }
+  void ReleaseMemory();
 
  private:
+  absl::Status CheckFeeds(absl::Span<const Tensor> inputs) const;
+  absl::Status RunStandIn(absl::Span<const Tensor> inputs,
+                          absl::Span<Tensor> outputs,
+                          const RunControl& control);
+
   const std::shared_ptr<Compiler> compiler_;
   const Graph graph_;
   PlanCache plans_;
+  const std::unique_ptr<OtherShapes> other_shapes_;
 };
 
 // Whether `tensor` is one that may be fed there.
@@ -84,14 +94,15 @@ class [[gnu::visibility("hidden")]] Model::Impl {
   void ReleaseMemory();
 
   std::shared_ptr<Compiler> compiler;
-  std::unique_ptr<ModelSource> source;
+  std::shared_ptr<const ModelSource> source;
   std::vector<Signature> signatures;
 
  private:
   std::shared_ptr<Callable::Impl> FindRecent(const ExtractRequest& request);
+  absl::StatusOr<Callable> Compile(const ExtractRequest& request);
 
   std::mutex compile_mutex_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::vector<std::pair<ExtractRequest, std::shared_ptr<Callable::Impl>>>
       recent_;
   std::vector<std::weak_ptr<Callable::Impl>> callables_;
@@ -117,18 +128,6 @@ class Internals {
     return Model::Impl::Create(engine.impl_, std::move(source), options);
   }
 };
-
-// Every public call goes through this, so that nothing throws out of Sluice.
-template <typename Call>
-auto WithoutExceptions(Call call) -> decltype(call()) {
-  try {
-    return call();
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory");
-  } catch (const std::exception& error) {
-    return absl::InternalError(error.what());
-  }
-}
 
 }  // namespace sluice
 

@@ -21,14 +21,20 @@ std::vector<TensorSpec> SpecsOf(
   return specs;
 }
 
-absl::Status Initialize(const Model::Impl& model) {
+// Null if there is nothing to run.
+absl::StatusOr<std::shared_ptr<Callable::Impl>> CompileInitializer(
+    const Model::Impl& model) {
   ASSIGN_OR_RETURN(Extraction extraction, model.source->ExtractInitializer());
   if (extraction.graph.nodes.empty() && extraction.unsupported_ops.empty()) {
-    return absl::OkStatus();
+    return nullptr;
   }
-  ASSIGN_OR_RETURN(
-      const auto callable,
-      Callable::Impl::Create(model.compiler, std::move(extraction)));
+  return Callable::Impl::Create(model.compiler, std::move(extraction));
+}
+
+absl::Status Initialize(const Model::Impl& model) {
+  ASSIGN_OR_RETURN(const auto callable,
+                   Compiling([&] { return CompileInitializer(model); }));
+  if (callable == nullptr) return absl::OkStatus();
   std::vector<Tensor> unused(callable->num_outputs());
   return callable->Run({}, absl::MakeSpan(unused), {});
 }
@@ -96,12 +102,21 @@ std::shared_ptr<Callable::Impl> Model::Impl::FindRecent(
 absl::StatusOr<Callable> Model::Impl::Prepare(const ExtractRequest& request) {
   if (auto callable = FindRecent(request))
     return Internals::HandleOf<Callable>(std::move(callable));
+  return Compiling([&] { return Compile(request); });
+}
+
+absl::StatusOr<Callable> Model::Impl::Compile(const ExtractRequest& request) {
   const std::lock_guard compiling(compile_mutex_);
   std::shared_ptr<Callable::Impl> callable = FindRecent(request);
   if (callable == nullptr) {
     ASSIGN_OR_RETURN(Extraction extraction, source->Extract(request));
+    auto other_shapes =
+        source->EnforcesShapes()
+            ? nullptr
+            : std::make_unique<OtherShapes>(compiler, source, request);
     ASSIGN_OR_RETURN(callable,
-                     Callable::Impl::Create(compiler, std::move(extraction)));
+                     Callable::Impl::Create(compiler, std::move(extraction),
+                                            std::move(other_shapes)));
     const std::lock_guard lock(mutex_);
     if (recent_.size() == kMostRecentCallables) recent_.pop_back();
     recent_.emplace(recent_.begin(), request, callable);
@@ -129,7 +144,7 @@ absl::Span<const Signature> Model::signatures() const {
 absl::StatusOr<Callable> Model::Prepare(absl::Span<const std::string> inputs,
                                         absl::Span<const std::string> outputs,
                                         std::string_view signature) const {
-  return WithoutExceptions([&]() -> absl::StatusOr<Callable> {
+  return Contained([&]() -> absl::StatusOr<Callable> {
     ASSIGN_OR_RETURN(
         const ExtractRequest request,
         impl_->Resolve({inputs.begin(), inputs.end()}, outputs, signature));
@@ -140,7 +155,7 @@ absl::StatusOr<Callable> Model::Prepare(absl::Span<const std::string> inputs,
 absl::StatusOr<std::vector<Tensor>> Model::Run(
     absl::Span<const NamedTensor> inputs, absl::Span<const std::string> outputs,
     const RunOptions& options, std::string_view signature) const {
-  return WithoutExceptions([&]() -> absl::StatusOr<std::vector<Tensor>> {
+  return Contained([&]() -> absl::StatusOr<std::vector<Tensor>> {
     std::vector<std::string> names;
     std::vector<Tensor> feeds;
     for (const NamedTensor& input : inputs) {

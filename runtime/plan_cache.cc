@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "runtime/boundary.h"
 
 namespace sluice {
 namespace {
@@ -36,7 +37,7 @@ absl::Status PlanCache::Run(absl::Span<const Tensor> feeds,
     entry = any_shapes_;
   if (entry == nullptr) {
     lock.unlock();
-    ASSIGN_OR_RETURN(entry, FindOrPlan(feeds));
+    ASSIGN_OR_RETURN(entry, Compiling([&] { return FindOrPlan(feeds); }));
     lock.lock();
   }
   if (entry->idle.empty()) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "graph/fork.h"
 #include "scheduler/executor.h"
 
 namespace sluice {
@@ -48,7 +49,7 @@ class PlanCache {
   Workers& workers_;
   // Held while planning, which leaves runs of known shapes free to go on.
   std::mutex planning_mutex_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::vector<std::shared_ptr<Entry>> entries_;  // most recently used first
   std::shared_ptr<Entry> any_shapes_;
   // How often each shape has used that one, by hash.

@@ -1,5 +1,6 @@
 #include "scheduler/dynamic_kernel.h"
 
+#include "graph/fork.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 
@@ -29,6 +30,7 @@ bool DynamicKernel::Fits(const Node& node, const KernelContext& context) const {
 absl::Status DynamicKernel::Prepare(const Graph& graph, const Node& node,
                                     WeightCache* weights,
                                     const KernelContext& context) {
+  const ForkShield shield;  // Preparing may fill the model's WeightCache.
   prepared_ = false;
   inputs_.resize(node.inputs.size());
   outputs_.resize(node.outputs.size());

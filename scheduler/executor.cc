@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/time/clock.h"
 #include "kernels/pacer.h"
+#include "scheduler/clock.h"
 
 namespace sluice {
 namespace {
@@ -211,7 +211,7 @@ absl::Status Executor::Interruption() const {
     return absl::CancelledError("the run was cancelled");
   }
   if (control_.deadline != absl::InfiniteFuture() &&
-      absl::Now() >= control_.deadline) {
+      WallTime() >= control_.deadline) {
     return absl::DeadlineExceededError("the run passed its deadline");
   }
   return absl::OkStatus();

@@ -6,8 +6,12 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <new>
 #include <optional>
+#include <tuple>
+
+#include "graph/fork.h"
 
 #ifdef SLUICE_ANNOTATE_HAND_OFFS
 #include <sanitizer/tsan_interface.h>
@@ -23,6 +27,26 @@ void NoteAcquire(void* channel) { __tsan_acquire(channel); }
 void NoteRelease(void*) {}
 void NoteAcquire(void*) {}
 #endif
+
+// TBB's state is the whole process's. A fork leaves it broken once it has
+// started threads, and exit destroys it under the threads that still run.
+// Sluice then leaves it alone, and each caller works by itself.
+constexpr int kNotStarted = -1;
+constinit std::atomic<int> started_in_generation = kNotStarted;
+constinit std::atomic<bool> exiting = false;
+// Held while an arena is made or destroyed.
+constinit ForkSafeMutex arenas_mutex;
+
+bool TbbIsUsable() {
+  const int started = started_in_generation;
+  return !exiting && (started == kNotStarted || started == ProcessGeneration());
+}
+
+// Runs before TBB's own destructors, since this library depends on that one.
+[[gnu::destructor]] void StopUsingTbb() {
+  const std::lock_guard lock(arenas_mutex);
+  exiting = true;
+}
 
 constexpr auto kLimit = tbb::global_control::max_allowed_parallelism;
 
@@ -82,6 +106,11 @@ struct Workers::Arena {
 
 Workers::Workers(int threads) : threads_(threads) {
   if (threads <= 1) return;
+  const std::lock_guard lock(arenas_mutex);
+  if (!TbbIsUsable()) {
+    threads_ = 1;
+    return;
+  }
   arena_ = std::make_unique<Arena>();
   if (threads > GlobalLimit()) arena_->raised_limit.emplace(kLimit, threads);
   threads_ = std::min(threads, GlobalLimit());
@@ -90,10 +119,17 @@ Workers::Workers(int threads) : threads_(threads) {
   arena_->tasks.initialize(threads_ - 1 + callers, callers);
 }
 
-Workers::~Workers() = default;
+Workers::~Workers() {
+  const std::lock_guard lock(arenas_mutex);
+  if (!TbbIsUsable()) std::ignore = arena_.release();
+  arena_.reset();
+}
 
 void Workers::Run(absl::FunctionRef<void(TaskGroup*)> body) {
-  if (threads_ <= 1) return body(nullptr);
+  if (threads_ <= 1 || !TbbIsUsable()) return body(nullptr);
+  if (started_in_generation == kNotStarted) {
+    started_in_generation = ProcessGeneration();
+  }
   if (arena_->free_slots.fetch_sub(1, std::memory_order_relaxed) <= 0) {
     arena_->free_slots.fetch_add(1, std::memory_order_relaxed);
     return body(nullptr);

@@ -32,15 +32,16 @@ class TaskGroup {
 class Workers {
  public:
   // `threads` counts one caller. It is lowered to what TBB's global limit
-  // allows.
+  // allows. Workers compute in this thread's floating-point modes.
   explicit Workers(int threads);
   ~Workers();
 
   int threads() const { return threads_; }
 
   // Runs `body` on this thread and waits for all it spawned, taking on no other
-  // caller's tasks meanwhile. The group is null if there are no workers, or so
-  // many callers that they keep the processors busy themselves.
+  // caller's tasks meanwhile. The group is null if there are no workers, as
+  // after a fork, or so many callers that they keep the processors busy
+  // themselves.
   void Run(absl::FunctionRef<void(TaskGroup*)> body);
 
  private:

@@ -1,5 +1,7 @@
 #include "graph/ops/variable.h"
 
+#include <mutex>
+
 #include "graph/status.h"
 
 namespace sluice {

@@ -5,12 +5,12 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "graph/fork.h"
 #include "graph/op.h"
 #include "graph/tensor_util.h"
 
@@ -46,7 +46,7 @@ class Variable final : public Object {
   const std::string name_;
   const TensorInfo type_;
   std::atomic<bool> frozen_ = false;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   Tensor value_;
 };
 

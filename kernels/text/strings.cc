@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "graph/fork.h"
 #include "graph/ops/text.h"
 #include "kernels/text/support.h"
 #include "kernels/text/utf8.h"
@@ -198,6 +199,7 @@ absl::StatusOr<std::shared_ptr<const RE2>> Compile(const Tensor& pattern) {
 absl::StatusOr<Kernel> PrepareMatch(const PrepareContext& p) {
   ASSIGN_OR_RETURN(const auto regex, Compile(*p.value(1)));
   return MapStrings<bool>([regex](const String& x, bool& y) {
+    const ForkShield shield;  // RE2 locks the states that it caches.
     y = RE2::FullMatch(x, *regex);
     return absl::OkStatus();
   });
@@ -208,6 +210,7 @@ absl::StatusOr<Kernel> PrepareReplace(const PrepareContext& p) {
   return MapStrings<String>(
       [regex, rewrite = *p.value(2)->data<String>(),
        all = p.attrs().Bool("all")](const String& x, String& y) {
+        const ForkShield shield;
         y = x;
         if (all) {
           RE2::GlobalReplace(&y, *regex, rewrite);

@@ -3,6 +3,8 @@
 #include <clocale>
 #include <cwctype>
 
+#include "graph/fork.h"
+
 namespace sluice {
 namespace {
 
@@ -55,6 +57,7 @@ void AppendCodePoint(int32_t code, std::string& text) {
 }
 
 std::string ChangeCase(absl::string_view text, bool upper) {
+  const ForkShield shield;  // The first call makes the locale.
   std::string result;
   int32_t previous = -1;
   while (!text.empty()) {

@@ -37,12 +37,16 @@ constexpr auto kJsonTypes = kRealTypes + TypeList<Float16, bool, std::string>();
 // An empty tensor may have any number of empty rows, at no cost to who sent it.
 constexpr int64_t kMaxEmptyArrays = 1 << 20;
 
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// A word comes before any that it begins with.
 constexpr struct {
   absl::string_view word;
   double value;
-} kNonFinite[] = {{"NaN", std::numeric_limits<double>::quiet_NaN()},
-                  {"Infinity", std::numeric_limits<double>::infinity()},
-                  {"-Infinity", -std::numeric_limits<double>::infinity()}};
+} kNonFinite[] = {{"NaN", kNan},           {"-NaN", kNan},
+                  {"Infinity", kInfinity}, {"-Infinity", -kInfinity},
+                  {"Inf", kInfinity},      {"-Inf", -kInfinity}};
 
 // Puts the non-finite numbers in quotes, and checks the depth on the way.
 absl::StatusOr<std::string> ToStrictJson(absl::string_view text) {

@@ -18,8 +18,8 @@ using Json = nlohmann::json;
 // Enough for a tensor of the highest rank inside any request.
 inline constexpr int kMaxJsonDepth = 32;
 
-// Also takes NaN, Infinity and -Infinity, as TensorFlow Serving and Python
-// write them; they become strings.
+// Also takes NaN, Inf, Infinity and their negatives, as TensorFlow Serving
+// does; they become strings.
 absl::StatusOr<Json> ParseJsonObject(absl::string_view text);
 
 // The member `key`; null if it is absent or JSON's null.

@@ -53,14 +53,27 @@ absl::Status RowsToColumns(Json& instances) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<NamedTensor>> ReadColumns(
-    const Json& columns, absl::Span<const TensorSpec> specs) {
+absl::StatusOr<std::vector<NamedTensor>> ReadColumns(const Json& columns,
+                                                     const Signature& signature,
+                                                     Format format) {
+  const std::vector<TensorSpec>& specs = signature.inputs;
   std::vector<NamedTensor> inputs;
   const auto add = [&](const TensorSpec& spec, const Json& value) {
     const absl::StatusOr<Tensor> tensor = TensorFromJson(spec.dtype, value);
     if (tensor.ok()) inputs.push_back({spec.name, *tensor});
     return WithContext(tensor.status(), "input '" + spec.name + "'");
   };
+  const auto is_named = [&](const TensorSpec& spec) {
+    return columns.contains(spec.name);
+  };
+  // TensorFlow Serving passes over other keys here. With every input named,
+  // none of them is a misspelling.
+  if (format == Format::kColumns && !signature.name.empty() &&
+      HasNames(columns) && std::ranges::all_of(specs, is_named)) {
+    for (const TensorSpec& spec : specs)
+      RETURN_IF_ERROR(add(spec, columns[spec.name]));
+    return inputs;
+  }
   if (HasNames(columns)) {
     for (auto column = columns.begin(); column != columns.end(); ++column) {
       ASSIGN_OR_RETURN(const TensorSpec* spec,
@@ -69,12 +82,14 @@ absl::StatusOr<std::vector<NamedTensor>> ReadColumns(
     }
     return inputs;
   }
-  if (std::ranges::count(specs, false, &TensorSpec::optional) != 1) {
+  if (specs.size() != 1 &&
+      std::ranges::count(specs, false, &TensorSpec::optional) != 1) {
     return Invalid("the inputs must be named; the model has ",
                    absl::StrJoin(NamesOf(specs), ", "));
   }
-  RETURN_IF_ERROR(
-      add(*std::ranges::find(specs, false, &TensorSpec::optional), columns));
+  // The one that is required, or else the only one.
+  RETURN_IF_ERROR(add(
+      *std::ranges::min_element(specs, {}, &TensorSpec::optional), columns));
   return inputs;
 }
 
@@ -98,9 +113,9 @@ absl::StatusOr<Prediction> ReadPrediction(const Endpoint& endpoint,
   }
   Json& values = json[rows ? "instances" : "inputs"];
   if (rows) RETURN_IF_ERROR(RowsToColumns(values));
-  ASSIGN_OR_RETURN(request.inputs, ReadColumns(values, signature->inputs));
-  return Prediction{std::move(request),
-                    rows ? Format::kRows : Format::kColumns};
+  const Format format = rows ? Format::kRows : Format::kColumns;
+  ASSIGN_OR_RETURN(request.inputs, ReadColumns(values, *signature, format));
+  return Prediction{std::move(request), format};
 }
 
 // A slice of each output, by name unless there is only one.

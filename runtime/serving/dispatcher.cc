@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
+#include "scheduler/clock.h"
 
 namespace sluice::serving {
 namespace {
@@ -116,7 +116,7 @@ void Dispatcher::Work() {
   while (true) {
     work_arrived_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
     if (queue_.empty()) break;
-    const absl::Time now = absl::Now();
+    const absl::Time now = WallTime();
     std::vector<Job> batch = TakeBatch(now);
     if (batch.empty()) {
       const absl::Duration left =
@@ -150,7 +150,7 @@ void Dispatcher::Watch() {
       }
     }
     std::vector<std::pair<Job, absl::Status>> unwanted;
-    const absl::Time now = absl::Now();
+    const absl::Time now = WallTime();
     for (auto job = queue_.begin(); job != queue_.end();) {
       if (absl::Status why = job->StillWanted(now); why.ok()) {
         ++job;
@@ -219,7 +219,7 @@ absl::StatusOr<std::vector<Response>> Dispatcher::RunOnce(
 
 // Returns the others, which it moves to the front.
 absl::Span<Job> Dispatcher::AnswerUnwanted(absl::Span<Job> jobs) {
-  const absl::Time now = absl::Now();
+  const absl::Time now = WallTime();
   size_t wanted = 0;
   for (Job& job : jobs) {
     if (absl::Status why = job.StillWanted(now); !why.ok()) {
@@ -235,7 +235,7 @@ absl::Span<Job> Dispatcher::AnswerUnwanted(absl::Span<Job> jobs) {
 // Callers keep no copy of an error: the system's Abseil counts references where
 // ThreadSanitizer cannot see it, so a shared Status looks like a race.
 void Dispatcher::Answer(Job job, absl::StatusOr<Response> response) {
-  recorder_.Answered(response.status(), absl::Now() - job.arrival);
+  recorder_.Answered(response.status(), WallTime() - job.arrival);
   job.done(std::move(response));
 }
 

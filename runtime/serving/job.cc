@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/time/clock.h"
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 #include "runtime/signatures.h"
+#include "scheduler/clock.h"
 
 namespace sluice::serving {
 namespace {
@@ -21,6 +21,18 @@ int64_t CommonRows(absl::Span<const NamedTensor> inputs) {
     rows = tensor.dim(0);
   }
   return rows;
+}
+
+// A run of several requests must be one that the model declares it can do.
+bool LeavesRowsOpen(const Signature& signature, const NamedTensor& input) {
+  const auto spec =
+      std::ranges::find(signature.inputs, input.name, &TensorSpec::name);
+  if (spec == signature.inputs.end() || !spec->shape) return true;
+  const auto fits = [](int64_t declared, int64_t size) {
+    return declared == -1 || declared == size;
+  };
+  return !spec->shape->empty() && spec->shape->front() == -1 &&
+         std::ranges::equal(*spec->shape, input.tensor.shape(), fits);
 }
 
 bool SameButForRows(const NamedTensor& a, const NamedTensor& b) {
@@ -85,8 +97,12 @@ absl::StatusOr<Job> Job::Bind(Request request,
   request.signature = signature->name;
   if (request.outputs.empty()) request.outputs = NamesOf(signature->outputs);
   std::ranges::sort(request.inputs, {}, &NamedTensor::name);
-  const int64_t rows = CommonRows(request.inputs);
-  return Job{std::move(request), std::move(version), rows, absl::Now()};
+  const bool may_join =
+      std::ranges::all_of(request.inputs, [&](const NamedTensor& input) {
+        return LeavesRowsOpen(*signature, input);
+      });
+  const int64_t rows = may_join ? CommonRows(request.inputs) : 0;
+  return Job{std::move(request), std::move(version), rows, WallTime()};
 }
 
 absl::Status Job::StillWanted(absl::Time now) const {

@@ -24,7 +24,7 @@ struct Job {
 
   Request request;
   std::shared_ptr<const ModelVersion> version;
-  // The length of every input's first axis; 0 if they have none in common.
+  // The length of every input's first axis; 0 if the job must run alone.
   int64_t rows = 0;
   absl::Time arrival;
   Service::Callback done;

@@ -58,7 +58,8 @@ absl::StatusOr<std::string> ModelPath(const std::string& version_folder) {
   if (holds("saved_model.pb") || holds("saved_model.pbtxt")) {
     return version_folder;
   }
-  for (const char* name : {"model.onnx", "model.pb", "model.pbtxt"}) {
+  for (const char* name :
+       {"model.onnx", "model.pb", "model.pbtxt", "saved_model.onnx"}) {
     if (holds(name)) return absl::StrCat(version_folder, "/", name);
   }
   return absl::NotFoundError(

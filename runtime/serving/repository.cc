@@ -3,11 +3,15 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "graph/fork.h"
 #include "graph/status.h"
+#include "runtime/internals.h"
 #include "runtime/serving/layout.h"
+#include "runtime/serving/revival.h"
 #include "sluice/serving.h"
 
 namespace sluice {
@@ -34,6 +38,36 @@ struct Tracked {
   bool was_missing = false;
 };
 
+// What each process has for itself.
+struct Scanner {
+  // Held while models load, so requests never take it.
+  std::mutex scan_mutex;
+  std::mutex stop_mutex;
+  bool stopping = false;
+  std::condition_variable stop;
+  std::thread poller;
+};
+
+// A GraphDef that ends between two nodes is valid, but has other outputs.
+absl::Status CheckNotCutOff(const std::string& path, const Model& model,
+                            const Service& service) {
+  const std::optional<ModelVersion> served = service.current();
+  if (!served || !Internals::ImplOf(model).source->MayBeCutOff()) {
+    return absl::OkStatus();
+  }
+  const std::vector<TensorSpec>& outputs = model.signatures()[0].outputs;
+  for (const TensorSpec& output : served->model.signatures()[0].outputs) {
+    if (std::ranges::count(outputs, output.name, &TensorSpec::name) > 0)
+      continue;
+    return absl::DataLossError(
+        absl::StrCat(path,
+                     " seems cut off: it lacks both the 'versions' field and "
+                     "the served output '",
+                     output.name, "'"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 class [[gnu::visibility("hidden")]] Repository::Impl {
@@ -43,11 +77,12 @@ class [[gnu::visibility("hidden")]] Repository::Impl {
       : engine_(engine), folder_(folder), options_(std::move(options)) {}
 
   ~Impl() {
-    std::unique_lock lock(mutex_);
-    stopping_ = true;
+    Scanner& own = scanner();
+    std::unique_lock lock(own.stop_mutex);
+    own.stopping = true;
     lock.unlock();
-    stop_.notify_one();
-    if (poller_.joinable()) poller_.join();
+    own.stop.notify_one();
+    if (own.poller.joinable()) own.poller.join();
   }
 
   absl::Status StartPolling() {
@@ -55,7 +90,7 @@ class [[gnu::visibility("hidden")]] Repository::Impl {
       return absl::OkStatus();
     }
     try {
-      poller_ = std::thread(&Impl::Poll, this);
+      scanner_->poller = std::thread(&Impl::Poll, this);
     } catch (const std::system_error& error) {
       return absl::ErrnoToStatus(error.code().value(), "cannot start a thread");
     }
@@ -63,33 +98,34 @@ class [[gnu::visibility("hidden")]] Repository::Impl {
   }
 
   absl::Status Scan(Patience patience) {
-    const std::lock_guard lock(scan_mutex_);
+    const std::lock_guard scanning(scanner().scan_mutex);
     ASSIGN_OR_RETURN(const std::vector<std::string> names,
                      serving::ListFolders(folder_));
+    std::map<std::string, Tracked> models = Snapshot();
     for (const std::string& name : names) {
-      if (!tracked_.contains(name)) {
-        tracked_.emplace(name, Tracked{Service(ServiceOptionsFor(name))});
+      if (!models.contains(name)) {
+        models.emplace(name, Tracked{Service(ServiceOptionsFor(name))});
       }
     }
-    for (auto at = tracked_.begin(); at != tracked_.end();) {
-      auto& [name, model] = *at;
+    for (auto& [name, model] : models) {
       const bool missing = !std::ranges::binary_search(names, name);
       const bool was_missing = std::exchange(model.was_missing, missing);
       if (missing && (was_missing || patience == Patience::kNone)) {
-        Hide(name);
-        at = tracked_.erase(at);
+        const std::lock_guard lock(mutex_);
+        tracked_.erase(name);
         continue;
       }
       Update(name, model, patience);
-      Show(name, model);
-      ++at;
+      const std::lock_guard lock(mutex_);
+      tracked_.insert_or_assign(name, model);
     }
     return absl::OkStatus();
   }
 
   absl::StatusOr<Service> Find(const std::string& name) const {
+    serving::Revival::RunIfForked();
     const std::lock_guard lock(mutex_);
-    if (const auto found = entries_.find(name); found != entries_.end()) {
+    if (const auto found = tracked_.find(name); found != tracked_.end()) {
       return found->second.service;
     }
     return absl::NotFoundError(absl::StrCat(
@@ -98,17 +134,41 @@ class [[gnu::visibility("hidden")]] Repository::Impl {
 
   std::vector<RepositoryEntry> entries() const {
     std::vector<RepositoryEntry> entries;
-    const std::lock_guard lock(mutex_);
-    for (const auto& [name, entry] : entries_) entries.push_back(entry);
+    for (const auto& [name, model] : Snapshot()) {
+      entries.push_back({name, model.service});
+      for (const auto& [version, attempt] : model.attempts) {
+        if (!attempt.result.ok())
+          entries.back().failures[version] = attempt.result;
+      }
+    }
     return entries;
   }
 
  private:
+  Scanner& scanner() const {
+    serving::Revival::RunIfForked();
+    return *scanner_;
+  }
+
+  std::map<std::string, Tracked> Snapshot() const {
+    serving::Revival::RunIfForked();
+    const std::lock_guard lock(mutex_);
+    return tracked_;
+  }
+
+  void Revive() {
+    std::ignore = scanner_.release();  // It may be locked, or waited on.
+    scanner_ = std::make_unique<Scanner>();
+    // Without a poller, what is loaded keeps serving.
+    StartPolling().IgnoreError();
+  }
+
   void Poll() {
     const auto interval = absl::ToChronoNanoseconds(std::clamp(
         options_.poll_interval, absl::Milliseconds(1), absl::Hours(24)));
-    std::unique_lock lock(mutex_);
-    while (!stop_.wait_for(lock, interval, [&] { return stopping_; })) {
+    Scanner& own = scanner();
+    std::unique_lock lock(own.stop_mutex);
+    while (!own.stop.wait_for(lock, interval, [&] { return own.stopping; })) {
       lock.unlock();
       // While the folder cannot be listed, what is loaded keeps serving.
       Scan(Patience::kUntilSettled).IgnoreError();
@@ -158,36 +218,20 @@ class [[gnu::visibility("hidden")]] Repository::Impl {
     if (serving::FingerprintOf(folder) != files) {
       return absl::AbortedError(folder + " changed while it was read");
     }
+    RETURN_IF_ERROR(CheckNotCutOff(path, model, service));
     return service.Publish(model, version);
-  }
-
-  void Show(const std::string& name, const Tracked& model) {
-    RepositoryEntry entry{name, model.service};
-    for (const auto& [version, attempt] : model.attempts) {
-      if (!attempt.result.ok()) entry.failures[version] = attempt.result;
-    }
-    const std::lock_guard lock(mutex_);
-    entries_.insert_or_assign(name, std::move(entry));
-  }
-
-  void Hide(const std::string& name) {
-    const std::lock_guard lock(mutex_);
-    entries_.erase(name);
   }
 
   const Engine engine_;
   const std::string folder_;
   const RepositoryOptions options_;
 
-  // Held while models load, so requests never take it.
-  std::mutex scan_mutex_;
+  // A scan works on copies, so that a fork at any moment finds this in order.
+  mutable ForkSafeMutex mutex_;
   std::map<std::string, Tracked> tracked_;
 
-  mutable std::mutex mutex_;
-  std::map<std::string, RepositoryEntry> entries_;
-  bool stopping_ = false;
-  std::condition_variable stop_;
-  std::thread poller_;
+  std::unique_ptr<Scanner> scanner_ = std::make_unique<Scanner>();
+  serving::Revival revival_{[this] { Revive(); }};
 };
 
 Repository::Repository(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}

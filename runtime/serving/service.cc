@@ -3,13 +3,15 @@
 #include <mutex>
 #include <utility>
 
-#include "absl/time/clock.h"
+#include "graph/fork.h"
 #include "graph/ops/core.h"
 #include "graph/status.h"
 #include "runtime/internals.h"
 #include "runtime/machine.h"
 #include "runtime/serving/dispatcher.h"
+#include "runtime/serving/revival.h"
 #include "runtime/signatures.h"
+#include "scheduler/clock.h"
 #include "sluice/serving.h"
 
 namespace sluice {
@@ -46,7 +48,7 @@ absl::Status Warm(const Model& model, const Signature& signature,
   ASSIGN_OR_RETURN(const Callable callable,
                    model.Prepare(input_names, outputs, signature.name));
   if (!KeepsState(callable)) {
-    const RunOptions options{.deadline = absl::Now() + kWarmUpLimit,
+    const RunOptions options{.deadline = WallTime() + kWarmUpLimit,
                              .memory_limit = memory_limit};
     model.Run(inputs, outputs, options, signature.name).IgnoreError();
   }
@@ -62,12 +64,18 @@ void Retire(const ModelVersion* version) {
 
 class [[gnu::visibility("hidden")]] Service::Impl {
  public:
-  explicit Impl(const ServiceOptions& options)
-      : memory_limit(options.memory_limit),
-        dispatcher(std::make_shared<serving::Dispatcher>(options)) {}
-  ~Impl() { dispatcher->Shutdown(); }
+  explicit Impl(const ServiceOptions& options) : options_(options) {}
+  ~Impl() { dispatcher().Shutdown(); }
+
+  size_t memory_limit() const { return options_.memory_limit; }
+
+  serving::Dispatcher& dispatcher() const {
+    serving::Revival::RunIfForked();
+    return *dispatcher_;
+  }
 
   std::shared_ptr<const ModelVersion> current() const {
+    serving::Revival::RunIfForked();
     const std::lock_guard lock(mutex_);
     return current_;
   }
@@ -79,12 +87,18 @@ class [[gnu::visibility("hidden")]] Service::Impl {
     return std::exchange(current_, std::move(version));
   }
 
-  const size_t memory_limit;
-  const std::shared_ptr<serving::Dispatcher> dispatcher;
-
  private:
-  mutable std::mutex mutex_;
+  std::shared_ptr<serving::Dispatcher> NewDispatcher() const {
+    return std::make_shared<serving::Dispatcher>(options_);
+  }
+
+  const ServiceOptions options_;
+  mutable ForkSafeMutex mutex_;
   std::shared_ptr<const ModelVersion> current_;
+  std::shared_ptr<serving::Dispatcher> dispatcher_ = NewDispatcher();
+  // The old one's requests are the parent's to answer. If it had threads, their
+  // references keep it from being destroyed.
+  serving::Revival revival_{[this] { dispatcher_ = NewDispatcher(); }};
 };
 
 Service::Service(const ServiceOptions& options) {
@@ -95,10 +109,10 @@ Service::Service(const ServiceOptions& options) {
 
 absl::Status Service::Publish(const Model& model, int64_t version) const {
   const absl::Span<const Signature> signatures = model.signatures();
-  RETURN_IF_ERROR(Warm(model, signatures[0], impl_->memory_limit));
+  RETURN_IF_ERROR(Warm(model, signatures[0], impl_->memory_limit()));
   // SavedModels often carry further signatures that nobody calls.
   for (const Signature& signature : signatures.subspan(1)) {
-    Warm(model, signature, impl_->memory_limit).IgnoreError();
+    Warm(model, signature, impl_->memory_limit()).IgnoreError();
   }
   impl_->Exchange({new ModelVersion{version, model}, Retire});
   return absl::OkStatus();
@@ -110,7 +124,7 @@ std::optional<ModelVersion> Service::current() const {
 }
 
 void Service::RunAsync(Request request, Callback done) const {
-  impl_->dispatcher->Submit(
+  impl_->dispatcher().Submit(
       serving::Job::Bind(std::move(request), impl_->current()),
       done ? std::move(done) : [](const absl::StatusOr<Response>&) {});
 }
@@ -125,6 +139,6 @@ absl::StatusOr<Response> Service::Run(Request request) const {
   return response.get();
 }
 
-Metrics Service::metrics() const { return impl_->dispatcher->metrics(); }
+Metrics Service::metrics() const { return impl_->dispatcher().metrics(); }
 
 }  // namespace sluice

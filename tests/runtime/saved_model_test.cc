@@ -120,6 +120,38 @@ TEST(SavedModelTest, ErrorsUseTheSignaturesKeys) {
   EXPECT_TRUE(FailsWith(model.Prepare({"x"}, {"yy"}), "'y'"));
 }
 
+TEST(SavedModelTest, AnInputMayBreakItsDeclaredShape) {
+  ASSERT_OK_AND_ASSIGN(const Model model,
+                       Engine().Load("tests/serving/models/column"));
+  const auto run = [&](const Tensor& x,
+                       const char* signature = "") -> absl::StatusOr<Tensor> {
+    ASSIGN_OR_RETURN(const auto results,
+                     model.Run({{"x", x}}, {}, {}, signature));
+    return results[0];
+  };
+  for (const Shape& shape : {Shape{2}, Shape{1, 2}, Shape{1, 1, 2}}) {
+    const Tensor x = Make<float>(shape, {1, 10});
+    EXPECT_TRUE(Near(run(x), Make<float>(shape, {2, 30})));
+    EXPECT_TRUE(Near(run(x, "rank"), Tensor::Scalar<int32_t>(x.rank())));
+  }
+  EXPECT_TRUE(Near(run(Make<float>({2, 1}, {1, 10})),
+                   Make<float>({2, 2}, {2, 3, 20, 30})));
+
+  const auto failure = run(Make<float>({3}, {1, 2, 3}));
+  EXPECT_TRUE(FailsWith(failure, "must be float32[?,1], but is float32[3]"));
+  EXPECT_TRUE(FailsWith(failure, "node 'y'"));
+  EXPECT_TRUE(FailsWith(run(Make<int32_t>({2}, {1, 2})), "but is int32[2]"));
+}
+
+TEST(SavedModelTest, AnInputOfAnotherShapeSeesTheSameVariables) {
+  ASSERT_OK_AND_ASSIGN(const Model model, Engine().Load(kVersion2));
+  ASSERT_OK(Call<int64_t>(model, "add", 5, "count").status());
+  ASSERT_OK_AND_ASSIGN(
+      const auto counts,
+      model.Run({{"x", Make<int64_t>({2}, {0, 1})}}, {}, {}, "peek"));
+  EXPECT_TRUE(Near(counts[0], Make<int64_t>({2}, {15, 16})));
+}
+
 // A copy of a model to do damage to.
 class DamagedModelTest : public testing::Test {
  protected:
@@ -205,6 +237,23 @@ TEST_F(DamagedModelTest, AnAssetsNameCannotLeaveTheFolder) {
 TEST_F(DamagedModelTest, ALinkCannotLeaveTheFolder) {
   fs::rename(folder_ / "assets/words.txt", root_ / "words.txt");
   fs::create_symlink(root_ / "words.txt", folder_ / "assets/words.txt");
+  EXPECT_TRUE(FailsWith(Load(), "outside the model's folder"));
+}
+
+TEST_F(DamagedModelTest, AllFilesMayBeLinksIntoOneFolderOfBlobs) {
+  fs::create_directory(root_ / "blobs");
+  const std::vector<fs::path> files(fs::recursive_directory_iterator(folder_),
+                                    {});
+  for (const fs::path& file : files) {
+    if (fs::is_directory(file)) continue;
+    const fs::path blob = root_ / "blobs" / ("of_" + file.filename().string());
+    fs::rename(file, blob);
+    fs::create_symlink(blob.lexically_relative(file.parent_path()), file);
+  }
+  ASSERT_OK(Load());
+
+  fs::rename(root_ / "blobs/of_words.txt", root_ / "words.txt");
+  fs::create_symlink(root_ / "words.txt", root_ / "blobs/of_words.txt");
   EXPECT_TRUE(FailsWith(Load(), "outside the model's folder"));
 }
 

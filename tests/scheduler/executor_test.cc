@@ -11,6 +11,7 @@
 #include "graph/ops/array.h"
 #include "graph/ops/linalg.h"
 #include "graph/ops/reduce.h"
+#include "graph/ops/variable.h"
 #include "tests/support/graphs.h"
 #include "tests/support/tensors.h"
 
@@ -369,6 +370,48 @@ TEST(PlanTest, ExclusiveBranchesShareMemoryAndParallelOnesDoNot) {
   constexpr size_t kTemporary = 4 << 16;
   EXPECT_LT(ArenaOfTwoTowers(true), 2 * kTemporary);
   EXPECT_GE(ArenaOfTwoTowers(false), 2 * kTemporary);
+}
+
+// Cancels the run as a kernel named "cut" begins.
+class Canceller final : public Observer {
+ public:
+  absl::Status OnKernel(const Event& event,
+                        absl::FunctionRef<absl::Status()> run) override {
+    if (NameOf(event.plan, event.node) == "cut") cancelled = true;
+    return run();
+  }
+
+  std::atomic<bool> cancelled = false;
+};
+
+// Some of the sizes are worth splitting, but not worth a poll afterwards.
+TEST_P(GrainTest, AnInterruptedKernelFeedsNoVariable) {
+  int interrupted = 0;
+  for (int64_t size = 1 << 12; size <= 1 << 19; size *= 2) {
+    const Tensor before = Tensor::Zeros(DType::kFloat32, {size}).value();
+    const auto variable = std::make_shared<Variable>(
+        "v", TensorInfo::Of(DType::kFloat32, {size}));
+    ASSERT_OK(variable->Assign(before));
+    TestBuilder b;
+    const Output y = b.Named("cut", ops::kTanh, {b.Floats("x", {size})});
+    b.Target(b.Add(ops::kAssignVariable,
+                   {b.Literal(Tensor::Scalar<ObjectPtr>(variable)), y})
+                 .AsControl());
+    Runner runner(b.Fetching({y}), GetParam(), 2);
+    const Tensor x = RandomFloats({size}, 1);
+    Canceller canceller;
+    const absl::Status status =
+        runner
+            .Run({x},
+                 {.cancelled = &canceller.cancelled, .observer = &canceller})
+            .status();
+    const bool untouched = Identical(variable->Read().value(), before);
+    interrupted += untouched && absl::IsCancelled(status) ? 1 : 0;
+    EXPECT_TRUE(untouched ||
+                Near(Apply(ops::kTanh, {x}), variable->Read().value()))
+        << size;
+  }
+  EXPECT_GT(interrupted, 0);
 }
 
 TEST(ParallelLoopsTest, EveryItemIsVisitedOnce) {

@@ -62,6 +62,7 @@ class Replica:
         self.root = Path(tempfile.mkdtemp())
         for name in ("countdown", "double", "echo", "weights"):
             self.put(name, 1, (MODELS / f"{name}.pbtxt").read_text())
+        shutil.copytree(MODELS / "column", self.root / "column" / "1")
         self.log = self.root / "log"
         with self.log.open("w") as log:
             command = [SLUICE, "serve", self.root, "--port=0", "--poll-ms=10", *flags]
@@ -208,12 +209,24 @@ class ProtocolTest(unittest.TestCase):
         want = {name + ("_bytes" if name == "blob" else "_out"): row[name] for name in row}
         self.assertEqual(predict("echo", {"instances": [row] * 2}), {"predictions": [want] * 2})
 
+    def test_predict_takes_what_tensorflow_serving_takes(self):
+        path = "/v1/models/column:predict"
+        for body, want in [
+            ({"instances": [1, 10]}, {"predictions": [2, 30]}),
+            ({"inputs": {"x": 1, "trace_id": "a"}}, {"outputs": [2, 3]}),
+            ('{"inputs": [Inf, -Inf]}', {"outputs": [math.inf, -math.inf]}),
+        ]:
+            self.assertEqual(call(self.port, path, body), (200, want))
+        self.assert_refused(call(self.port, path, {"inputs": {"xx": 1}}), 400, "no input 'xx'")
+        self.assert_refused(call(self.port, path, {"instances": [1, 2, 3]}), 400, "float32[?,1]")
+
     def test_bad_predictions_get_the_cause(self):
         for model, body, cause in [
             ("double", {}, "either"),
             ("double", {"instances": []}, "not empty"),
             ("double", {"instances": [{"x": [1]}, {"y": [1]}]}, "instance 1"),
             ("double", {"inputs": [[1]], "signature_name": "other"}, "'other'"),
+            ("double", {"instances": [1]}, "must be float32[?,?]"),
             ("echo", {"inputs": [1]}, "must be named"),
             ("weights", {"inputs": [1.5]}, "1.5 is not"),
             ("weights", {"inputs": [2**30]}, "picked"),

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <filesystem>
 #include <fstream>
+#include <latch>
 #include <thread>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "absl/time/clock.h"
 #include "graph/files.h"
 #include "sluice/serving.h"
+#include "tests/support/process.h"
 #include "tests/support/tensors.h"
 
 namespace sluice {
@@ -127,6 +129,44 @@ TEST_F(RepositoryTest, BrokenVersionIsReportedOnceAndRetriedWhenItChanges) {
   EXPECT_EQ(ServedAfterRefresh(repository), 2);
   EXPECT_TRUE(repository.entries()[0].failures.empty());
   EXPECT_EQ(loads, (decltype(loads){{2, false}, {1, true}, {2, true}}));
+}
+
+TEST_F(RepositoryTest, GraphCutOffBetweenNodesReplacesNothing) {
+  Put(1, ModelText(1));
+  const Repository repository = Open();
+  const std::string whole = ModelText(2);
+  const std::string cut = whole.substr(0, whole.rfind("node {"));
+  Put(2, cut);
+  EXPECT_EQ(ServedAfterRefresh(repository), 1);
+  EXPECT_TRUE(FailsWith(repository.entries()[0].failures[2], "output 'z'"));
+
+  Put(2, cut + "versions {}");
+  ASSERT_OK(repository.Refresh());
+  EXPECT_EQ(repository.Find("m")->current()->number, 2);
+}
+
+// The parent's poller is in the middle of a scan, and never leaves it.
+TEST_F(RepositoryTest, AServiceFollowsItsFolderInTheChildOfAFork) {
+  Put(1, ModelText(1));
+  std::latch scanning(1), forked(1);
+  const Repository repository = Open(
+      {.poll_interval = absl::Milliseconds(1),
+       .on_load = [&, parent = getpid()](const std::string&, int64_t version,
+                                         const absl::Status& result) {
+         if (version != 2 || !result.ok() || getpid() != parent) return;
+         scanning.count_down();
+         forked.wait();
+       }});
+  const Service service = repository.Find("m").value();
+  EXPECT_EQ(Ask(service).value_or(-1), 1);
+  Put(2, ModelText(2));
+  scanning.wait();
+  EXPECT_TRUE(HoldsInAChild([&] {
+    Put(3, ModelText(3));
+    while (Ask(service).value() != 3) absl::SleepFor(absl::Milliseconds(1));
+    return repository.Refresh().ok();
+  }));
+  forked.count_down();
 }
 
 TEST_F(RepositoryTest, EmptyFileOrFolderOrUnknownOpReplacesNothing) {

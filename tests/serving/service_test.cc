@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "sluice/serving.h"
+#include "tests/support/process.h"
 #include "tests/support/tensors.h"
 
 namespace sluice {
@@ -268,6 +269,34 @@ TEST(BatchingTest, CancellingAnEndlessRequestFreesItsNeighbour) {
   cancellation.Cancel();
   EXPECT_EQ(CodeOf(first), absl::StatusCode::kCancelled);
   EXPECT_TRUE(Near(FirstOutput(second), Tensor::Vector<int64_t>({5})));
+}
+
+// Joined, these would be multiplied by [2, 3] as one vector.
+TEST(ServiceTest, RequestsThatBreakADeclaredShapeRunAlone) {
+  const Service service({.workers = 1, .max_batch_size = 8});
+  ASSERT_OK(
+      service.Publish(Engine().Load("tests/serving/models/column").value()));
+  Blocker blocker(service);
+  Answer first = Send(service, Doubling({1}, {1}));
+  Answer second = Send(service, Doubling({1}, {10}));
+  blocker.Release();
+  EXPECT_TRUE(Near(FirstOutput(first), Make<float>({2}, {2, 3})));
+  EXPECT_TRUE(Near(FirstOutput(second), Make<float>({2}, {20, 30})));
+}
+
+TEST(ServiceTest, TheChildOfAForkAnswersItsOwnRequestsOnly) {
+  std::optional service = Serve("double", {.workers = 1, .max_batch_size = 8});
+  Blocker blocker(*service);
+  Answer parents = Send(*service, Doubling({1, 1}, {1}));
+  EXPECT_TRUE(HoldsInAChild([&] {
+    Answer own = Send(*service, Doubling({1, 1}, {2}));
+    const bool right = Near(FirstOutput(own), Make<float>({1, 1}, {4}));
+    service.reset();
+    return right && parents.wait_for(std::chrono::seconds(0)) ==
+                        std::future_status::timeout;
+  }));
+  blocker.Release();
+  EXPECT_TRUE(Near(FirstOutput(parents), Make<float>({1, 1}, {2})));
 }
 
 }  // namespace

@@ -63,6 +63,7 @@ struct GraphDef {
   std::vector<NodeDef> nodes;
   std::vector<FunctionDef> functions;
   int producer = 0;  // the version of the format
+  bool has_versions = false;
 };
 
 struct SignatureDef {

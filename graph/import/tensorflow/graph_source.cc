@@ -13,8 +13,10 @@ namespace {
 
 class GraphSource final : public ModelSource {
  public:
-  explicit GraphSource(std::unique_ptr<const Program> program)
-      : program_(std::move(program)), signature_(OwnSignature(*program_)) {}
+  GraphSource(std::unique_ptr<const Program> program, bool has_versions)
+      : program_(std::move(program)),
+        signature_(OwnSignature(*program_)),
+        has_versions_(has_versions) {}
 
   absl::Span<const SourceSignature> signatures() const override {
     return {&signature_, 1};
@@ -36,6 +38,9 @@ class GraphSource final : public ModelSource {
     return std::move(translator).Extract(selection, request.fetches);
   }
 
+  // Its nodes are not counted or enclosed, but `versions` is written last.
+  bool MayBeCutOff() const override { return !has_versions_; }
+
  private:
   absl::StatusOr<std::vector<Edge>> FindTensors(
       const std::vector<std::string>& names, absl::string_view kind) const {
@@ -49,15 +54,17 @@ class GraphSource final : public ModelSource {
 
   const std::unique_ptr<const Program> program_;
   const SourceSignature signature_;
+  const bool has_versions_;
   mutable Resources resources_{""};
 };
 
 absl::StatusOr<std::unique_ptr<ModelSource>> Import(
     absl::StatusOr<GraphDef> parsed, const ImportOptions& options) {
   ASSIGN_OR_RETURN(GraphDef graph, std::move(parsed));
+  const bool has_versions = graph.has_versions;
   ASSIGN_OR_RETURN(auto program,
                    Program::Create(std::move(graph), options.custom_ops));
-  return std::make_unique<GraphSource>(std::move(program));
+  return std::make_unique<GraphSource>(std::move(program), has_versions);
 }
 
 }  // namespace

@@ -125,7 +125,13 @@ Builder::LoopOptions WhileOptions(const NodeContext& c,
   Builder::LoopOptions options{
       .name = c.node().name,
       .parallel_iterations = c.Int("parallel_iterations", kParallelIterations)};
-  const absl::Span<const TensorInfo> shapes = c.Shapes("output_shapes");
+  absl::Span<const TensorInfo> shapes = c.Shapes("output_shapes");
+  // They follow from the shapes that the model declares, which a feed may
+  // break.
+  for (int i = 0; i < c.num_inputs() && i < shapes.size(); ++i) {
+    const int rank = c.builder().info(c.input(i)).rank();
+    if (rank >= 0 && shapes[i].ranked && shapes[i].rank() != rank) shapes = {};
+  }
   for (const int i : changing) {
     const bool ranked = i < shapes.size() && shapes[i].ranked;
     options.invariants.push_back(

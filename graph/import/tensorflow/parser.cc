@@ -139,7 +139,8 @@ FunctionDef ConvertFunction(proto::Function& function) {
 
 GraphDef ConvertGraph(proto::Graph& graph) {
   GraphDef def{.nodes = ConvertNodes(*graph.mutable_node()),
-               .producer = graph.versions().producer()};
+               .producer = graph.versions().producer(),
+               .has_versions = graph.has_versions()};
   for (auto& function : *graph.mutable_library()->mutable_function()) {
     def.functions.push_back(ConvertFunction(function));
   }

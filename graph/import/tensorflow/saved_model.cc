@@ -98,6 +98,9 @@ class SavedModelSource final : public ModelSource {
     return initializer_;
   }
 
+  // TensorFlow's sessions do not, and its serving clients rely on that.
+  bool EnforcesShapes() const override { return false; }
+
  private:
   absl::Status FindAssets() {
     for (const MetaGraphDef::Asset& asset : meta_.assets) {
@@ -162,12 +165,17 @@ class SavedModelSource final : public ModelSource {
                                    const ExtractRequest& request,
                                    Translator& translator) const {
     Selection selection = WithAssets(translator.builder());
-    for (const std::string& key : request.feeds) {
+    for (size_t i = 0; i < request.feeds.size(); ++i) {
+      const std::string& key = request.feeds[i];
       ASSIGN_OR_RETURN(const auto* input,
                        FindEntry(signature.inputs, key, "input"));
       ASSIGN_OR_RETURN(const Edge tensor,
                        program_->FindTensor(input->tensor, "tensor"));
-      RETURN_IF_ERROR(translator.Feed(key, tensor, input->type, selection));
+      const TensorInfo type =
+          request.feed_ranks.empty()
+              ? input->type
+              : TensorInfo::Ranked(input->type.dtype, request.feed_ranks[i]);
+      RETURN_IF_ERROR(translator.Feed(key, tensor, type, selection));
     }
     for (const SignatureDef::Entry& input : signature.inputs) {
       const std::optional<Edge> tensor = program_->LookUp(input.tensor);
@@ -297,11 +305,9 @@ absl::StatusOr<std::unique_ptr<SavedModelSource>> Open(
 
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportSavedModel(
     const std::string& folder, const ImportOptions& options) {
-  const bool text = !FileSize(folder + "/saved_model.pb").ok() &&
-                    FileSize(folder + "/saved_model.pbtxt").ok();
-  ASSIGN_OR_RETURN(
-      const std::string file,
-      PathInside(folder, text ? "saved_model.pbtxt" : "saved_model.pb"));
+  const std::string name = SavedModelName(folder);
+  const bool text = absl::EndsWith(name, ".pbtxt");
+  ASSIGN_OR_RETURN(const std::string file, PathInside(folder, name));
   ASSIGN_OR_RETURN(const std::string contents, ReadFile(file));
   auto source = Open(folder, contents,
                      text ? Encoding::kText : Encoding::kBinary, options);
