@@ -31,6 +31,11 @@ bool IsView(const Op* op) {
          op == &ops::kExpandDims;
 }
 
+// A product with a vector on the right has no columns: its last axis is rows.
+bool EndsInChannels(const Rewriter& r, const Node& product) {
+  return r.info(product.inputs[1]).rank() != 1;
+}
+
 bool AllFinite(const Channels& values) {
   return std::ranges::all_of(values, [](float x) { return std::isfinite(x); });
 }
@@ -164,6 +169,7 @@ class Fusion {
 
   bool Start(NodeId id) {
     const Node& product = r_.node(id);
+    if (!EndsInChannels(r_, product)) return false;
     // This may yet become an Attention, once its shapes are known.
     if (r_.value(product.inputs[1]) == nullptr &&
         !product.outputs[0].is_static()) {
@@ -274,7 +280,9 @@ bool AbsorbDequantization(Rewriter& r, NodeId id, const Node& mul, int side) {
   const Node* cast = r.MatchPrivate(mul.inputs[side], ops::kCast);
   const Node* product =
       cast ? r.MatchPrivate(cast->inputs[0], ops::kIntegerMatMul) : nullptr;
-  if (product == nullptr || product->inputs.size() != 4) return false;
+  if (product == nullptr || product->inputs.size() != 4 ||
+      !EndsInChannels(r, *product))
+    return false;
   const TensorInfo& result = mul.outputs[0];
   const int64_t channels = product->outputs[0].dim(-1);
   Output scale = mul.inputs[1 - side];

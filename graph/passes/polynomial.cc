@@ -140,7 +140,7 @@ std::optional<Scaled> Unscale(const Rewriter& r, const Scaled& scaled) {
 }
 
 bool NearlyEqual(double a, double b) {
-  return std::abs(a - b) <= 5e-7 * std::abs(b);
+  return std::isfinite(b) && std::abs(a - b) <= 5e-7 * std::abs(b);
 }
 
 bool Polynomial::Is(const Coefficients& expected) const {
