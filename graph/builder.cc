@@ -162,6 +162,11 @@ Output Builder::Literal(const Tensor& value) {
 }
 
 Output Builder::Scalar(DType dtype, double value) {
+  if (dtype == DType::kFloat16) {
+    return Add(ops::kLiteral, {},
+               {{"value", ScalarOf(dtype, value)},
+                {"unrounded", ScalarOf(DType::kFloat32, value)}});
+  }
   // Any other dtype comes from a faulty model, for the reader's rule to refuse.
   return Literal(ScalarOf(IsPlain(dtype) ? dtype : DType::kFloat32, value));
 }

@@ -66,7 +66,7 @@ GraphBuilder::Value GraphBuilder::Apply(const std::string& op,
 }
 
 GraphBuilder::Value GraphBuilder::Cast(Value x, DType dtype) {
-  return impl_->Add(ops::kCast, {x}, {{"dtype", dtype}}, "");
+  return impl_->Add(ops::kCast, {x}, {{"dtype", dtype}, {"rounds", true}}, "");
 }
 
 GraphBuilder::Value GraphBuilder::Concat(const Values& parts, int axis) {

@@ -18,23 +18,12 @@ TensorInfo Widened(const TensorInfo& info) {
   return info.dtype == DType::kFloat16 ? info.As(DType::kFloat32) : info;
 }
 
-absl::StatusOr<Tensor> WidenConstant(const PrepareContext& context,
-                                     const Tensor& narrow) {
-  return context.Packed({&narrow}, "float32", [&]() -> absl::StatusOr<Tensor> {
-    ASSIGN_OR_RETURN(Tensor wide,
-                     AllocateTensor(DType::kFloat32, narrow.shape()));
-    Convert<Float16, float>(narrow, wide);
-    return wide;
-  });
-}
-
 struct WidenedKernel {
   absl::Status operator()(const KernelContext& context) const {
     std::vector<Tensor> inputs;
     for (int i = 0; i < context.num_inputs(); ++i) {
       const Tensor& input = context.input(i);
-      Tensor& wide = inputs.emplace_back(
-          wide_inputs[i].value ? *wide_inputs[i].value : input);
+      Tensor& wide = inputs.emplace_back(input);
       if (wide.dtype() == DType::kFloat16) {
         ASSIGN_OR_RETURN(wide,
                          context.Temporary(DType::kFloat32, input.shape()));
@@ -56,7 +45,6 @@ struct WidenedKernel {
   }
 
   Kernel kernel;
-  std::vector<TensorInfo> wide_inputs;
   std::vector<TensorInfo> wide_outputs;
   std::vector<bool> narrow;
 };
@@ -76,17 +64,11 @@ bool NeedsWidening(const PrepareContext& context) {
 
 absl::StatusOr<Kernel> PrepareWidened(const PrepareContext& context) {
   WidenedKernel widened;
-  widened.wide_inputs.reserve(context.num_inputs());
+  std::vector<TensorInfo> wide_inputs;
   std::vector<const TensorInfo*> inputs;
-  for (int i = 0; i < context.num_inputs(); ++i) {
-    TensorInfo& wide =
-        widened.wide_inputs.emplace_back(Widened(context.input(i)));
-    if (context.value(i) && !wide.value) {
-      ASSIGN_OR_RETURN(const Tensor value,
-                       WidenConstant(context, *context.value(i)));
-      wide = TensorInfo::Constant(value);
-    }
-    inputs.push_back(&wide);
+  wide_inputs.reserve(context.num_inputs());
+  for (const TensorInfo* input : context.inputs()) {
+    inputs.push_back(&wide_inputs.emplace_back(Widened(*input)));
   }
   for (int i = 0; i < context.num_outputs(); ++i) {
     widened.wide_outputs.push_back(Widened(context.output(i)));

@@ -1,5 +1,6 @@
-// Float16 is a storage type. Its arithmetic runs in float32 and is rounded once
-// for each op, so no kernel is compiled for it.
+// No arithmetic is compiled for float16. A pass widens it in the graph
+// (graph/passes/widen_float16.h); this serves what no graph shows: the update
+// inside a variable, and a tensor whose dtype is known only while running.
 
 #ifndef KERNELS_WIDEN_FLOAT16_H_
 #define KERNELS_WIDEN_FLOAT16_H_

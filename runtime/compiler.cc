@@ -1,13 +1,32 @@
 #include <utility>
 
+#include "graph/ops/math.h"
 #include "graph/passes/prune.h"
+#include "graph/passes/widen_float16.h"
 #include "kernels/run_kernel.h"
 #include "runtime/internals.h"
 
 namespace sluice {
 
-absl::StatusOr<std::vector<PassReport>> Compiler::Simplify(Graph& graph) const {
+namespace {
+
+absl::Status WidenFloat16(Graph& graph, WeightCache& weights) {
+  return WidenFloat16(graph, [&](const Tensor& narrow) {
+    return weights.FindOrPack(
+        {&narrow}, "float32", [&]() -> absl::StatusOr<Tensor> {
+          ASSIGN_OR_RETURN(
+              const std::vector<Tensor> wide,
+              Evaluate(ops::kCast, {{"dtype", DType::kFloat32}}, {narrow}));
+          return wide.front();
+        });
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<PassReport>> Compiler::Simplify(Graph& graph) {
   Prune(graph);
+  RETURN_IF_ERROR(WidenFloat16(graph, weights));
   if (optimize) return Optimize(graph, Evaluate);
   ASSIGN_OR_RETURN(const Frames frames, AnalyzeFrames(graph));
   InferShapes(graph, frames);
@@ -18,13 +37,17 @@ absl::StatusOr<std::shared_ptr<const Plan>> Compiler::PlanFor(
     Graph graph, absl::Span<const TensorInfo> feeds,
     std::vector<PassReport>* reports) {
   bool learned = false;
+  bool learned_dtype = false;
   for (size_t i = 0; i < feeds.size(); ++i) {
     Node& placeholder = graph[graph.feeds[i].output.node];
     if (!feeds[i].ranked || SameKnowledge(placeholder.outputs[0], feeds[i]))
       continue;
     placeholder.attrs = {{"dtype", feeds[i].dtype}, {"shape", feeds[i].dims}};
     learned = true;
+    learned_dtype |= placeholder.outputs[0].dtype != feeds[i].dtype;
+    placeholder.outputs[0] = feeds[i];
   }
+  if (learned_dtype) RETURN_IF_ERROR(WidenFloat16(graph, weights));
   if (learned && optimize) {
     ASSIGN_OR_RETURN(const std::vector<PassReport> passes,
                      Optimize(graph, Evaluate));

@@ -37,7 +37,7 @@ class [[gnu::visibility("hidden")]] Engine::Impl {
 // What a Callable needs of its model, so that the source may go before it does.
 struct Compiler {
   // Prunes the graph and, if the model is to be, optimises it.
-  absl::StatusOr<std::vector<PassReport>> Simplify(Graph& graph) const;
+  absl::StatusOr<std::vector<PassReport>> Simplify(Graph& graph);
   // Plans a simplified graph for what `feeds` add to its own types.
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(
       Graph graph, absl::Span<const TensorInfo> feeds,

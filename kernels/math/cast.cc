@@ -8,6 +8,7 @@
 #include "graph/ops/math.h"
 #include "kernels/math/arithmetic.h"
 #include "kernels/math/split.h"
+#include "kernels/simd/float16.h"
 
 namespace sluice {
 namespace {
@@ -47,8 +48,12 @@ To Convert(From x) {
 
 template <typename From, typename To>
 void CastRow(const void* a, const void*, void* out, size_t n) {
-  for (size_t i = 0; i < n; ++i) {
-    static_cast<To*>(out)[i] = Convert<To>(static_cast<const From*>(a)[i]);
+  const auto* from = static_cast<const From*>(a);
+  auto* to = static_cast<To*>(out);
+  if constexpr (requires { simd::Convert(from, to, n); }) {
+    simd::Convert(from, to, n);
+  } else {
+    for (size_t i = 0; i < n; ++i) to[i] = Convert<To>(from[i]);
   }
 }
 
@@ -118,8 +123,9 @@ absl::StatusOr<Kernel> PrepareCast(const PrepareContext& p) {
     return Kernel{.run = WriteStrings};
   }
   if (from == DType::kString) return Kernel{.run = ReadStrings};
-  const bool is_half = from == DType::kFloat16 || to == DType::kFloat16;
-  return UnaryKernel(p, FindCastRow(from, to), is_half ? 2 : 0.2);
+  const bool is_scalar = (from == DType::kFloat16 || to == DType::kFloat16) &&
+                         from != DType::kFloat32 && to != DType::kFloat32;
+  return UnaryKernel(p, FindCastRow(from, to), is_scalar ? 2 : 0.2);
 }
 
 }  // namespace

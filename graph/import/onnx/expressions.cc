@@ -54,6 +54,11 @@ Value Cast(Value x, DType dtype) {
   return x.dtype() == dtype ? x : Unary(ops::kCast, x, {{"dtype", dtype}});
 }
 
+Value RoundTo(Value x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  return Unary(ops::kCast, x, {{"dtype", dtype}, {"rounds", true}});
+}
+
 Value AsScalar(Value x) {
   return x.rank() == 0 ? x : WithInts(ops::kReshape, x, {});
 }

@@ -31,6 +31,8 @@ Value Select(Value condition, Value if_true, Value if_false);
 
 // These add no node where x is known to be in that form already.
 Value Cast(Value x, DType dtype);
+// Unlike Cast, this never leaves a float16 the precision of float32.
+Value RoundTo(Value x, DType dtype);
 Value AsScalar(Value x);
 Value AsVector(Value x);
 

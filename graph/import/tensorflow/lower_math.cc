@@ -10,7 +10,7 @@ namespace {
 absl::Status LowerCast(NodeContext& c) {
   const DType dtype = c.Type("DstT");
   if (!IsPlain(dtype)) return Unsupported("to this dtype");
-  return c.Emit(ops::kCast, c.inputs(), {{"dtype", dtype}});
+  return c.Emit(ops::kCast, c.inputs(), {{"dtype", dtype}, {"rounds", true}});
 }
 
 // A vector condition picks rows, so it is given trailing dimensions of 1.

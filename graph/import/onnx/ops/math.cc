@@ -163,13 +163,13 @@ void IgnoreNarrowing(NodeContext& n) { n.Ignore({"saturate", "round_mode"}); }
 
 absl::Status LowerCast(NodeContext& n) {
   IgnoreNarrowing(n);
-  return n.Yield(Cast(n.input(0), n.Type("to")));
+  return n.Yield(RoundTo(n.input(0), n.Type("to")));
 }
 
 absl::Status LowerCastLike(NodeContext& n) {
   if (n.is_four_bit(1)) return Unsupported("to four bits");
   IgnoreNarrowing(n);
-  return n.Yield(Cast(n.input(0), n.input(1).dtype()));
+  return n.Yield(RoundTo(n.input(0), n.input(1).dtype()));
 }
 
 absl::Status LowerBitCast(NodeContext& n) {

@@ -76,13 +76,24 @@ Value Dequantized(NodeContext& n, int i) {
 absl::Status LowerQuantizeLinear(NodeContext& n) {
   // The first applies only to 8-bit floats, and the second must agree with a
   // zero point.
-  n.Ignore({"saturate", "output_dtype", "precision"});
-  const Value x = n.input(0);
+  n.Ignore({"saturate", "output_dtype"});
+  Value x = n.input(0);
   const Value zero = n.has_input(2)
                          ? Spread(n.input(2), x)
                          : n.Scalar(n.Type("output_dtype", DType::kUint8), 0);
-  return n.Yield(
-      Quantize(x, Spread(n.input(1), x), zero, n.is_four_bit(2) ? 4 : 0));
+  Value scale = Spread(n.input(1), x);
+  // Opset 23 was the first to say in which dtype to divide.
+  const DType precision =
+      n.Type("precision", n.opset() < 23 ? DType::kFloat32 : scale.dtype());
+  if (precision == DType::kFloat64) return Unsupported("precision float64");
+  if (precision == DType::kFloat16) {
+    const auto half = [](Value y) {
+      return Float(RoundTo(Float(y), DType::kFloat16));
+    };
+    x = half(half(x) / half(scale));
+    scale = x.Like(1);
+  }
+  return n.Yield(Quantize(x, scale, zero, n.is_four_bit(2) ? 4 : 0));
 }
 
 absl::Status LowerDequantizeLinear(NodeContext& n) {

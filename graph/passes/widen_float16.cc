@@ -1,0 +1,184 @@
+#include "graph/passes/widen_float16.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "graph/analysis/frames.h"
+#include "graph/analysis/shapes.h"
+#include "graph/ops/array.h"
+#include "graph/ops/core.h"
+#include "graph/ops/math.h"
+#include "graph/passes/prune.h"
+#include "graph/status.h"
+
+namespace sluice {
+namespace {
+
+// What a node does with float16.
+enum class Role {
+  kStores,    // needs and gives the sixteen bits
+  kComputes,  // needs and gives float32
+  kMoves,     // gives float32, and then needs it, if any input is float32
+  kInspects,  // takes either, and gives neither
+};
+
+bool IsFloat16(const TensorInfo& info) { return info.dtype == DType::kFloat16; }
+
+bool GivesFloat16(const Node& node) {
+  return std::ranges::any_of(node.outputs, IsFloat16);
+}
+
+bool IsAnyOf(const Op& op, std::initializer_list<const Op*> all) {
+  return std::ranges::find(all, &op) != all.end();
+}
+
+bool MovesElements(const Op& op) {
+  if (op.is(Op::kMayView)) return &op != &ops::kBitcast;
+  return ops::IsStructural(op) ||
+         IsAnyOf(op, {&ops::kSelect,       &ops::kFill,
+                      &ops::kOneHot,       &ops::kGather,
+                      &ops::kGatherNd,     &ops::kGatherElements,
+                      &ops::kReverse,      &ops::kReverseSequence,
+                      &ops::kRoll,         &ops::kDepthToSpace,
+                      &ops::kSpaceToDepth, &ops::kSpaceToBatch,
+                      &ops::kBatchToSpace, &ops::kStridedUpdate,
+                      &ops::kBand,         &ops::kDiagonals,
+                      &ops::kSetDiagonals, &ops::kFromDiagonals,
+                      &ops::kPartition,    &ops::kStitch});
+}
+
+Role RoleOf(const Graph& graph, const Node& node) {
+  const Op& op = *node.op;
+  if (IsAnyOf(op, {&ops::kShape, &ops::kSize, &ops::kRank})) {
+    return Role::kInspects;
+  }
+  if (&op == &ops::kCast) {
+    if (!GivesFloat16(node)) return Role::kInspects;
+    if (IsFloat16(graph.info(node.inputs[0]))) return Role::kMoves;
+    return node.attrs.Bool("rounds") ? Role::kStores : Role::kComputes;
+  }
+  if (MovesElements(op)) {
+    return GivesFloat16(node) ? Role::kMoves : Role::kStores;
+  }
+  // Otherwise widening could mend a node that mixes float16 with float32.
+  const auto typed = [](const TensorInfo& info) {
+    return info.dtype != DType::kUnknown;
+  };
+  const bool settled = std::ranges::all_of(node.outputs, typed) &&
+                       std::ranges::all_of(node.inputs, [&](Output x) {
+                         return typed(graph.info(x));
+                       });
+  return op.is(Op::kWidensFloat16) && settled ? Role::kComputes : Role::kStores;
+}
+
+class Widener {
+ public:
+  Widener(Graph& graph, ConstantWidener widen)
+      : graph_(graph), widen_(widen), size_(graph.size()), wide_(size_) {
+    for (const Node& node : graph.nodes) roles_.push_back(RoleOf(graph, node));
+  }
+
+  absl::Status Run() && {
+    FindWideNodes();
+    for (NodeId id = 0; id < size_; ++id) {
+      if (roles_[id] == Role::kInspects) continue;
+      for (size_t i = 0; i < graph_[id].inputs.size(); ++i) {
+        ASSIGN_OR_RETURN(const Output input,
+                         InWidth(graph_[id].inputs[i], wide_[id]));
+        graph_[id].inputs[i] = input;
+      }
+      if (wide_[id] && graph_[id].op == &ops::kCast) {
+        graph_[id].attrs = {{"dtype", DType::kFloat32}};
+      }
+    }
+    for (NamedOutput& fetch : graph_.fetches) {
+      ASSIGN_OR_RETURN(fetch.output, InWidth(fetch.output, /*wide=*/false));
+    }
+    std::vector<bool> kept;
+    for (const Node& node : graph_.nodes) {
+      kept.push_back(node.op != &ops::kLiteral);
+    }
+    PruneTo(graph_, std::move(kept));
+    return absl::OkStatus();
+  }
+
+ private:
+  // Nothing may come between a loop's Merge and its Enter or NextIteration, so
+  // they have one width.
+  bool IsTied(Output input, NodeId reader) const {
+    return graph_[reader].op == &ops::kMerge &&
+           IsAnyOf(*graph_[input.node].op,
+                   {&ops::kEnter, &ops::kNextIteration});
+  }
+
+  void FindWideNodes() {
+    std::vector<absl::InlinedVector<NodeId, 2>> followers(size_);
+    std::vector<NodeId> pending;
+    for (NodeId id = 0; id < size_; ++id) {
+      if (roles_[id] == Role::kComputes) pending.push_back(id);
+      for (const Output input : graph_[id].inputs) {
+        if (!IsFloat16(graph_.info(input))) continue;
+        followers[input.node].push_back(id);
+        if (!IsTied(input, id)) continue;
+        followers[id].push_back(input.node);
+        if (roles_[id] != Role::kMoves) roles_[input.node] = roles_[id];
+      }
+    }
+    while (!pending.empty()) {
+      const NodeId id = pending.back();
+      pending.pop_back();
+      if (wide_[id]) continue;
+      wide_[id] = true;
+      for (const NodeId next : followers[id]) {
+        if (roles_[next] == Role::kMoves) pending.push_back(next);
+      }
+    }
+  }
+
+  // `x`, converted if it was float16 and now has the other width.
+  absl::StatusOr<Output> InWidth(Output x, bool wide) {
+    if (!IsFloat16(graph_.info(x)) || wide_[x.node] == wide) return x;
+    if (const auto it = converted_.find(x); it != converted_.end()) {
+      return it->second;
+    }
+    const Node& source = graph_[x.node];
+    const DType dtype = wide ? DType::kFloat32 : DType::kFloat16;
+    Node node{.outputs = {graph_.info(x).As(dtype)}, .origin = source.origin};
+    if (source.op == &ops::kLiteral && source.attrs.Has("unrounded")) {
+      node.op = &ops::kLiteral;
+      node.attrs = {{"value", source.attrs.GetTensor("unrounded")}};
+    } else if (wide && graph_.value(x) != nullptr) {
+      ASSIGN_OR_RETURN(const Tensor value, widen_(*graph_.value(x)));
+      node.op = source.op == &ops::kLiteral ? &ops::kLiteral : &ops::kConst;
+      if (node.op == &ops::kConst) node.controls = {x};
+      node.attrs = {{"value", value}};
+    } else {
+      node.op = &ops::kCast;
+      node.inputs = {x};
+      node.attrs = {{"dtype", dtype}, {"rounds", true}};
+    }
+    graph_.nodes.push_back(std::move(node));
+    return converted_[x] = {graph_.size() - 1, 0};
+  }
+
+  Graph& graph_;
+  const ConstantWidener widen_;
+  const NodeId size_;  // without the conversions
+  std::vector<Role> roles_;
+  // Whether the node's float16 inputs and outputs become float32.
+  std::vector<bool> wide_;
+  absl::flat_hash_map<Output, Output> converted_;
+};
+
+}  // namespace
+
+absl::Status WidenFloat16(Graph& graph, ConstantWidener widen) {
+  if (std::ranges::none_of(graph.nodes, GivesFloat16)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Frames frames, AnalyzeFrames(graph));
+  InferShapes(graph, frames);
+  return Widener(graph, widen).Run();
+}
+
+}  // namespace sluice
