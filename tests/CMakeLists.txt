@@ -41,6 +41,8 @@ sluice_script_test(onnx ${SLUICE_PYTHON} -m unittest discover
 sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/onnx/conformance.py
   $<TARGET_FILE:sluice> /usr/share/libonnx-testdata/data/node
   --known-failures tests/onnx/known_failures.txt)
+add_executable(sluice-worker differential/worker.cc)
+target_link_libraries(sluice-worker PRIVATE sluice_cli)
 add_test(NAME examples/custom_op COMMAND custom_op)
 set_tests_properties(examples/custom_op PROPERTIES
   PASS_REGULAR_EXPRESSION "^lalala\n$")
