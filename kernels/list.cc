@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "graph/ops/dims.h"
 #include "kernels/kernel.h"
 #include "kernels/list_value.h"
 
@@ -146,21 +147,38 @@ class Reader {
                    element.TypeString());
   }
 
-  // A tensor without elements that has the type of an unset one.
-  absl::StatusOr<Tensor> UnsetType(const List& list) const {
-    const TensorInfo& declared = list.type().declared;
-    const Shape* shape = declared.size() >= 0   ? &declared.dims
-                         : pattern_.size() >= 0 ? &pattern_.dims
-                         : list.sample()        ? &list.sample()->shape()
-                                                : nullptr;
-    if (shape == nullptr) {
-      return Invalid("no element of the list is set, and their shape ",
-                     (pattern_.ranked ? pattern_ : declared).ToString(),
-                     " is not fully known");
+  // What the list and the pattern say of every element.
+  absl::StatusOr<TensorInfo> Expected(const List& list) const {
+    TensorInfo type = list.type().declared;
+    if (!type.ranked) return pattern_.As(type.dtype);
+    // The shape of an unstacked tensor's slices binds nothing.
+    if (pattern_.ranked && type.size() < 0) {
+      ASSIGN_OR_RETURN(type.dims, ops::MergeShapes(type.dims, pattern_.dims,
+                                                   "the element shapes"));
     }
-    Tensor type = Tensor::View(declared.dtype, nullptr, *shape);
-    RETURN_IF_ERROR(Check(type));
     return type;
+  }
+
+  // A tensor without elements that has the type of an unset one. With an
+  // `axis`, it has `size` there.
+  absl::StatusOr<Tensor> UnsetType(const List& list,
+                                   std::optional<int64_t> axis = {},
+                                   int64_t size = 0) const {
+    ASSIGN_OR_RETURN(TensorInfo type, Expected(list));
+    if (type.size() < 0 && list.sample()) {
+      type = TensorInfo::Of(type.dtype, list.sample()->shape());
+    }
+    if (axis && type.ranked) {
+      ASSIGN_OR_RETURN(const int position, NormalizeAxis(*axis, type.rank()));
+      type.dims[position] = size;
+    }
+    if (type.size() < 0) {
+      return Invalid("the shape of an unset element, ", type.ToString(),
+                     ", is not fully known");
+    }
+    Tensor unset = Tensor::View(type.dtype, nullptr, type.dims);
+    if (!axis) RETURN_IF_ERROR(Check(unset));
+    return unset;
   }
 
   // Stacks the elements at position(0), ... position(count - 1) into output 0.
@@ -417,12 +435,12 @@ absl::StatusOr<Kernel> PrepareStack(const PrepareContext& p) {
 // The result of joining no elements.
 absl::Status ConcatNone(const KernelContext& c, const List& list,
                         const Reader& reader, int64_t axis) {
-  const TensorInfo& declared = list.type().declared;
-  for (TensorInfo type : {reader.pattern(), declared}) {
+  ASSIGN_OR_RETURN(const TensorInfo expected, reader.Expected(list));
+  for (TensorInfo type : {reader.pattern(), expected}) {
     if (!type.ranked) continue;
     ASSIGN_OR_RETURN(const int position, NormalizeAxis(axis, type.rank()));
     type.dims[position] = 0;
-    if (type.size() == 0) return c.AllocateOutput(0, declared.dtype, type.dims);
+    if (type.size() == 0) return c.AllocateOutput(0, expected.dtype, type.dims);
   }
   return Invalid("the list is empty, and the shape of its elements is unknown");
 }
@@ -437,11 +455,15 @@ absl::Status Concat(const KernelContext& c, const List& list,
   int axis = 0;
   int64_t total = 0;
   for (int64_t i = 0; i < list.length(); ++i) {
-    if (list.at(i) == nullptr && unset.dtype() == DType::kUnknown) {
+    if (list.at(i) != nullptr) {
+      RETURN_IF_ERROR(reader.Check(*list.at(i)));
+    } else if (c.num_inputs() > 2 && i < c.input(2).size()) {
+      ASSIGN_OR_RETURN(
+          unset, reader.UnsetType(list, given_axis, IntAt(c.input(2), i)));
+    } else {
       ASSIGN_OR_RETURN(unset, reader.UnsetType(list));
     }
     const Tensor& element = list.at(i) ? *list.at(i) : unset;
-    RETURN_IF_ERROR(reader.Check(element));
     if (i == 0) {
       ASSIGN_OR_RETURN(axis, NormalizeAxis(given_axis, element.rank()));
       shape = element.shape();

@@ -1,5 +1,6 @@
 #include "graph/ops/variable.h"
 
+#include <memory>
 #include <vector>
 
 #include "graph/ops/array.h"
@@ -18,6 +19,18 @@ Kernel OnVariable(Body body) {
     if (variable == nullptr) return Invalid("input 0 is not a variable");
     return body(c, *variable);
   }};
+}
+
+absl::StatusOr<Kernel> PrepareNew(const PrepareContext& p) {
+  const absl::Span<const int64_t> dims = p.attrs().Ints("shape");
+  TensorInfo type =
+      TensorInfo::Of(p.attrs().Type("dtype"), Shape(dims.begin(), dims.end()));
+  type.ranked = p.attrs().Has("shape");
+  return Kernel{
+      .run = [type, name = p.attrs().String("name")](const KernelContext& c) {
+        const ObjectPtr variable = std::make_shared<Variable>(name, type);
+        return c.SetOutput(0, Tensor::Scalar(variable));
+      }};
 }
 
 absl::StatusOr<Kernel> PrepareRead(const PrepareContext&) {
@@ -72,6 +85,7 @@ absl::StatusOr<Kernel> PrepareUpdate(const PrepareContext& p) {
 }  // namespace
 
 void AddVariableKernels(KernelRegistry& registry) {
+  registry.Add(ops::kNewVariable, PrepareNew);
   registry.Add(ops::kReadVariable, PrepareRead);
   registry.Add(ops::kVariableIsAssigned, PrepareIsAssigned);
   registry.Add(ops::kAssignVariable, PrepareAssign);

@@ -20,8 +20,8 @@ absl::Status BandRule(ShapeContext& c) {
 }
 
 // The diagonals `k` of `matrix`, packed as Diagonals gives them.
-absl::StatusOr<TensorInfo> PackedType(const TensorInfo& matrix,
-                                      const Tensor* k) {
+absl::StatusOr<TensorInfo> PackedType(const TensorInfo& matrix, const Tensor* k,
+                                      bool must_exist = true) {
   RETURN_IF_ERROR(ExpectMinRank(matrix, 2, "the matrix"));
   if (!matrix.ranked || !k) return TensorInfo::Unranked(matrix.dtype);
   ASSIGN_OR_RETURN(const DiagonalRange range, DiagonalRange::Of(*k));
@@ -30,7 +30,7 @@ absl::StatusOr<TensorInfo> PackedType(const TensorInfo& matrix,
   int64_t longest = kUnknownDim;
   if (rows != kUnknownDim && columns != kUnknownDim) {
     for (const int64_t d : {range.low, range.high}) {
-      if (d != 0 && (d <= -rows || d >= columns)) {
+      if (must_exist && d != 0 && (d <= -rows || d >= columns)) {
         return Invalid(matrix.ToString(), " has no diagonal ", d);
       }
     }
@@ -44,8 +44,8 @@ absl::StatusOr<TensorInfo> PackedType(const TensorInfo& matrix,
 }
 
 absl::Status ExpectPacked(const TensorInfo& diagonals, const TensorInfo& matrix,
-                          const Tensor* k) {
-  ASSIGN_OR_RETURN(const TensorInfo wanted, PackedType(matrix, k));
+                          const Tensor* k, bool must_exist = true) {
+  ASSIGN_OR_RETURN(const TensorInfo wanted, PackedType(matrix, k, must_exist));
   if (!wanted.ranked || !diagonals.ranked) return absl::OkStatus();
   return MergeShapes(diagonals.dims, wanted.dims,
                      "the diagonals and their places")
@@ -104,7 +104,7 @@ absl::Status FromDiagonalsRule(ShapeContext& c) {
       diagonals.dtype,
       JoinDims({DimsBefore(diagonals.dims, diagonals.rank() - packed_rank),
                 {rows, columns}}));
-  return ExpectPacked(diagonals, c.output(), c.value(1));
+  return ExpectPacked(diagonals, c.output(), c.value(1), /*must_exist=*/false);
 }
 
 }  // namespace

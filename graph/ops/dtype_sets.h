@@ -33,6 +33,10 @@ inline absl::Status ExpectOneOf(DType dtype, DTypeSet set) {
   if (dtype == DType::kUnknown || (set & DTypeRange(dtype, dtype)) != 0) {
     return absl::OkStatus();
   }
+  // Many functions have a meaning for complex numbers that Sluice lacks.
+  if ((kComplexes & DTypeRange(dtype, dtype)) != 0) {
+    return Unsupported("the op does not take ", NameOf(dtype));
+  }
   return Invalid("the op does not take ", NameOf(dtype));
 }
 

@@ -278,10 +278,13 @@ absl::Status StackRule(ShapeContext& c) {
 absl::Status ConcatRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(TensorInfo joined, ElementRead(c, 1));
   const int64_t length = ListLength(c.input(0));
+  const bool sized = c.num_inputs() > 2 && c.input(2).size() != 0;
+  if (sized) RETURN_IF_ERROR(ExpectInteger(c.input(2), "the sizes"));
   if (joined.ranked) {
     ASSIGN_OR_RETURN(const int axis,
                      NormalizeAxis(c.attrs().Int("axis"), joined.rank()));
-    joined.dims[axis] = NumElements({joined.dims[axis], length});
+    joined.dims[axis] =
+        sized ? kUnknownDim : NumElements({joined.dims[axis], length});
   }
   c.output(0) = joined;
   c.output(1) = TensorInfo::Of(DType::kInt64, {length});
@@ -312,7 +315,7 @@ const Op kListScatter = ListOp("ListScatter", 3, 3, ScatterRule);
 const Op kListGather = ListOp("ListGather", 2, 3, GatherRule, InputMask(2));
 const Op kListStack = ListOp("ListStack", 1, 2, StackRule, InputMask(1));
 const Op kListConcat{.name = "ListConcat",
-                     .max_inputs = 2,
+                     .max_inputs = 3,
                      .num_outputs = 2,
                      .rule = ConcatRule,
                      .shape_inputs = InputMask(1)};

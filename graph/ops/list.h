@@ -5,8 +5,8 @@
 // Erase at the end, take amortised constant time.
 //
 // Elements have one dtype, which is not kObject, and any shapes. An element may
-// be unset. It then reads as zeros, in the first of these shapes that is fully
-// known: the list's declared one, the reader's pattern, that of a set element.
+// be unset. It then reads as zeros, in the shape that the list's declared one
+// and the reader's pattern leave, or else in that of a set element.
 //
 // A *pattern* is an integer vector that shapes must match, where -1 stands for
 // any size, or the scalar -1, which matches every shape. An *index* is one
@@ -83,9 +83,10 @@ extern const Op kListGather;
 // assume for the elements of an empty list, binding no other list.
 extern const Op kListStack;
 
-// (list, [pattern]) -> (all elements joined along attr `axis`, the int64 size
-// of each along it). For an empty list the pattern may leave that axis open.
-// Attr: dtype.
+// (list, [pattern], [sizes]) -> (all elements joined along attr `axis`, the
+// int64 size of each along it). For an empty list the pattern may leave that
+// axis open. An unset element i has sizes[i] there, if there are so many. Attr:
+// dtype.
 extern const Op kListConcat;
 
 }  // namespace ops

@@ -30,7 +30,8 @@ inline constexpr int64_t kWholeLine = -2;
 // (table, file name) -> (). Fills the table with an entry for each line of a
 // file, which must lie inside attr `folder`. Carriage returns are dropped.
 // Attrs: key_column, value_column; delimiter; lines, how many to read, or -1;
-// first_number, that of the first line.
+// offset, which is added to line numbers and, as in TensorFlow, to int32
+// fields.
 extern const Op kTableLoad;
 
 }  // namespace sluice::ops

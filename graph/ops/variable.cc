@@ -43,6 +43,11 @@ absl::Status Variable::Update(Change change) {
 namespace ops {
 namespace {
 
+absl::Status NewRule(ShapeContext& c) {
+  c.output() = TensorInfo::Of(DType::kObject, {});
+  return absl::OkStatus();
+}
+
 absl::Status HandleRule(ShapeContext& c) {
   return ExpectDType(c.input(0), DType::kObject, "the variable");
 }
@@ -62,6 +67,10 @@ absl::Status IsAssignedRule(ShapeContext& c) {
 
 }  // namespace
 
+const Op kNewVariable{.name = "NewVariable",
+                      .min_inputs = 0,
+                      .rule = NewRule,
+                      .traits = Op::kStateful};
 const Op kReadVariable{
     .name = "ReadVariable", .rule = ReadRule, .traits = Op::kStateful};
 const Op kVariableIsAssigned{.name = "VariableIsAssigned",

@@ -52,6 +52,10 @@ class Variable final : public Object {
 
 namespace ops {
 
+// () -> a new Variable each time. Attrs: name; dtype; shape, absent if the rank
+// is unknown.
+extern const Op kNewVariable;
+
 // Input 0 of these ops is a scalar that holds a Variable.
 
 // (variable) -> its value. Attr: dtype, for when the variable is not known.

@@ -51,6 +51,7 @@ class DiagonalCopier {
       const int64_t row = std::max<int64_t>(-d, 0);
       const int64_t column = std::max<int64_t>(d, 0);
       const int64_t length = std::min(rows_ - row, columns_ - column);
+      if (length <= 0) continue;
       const bool right =
           (d >= 0 && right_align_upper_) || (d <= 0 && right_align_lower_);
       int64_t from = row * columns_ + column;

@@ -66,7 +66,8 @@ T LogGamma(T x) {
 double Digamma(double x) {
   constexpr double kPi = std::numbers::pi;
   double sum = 0;
-  if (x <= 0) {
+  if (x == 0) return -std::numeric_limits<double>::infinity();
+  if (x < 0) {
     const double fraction = x - std::round(x);
     if (fraction == 0) return std::numeric_limits<double>::quiet_NaN();
     sum = -kPi / std::tan(kPi * fraction);

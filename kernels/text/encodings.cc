@@ -1,10 +1,12 @@
 // Kernels that turn numbers and bytes into strings, and back.
 
 #include <algorithm>
+#include <limits>
 #include <string>
 #include <type_traits>
 #include <vector>
 
+#include "absl/strings/charconv.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
@@ -20,7 +22,9 @@ using String = std::string;
 
 constexpr int64_t kFormatNs = 200;
 
-bool IsReal(DType dtype) { return IsFloat(dtype) || IsInteger(dtype); }
+bool IsPrintable(DType dtype) {
+  return (IsPlain(dtype) && !IsComplex(dtype)) || dtype == DType::kString;
+}
 
 // Appends element i by a printf format that lacks its last letter.
 void AppendElement(const Tensor& x, int64_t i, const String& format,
@@ -38,15 +42,13 @@ void AppendElement(const Tensor& x, int64_t i, const String& format,
   } else if (x.dtype() == DType::kUint64) {
     append('u', x.data<uint64_t>()[i]);
   } else {
-    append('d', IntAt(x, i));
+    append(IsSignedInteger(x.dtype()) ? 'd' : 'u', IntAt(x, i));
   }
 }
 
 absl::StatusOr<Kernel> PrepareFormatNumber(const PrepareContext& p) {
   const DType dtype = p.input(0).dtype;
-  if (!IsReal(dtype) && dtype != DType::kBool && dtype != DType::kString) {
-    return p.UnsupportedDType(dtype);
-  }
+  if (!IsPrintable(dtype)) return p.UnsupportedDType(dtype);
   String format = "%" + p.attrs().String("flag");
   const int64_t width = p.attrs().Int("width", -1);
   const int64_t precision = p.attrs().Int("precision", -1);
@@ -92,17 +94,35 @@ absl::StatusOr<Kernel> PrepareParseNumber(const PrepareContext& p) {
   return kernel;
 }
 
+// With few digits if those read back as `x`, and else with enough for any T.
+template <typename T>
+String RoundTripText(T x) {
+  using Limits = std::numeric_limits<T>;
+  String text = absl::StrFormat("%.*g", Limits::digits10, x);
+  T back = 0;
+  absl::from_chars(text.data(), text.data() + text.size(), back);
+  return back == x ? text : absl::StrFormat("%.*g", Limits::max_digits10, x);
+}
+
+void PrintElement(const Tensor& x, int64_t i, String& text) {
+  if (x.dtype() == DType::kString) {
+    absl::StrAppend(&text, "\"", absl::Utf8SafeCEscape(x.data<String>()[i]),
+                    "\"");
+  } else if (x.dtype() == DType::kFloat64) {
+    text += RoundTripText(x.data<double>()[i]);
+  } else if (IsFloat(x.dtype())) {
+    text += RoundTripText(static_cast<float>(DoubleAt(x, i)));
+  } else {
+    AppendElement(x, i, "%", 'g', text);
+  }
+}
+
 // Prints the part of `x` from `axis` on that is number `index` of its kind.
 void PrintTensor(const Tensor& x, int axis, int64_t index, int64_t edge_items,
                  String& text, Pacer& pacer) {
   if (axis == x.rank()) {
     pacer.Spend(kFormatNs);
-    if (x.dtype() == DType::kString) {
-      absl::StrAppend(&text, "\"",
-                      absl::Utf8SafeCEscape(x.data<String>()[index]), "\"");
-    } else {
-      AppendElement(x, index, IsFloat(x.dtype()) ? "%.9" : "%", 'g', text);
-    }
+    PrintElement(x, index, text);
     return;
   }
   const int64_t count = x.dim(axis);
@@ -111,18 +131,36 @@ void PrintTensor(const Tensor& x, int axis, int64_t index, int64_t edge_items,
                                                 String(axis + 1, ' ');
   text += '[';
   for (int64_t i = 0; i < count; ++i) {
-    if (i > 0) text += gap;
     if (i == edge_items && count - i > edge_items) {
-      text += "...";
+      absl::StrAppend(&text, gap, "...");
       i = count - edge_items - 1;
     } else {
+      if (i > 0) text += gap;
       PrintTensor(x, axis + 1, index * count + i, edge_items, text, pacer);
     }
   }
   text += ']';
 }
 
+// With no item to show, the forms are TensorFlow's, odd as they are.
+void PrintSummary(const Tensor& x, int64_t edge_items, String& text,
+                  Pacer& pacer) {
+  if (x.size() > 0 && edge_items != 0) {
+    PrintTensor(x, 0, 0, edge_items, text, pacer);
+  } else if (x.dtype() == DType::kBool) {
+    return;
+  } else if (x.rank() == 0) {
+    text += "...";
+  } else {
+    PrintTensor(x, 0, 0, 0, text, pacer);
+  }
+}
+
 absl::StatusOr<Kernel> PrepareFormatTensors(const PrepareContext& p) {
+  for (int i = 0; i < p.num_inputs(); ++i) {
+    const DType dtype = p.input(i).dtype;
+    if (!IsPrintable(dtype)) return p.UnsupportedDType(dtype);
+  }
   return Kernel{.run = [pieces = p.attrs().GetTensor("pieces"),
                         edge_items = p.attrs().Int("edge_items", -1)](
                            const KernelContext& c) {
@@ -130,11 +168,7 @@ absl::StatusOr<Kernel> PrepareFormatTensors(const PrepareContext& p) {
     text = pieces.data<String>()[0];
     Pacer pacer(c);
     for (int i = 0; i < c.num_inputs(); ++i) {
-      if (c.input(i).size() == 0) {
-        text += "[]";
-      } else {
-        PrintTensor(c.input(i), 0, 0, edge_items, text, pacer);
-      }
+      PrintSummary(c.input(i), edge_items, text, pacer);
       text += pieces.data<String>()[i + 1];
     }
     return absl::OkStatus();

@@ -72,12 +72,12 @@ absl::StatusOr<Tensor> ReadColumn(absl::Span<const absl::string_view> lines,
                    AllocateTensor(numbers ? DType::kInt64 : DType::kString,
                                   {std::ssize(lines)}));
   const char delimiter = attrs.String("delimiter")[0];
-  const uint64_t first_number = attrs.Int("first_number");
+  const uint64_t offset = attrs.Int("offset");
   for (size_t i = 0; i < lines.size(); ++i) {
     absl::string_view field = lines[i];
     if (field.empty()) return Invalid("line ", i + 1, " is empty");
     if (numbers) {
-      fields.mutable_data<uint64_t>()[i] = first_number + i;
+      fields.mutable_data<uint64_t>()[i] = offset + i;
       continue;
     }
     if (column != ops::kWholeLine) {
@@ -92,8 +92,11 @@ absl::StatusOr<Tensor> ReadColumn(absl::Span<const absl::string_view> lines,
     fields.mutable_data<std::string>()[i].assign(field.begin(), field.end());
   }
   if (numbers || dtype == DType::kString) return fields;
-  ASSIGN_OR_RETURN(const std::vector<Tensor> parsed,
+  ASSIGN_OR_RETURN(std::vector<Tensor> parsed,
                    Evaluate(ops::kParseNumber, {{"dtype", dtype}}, {fields}));
+  for (size_t i = 0; dtype == DType::kInt32 && i < lines.size(); ++i) {
+    parsed[0].mutable_data<uint32_t>()[i] += static_cast<uint32_t>(offset);
+  }
   return parsed[0];
 }
 

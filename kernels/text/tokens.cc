@@ -35,7 +35,7 @@ class Splitter {
     Pacer pacer(c);
     for (const String& text : c.input(0).values<String>()) {
       pacer.Spend(StringNs(text));
-      if (!separator.empty()) {
+      if (!separator.empty() || max_splits_ == 0) {
         AtSeparator(text, separator, tokens);
       } else if (any_of_) {
         for (const char& byte : text) tokens.emplace_back(&byte, 1);

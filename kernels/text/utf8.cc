@@ -61,10 +61,9 @@ std::string ChangeCase(absl::string_view text, bool upper) {
   std::string result;
   int32_t previous = -1;
   while (!text.empty()) {
-    const char* start = text.data();
     const int32_t code = TakeCodePoint(text);
     if (code < 0) {
-      result.append(start, text.data());
+      result += "\uFFFD";
     } else if (upper && code == U'\u00DF') {
       result += "SS";
     } else if (!upper && code == U'\u0130') {

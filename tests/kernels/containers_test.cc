@@ -157,8 +157,13 @@ TEST_F(VocabularyTest, ReadsColumnsAndLeadingLines) {
   const Attrs columns = {{"key_column", 1}, {"value_column", 0}};
   EXPECT_TRUE(
       Near(Numbers("7\tz\n9\ta\n", columns), Make<int64_t>({3}, {9, -1, 7})));
-  EXPECT_TRUE(Near(Numbers("z\na\n", {{"lines", 1}, {"first_number", 5}}),
+  EXPECT_TRUE(Near(Numbers("z\na\n", {{"lines", 1}, {"offset", 5}}),
                    Make<int64_t>({3}, {-1, -1, 5})));
+}
+
+TEST_F(VocabularyTest, TheOffsetLeavesInt64ColumnsAlone) {
+  const Attrs attrs = {{"key_column", 1}, {"value_column", 0}, {"offset", 5}};
+  EXPECT_TRUE(Near(Numbers("7\tz\n", attrs), Make<int64_t>({3}, {-1, -1, 7})));
 }
 
 TEST_F(VocabularyTest, FaultsNameTheFileAndTheCause) {

@@ -226,6 +226,73 @@ TEST(GraphDefTest, AllUnsupportedOpsAreListedAtOnce) {
                 {"Cast (to this dtype)", "Frobnicate", "Twiddle"}));
 }
 
+TEST(GraphDefTest, WhatALoweringDoesNotReadIsRefusedByName) {
+  const auto run = [](const std::string& node) {
+    return Fetch(Input("x") + node, "y", {Scalar("x", 2)});
+  };
+  EXPECT_TRUE(FailsWith(run(Def("y", "Neg", {"x"}, AttrText("twice", "b: 1"))),
+                        "Neg (attribute 'twice')"));
+  EXPECT_TRUE(FailsWith(run(Def("y", "Neg", {"x"}, AttrText("Twice", "b: 1"))),
+                        "Neg (attribute 'Twice')"));
+  EXPECT_TRUE(
+      FailsWith(run(Def("y", "Identity", {"x", "x"})), "Identity (input 1)"));
+  EXPECT_TRUE(FailsWith(run(Def("y", "BiasAdd", {"x", "x"},
+                                AttrText("data_format", "s: 'HWNC'"))),
+                        "BiasAdd (data_format 'HWNC')"));
+  EXPECT_TRUE(Near(
+      run(Def("y", "Neg", {"x"},
+              AttrText("T", "type: DT_FLOAT") + AttrText("_hint", "i: 1"))),
+      Tensor::Scalar(-2.F)));
+}
+
+TEST(GraphDefTest, AnAttributeOfTheWrongTypeIsNotTakenForAbsent) {
+  for (const char* value :
+       {"i: 1", "list { f: 1 f: 2 }", "", "placeholder: 'a'"}) {
+    const std::string text =
+        Input("x") + Def("y", "LeakyRelu", {"x"}, AttrText("alpha", value));
+    EXPECT_TRUE(
+        FailsWith(Fetch(text, "y", {Scalar("x", -1)}), "attribute 'alpha'"))
+        << value;
+  }
+}
+
+// `outer` hands its attribute b on to `inner` as a, whose default is 7.
+TEST(GraphDefTest, FunctionsTakeAttributesFromTheirCallers) {
+  const std::string inner = absl::StrReplaceAll(
+      Function(
+          "inner",
+          Def("n", "LeakyRelu", {"x"}, AttrText("alpha", "placeholder: 'a'")),
+          "n:y:0"),
+      {{"output_arg", "attr { name: 'a' default_value { f: 7 } } output_arg"}});
+  const std::string callee =
+      "func { name: 'inner' " + AttrText("a", "placeholder: 'b'") + "}";
+  const std::string text =
+      Input("x") + Def("two", "outer", {"x"}, AttrText("b", "f: 2")) +
+      Def("three", "outer", {"x"}, AttrText("b", "f: 3")) +
+      Def("seven", "inner", {"x"}) + Def("unset", "outer", {"x"}) +
+      Def("y", "Pack", {"two", "three", "seven"}) + "library {" + inner +
+      Function("outer",
+               Def("n", "PartitionedCall", {"x"}, AttrText("f", callee)),
+               "n:output:0") +
+      "}";
+  EXPECT_TRUE(Near(Fetch(text, "y", {Scalar("x", -1)}),
+                   Make<float>({3}, {-2, -3, -7})));
+  EXPECT_TRUE(
+      FailsWith(Fetch(text, "unset", {Scalar("x", -1)}), "no caller sets"));
+}
+
+TEST(GraphDefTest, AComputedAlgorithmIsNotTakenForPhilox) {
+  const std::string pair =
+      "dtype: DT_INT32 tensor_shape { dim { size: 2 } } int_val: 1";
+  const std::string text =
+      Input("alg", "DT_INT32") + Constant("pair", pair) +
+      Def("key", "StatelessRandomGetKeyCounter", {"pair"}) +
+      Def("y", "StatelessRandomUniformV2", {"pair", "key", "key:1", "alg"});
+  ASSERT_OK(Fetch(text, "y", {{"alg", Tensor::Scalar(1)}}).status());
+  EXPECT_TRUE(
+      FailsWith(Fetch(text, "y", {{"alg", Tensor::Scalar(2)}}), "Philox"));
+}
+
 TEST(GraphDefTest, AnUnsupportedOpInAnUnusedResultIsNoObstacle) {
   const std::string text =
       Input("x") + Def("call", "f", {"x"}) +

@@ -33,6 +33,10 @@ struct AttrDef {
   std::vector<DType> types;          // kUnknown for those that Sluice lacks
   std::vector<TensorInfo> shapes;
   std::vector<std::shared_ptr<const LazyTensor>> tensors;
+  // For each function in `strings`, the attributes that it is called with.
+  std::vector<std::vector<AttrDef>> function_attrs;
+  // In a function, the name of the call's attribute that gives the value.
+  std::string placeholder;
 };
 
 struct NodeDef {
@@ -56,6 +60,8 @@ struct FunctionDef {
   std::vector<Result> results;
   // The nodes that run whether or not a result needs them.
   std::vector<std::string> effects;
+  // For the attributes that a call leaves out.
+  std::vector<AttrDef> defaults;
   std::vector<NodeDef> nodes;
 };
 

@@ -6,6 +6,7 @@
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/import/tensorflow/with_axis.h"
 #include "graph/ops/array.h"
+#include "graph/ops/core.h"
 #include "graph/ops/dims.h"
 #include "graph/ops/math.h"
 #include "graph/ops/reduce.h"
@@ -67,6 +68,7 @@ absl::Status LowerOnesLike(NodeContext& c) {
 }
 
 absl::Status LowerEmpty(NodeContext& c) {
+  c.Ignore({"init"});  // without it, any values will do
   ASSIGN_OR_RETURN(const Output zero, Zero(c, c.Type("dtype")));
   return c.Emit(ops::kFill, {c.input(0), zero});
 }
@@ -84,8 +86,14 @@ absl::Status LowerLinSpace(NodeContext& c) {
   const Output step =
       c.Add(ops::kDivNoNan, {c.Add(ops::kSub, {c.input(1), c.input(0)}),
                              c.Add(ops::kSub, {count, one})});
-  return c.Emit(ops::kAdd,
-                {c.input(0), c.Add(ops::kMul, {Iota(c, count), step})});
+  const Output steps = Iota(c, count);
+  // The last of several is the end itself, with no rounding error.
+  const Output last =
+      c.Add(ops::kMaximum, {c.Add(ops::kSub, {count, one}), one});
+  return c.Emit(
+      ops::kSelect,
+      {c.Add(ops::kEqual, {steps, last}), c.input(1),
+       c.Add(ops::kAdd, {c.input(0), c.Add(ops::kMul, {steps, step})})});
 }
 
 absl::Status LowerOneHot(NodeContext& c) {
@@ -126,8 +134,13 @@ absl::Status LowerConjugateTranspose(NodeContext& c) {
 
 absl::Status LowerInvertPermutation(NodeContext& c) {
   const Output count = c.Add(ops::kSize, c.inputs(), {{"dtype", c.dtype(0)}});
-  return c.Emit(ops::kScatterElements,
-                {c.input(0), c.input(0), Iota(c, count)});
+  const Output positions = Iota(c, count);
+  const Output inverse =
+      c.Add(ops::kScatterElements, {c.input(0), c.input(0), positions});
+  const Output undone = c.Add(ops::kGather, {inverse, c.input(0)});
+  c.Add(ops::kAssert, {c.Add(ops::kEqual, {undone, positions})},
+        {{"message", "a position occurs twice"}});
+  return c.SetOutput(inverse);
 }
 
 absl::Status LowerReverseByMask(NodeContext& c) {
@@ -156,8 +169,7 @@ absl::Status LowerMirrorPad(NodeContext& c) {
 
 Lowering ExchangingDepth(const Op& op) {
   return [&op](NodeContext& c) {
-    const std::string format = c.String("data_format", "NHWC");
-    if (format != "NHWC" && format != "NCHW") return Unsupported(format);
+    const std::string format = c.Choice("data_format", {"NHWC", "NCHW"});
     return c.Emit(
         op, c.inputs(),
         {{"block", c.Int("block_size")}, {"channels_first", format == "NCHW"}});
@@ -201,7 +213,9 @@ Lowering OnDiagonals(const Op& op) {
       }
     }
     const std::string align =
-        c.String("align", c.op().ends_with("V3") ? "RIGHT_LEFT" : "LEFT_LEFT");
+        c.op().ends_with("V3") ? c.Choice("align", {"RIGHT_LEFT", "LEFT_RIGHT",
+                                                    "LEFT_LEFT", "RIGHT_RIGHT"})
+                               : "LEFT_LEFT";
     return c.Emit(op, inputs,
                   {{"right_align_upper", align.starts_with("RIGHT")},
                    {"right_align_lower", align.ends_with("RIGHT")}});

@@ -27,12 +27,8 @@ Outputs Prerequisites(const NodeContext& c) {
   return c.translator().WithoutFree(std::move(after));
 }
 
-// A scalar is true unless it is zero or ""; anything else unless it is empty.
-Output Truth(Builder& b, Output x) {
+Output ScalarTruth(Builder& b, Output x) {
   const DType dtype = b.dtype(x);
-  if (b.info(x).rank() > 0) {
-    return b.Add(ops::kGreater, {b.Add(ops::kSize, {x}), b.Int(0)});
-  }
   if (dtype == DType::kBool || dtype == DType::kUnknown) return x;
   const Output zero = dtype == DType::kString
                           ? b.Literal(Tensor::Scalar(std::string()))
@@ -40,10 +36,34 @@ Output Truth(Builder& b, Output x) {
   return b.Add(ops::kNotEqual, {x, zero});
 }
 
+// A scalar is true unless it is zero or ""; anything else unless it is empty.
+absl::StatusOr<Output> Truth(Builder& b, Output x) {
+  const auto has_elements = [&] {
+    return b.Add(ops::kGreater, {b.Add(ops::kSize, {x}), b.Int(0)});
+  };
+  const int rank = b.info(x).rank();
+  if (rank >= 0) return rank == 0 ? ScalarTruth(b, x) : has_elements();
+  // Folding leaves one branch as soon as the rank is known.
+  ASSIGN_OR_RETURN(const Outputs truth,
+                   b.Cond(
+                       b.Add(ops::kEqual, {b.Add(ops::kRank, {x}), b.Int(0)}),
+                       [&] {
+                         return Outputs{ScalarTruth(
+                             b, b.Add(ops::kReshape, {x, b.Ints({})}))};
+                       },
+                       [&] { return Outputs{has_elements()}; }));
+  return truth[0];
+}
+
+absl::Status LowerToBool(NodeContext& c) {
+  ASSIGN_OR_RETURN(const Output truth, Truth(c.builder(), c.input(0)));
+  return c.SetOutput(truth);
+}
+
 // Calls one branch of an If or Case. It returns one value more than the
 // function does, which stands for the effects.
 absl::StatusOr<Outputs> CallBranch(const NodeContext& c,
-                                   absl::string_view function) {
+                                   const Callee& function) {
   ASSIGN_OR_RETURN(const Outputs arguments,
                    c.InputRange(1, c.num_inputs() - 1));
   ASSIGN_OR_RETURN(Translation call, c.translator().Call(function, arguments));
@@ -54,6 +74,7 @@ absl::StatusOr<Outputs> CallBranch(const NodeContext& c,
 }
 
 absl::Status SetBranchOutputs(NodeContext& c, Outputs results) {
+  c.Ignore({"output_shapes"});  // they follow from the branches
   // Where there are results, they wait for the effects already.
   if (results.size() == 1) c.SetCompletion(results);
   results.pop_back();
@@ -63,28 +84,31 @@ absl::Status SetBranchOutputs(NodeContext& c, Outputs results) {
 absl::Status LowerIf(NodeContext& c) {
   Builder& b = c.builder();
   b.SetControls(Prerequisites(c));
-  ASSIGN_OR_RETURN(Outputs results,
-                   b.Cond(
-                       Truth(b, c.input(0)),
-                       [&] { return CallBranch(c, c.String("then_branch")); },
-                       [&] { return CallBranch(c, c.String("else_branch")); }));
+  ASSIGN_OR_RETURN(const Output truth, Truth(b, c.input(0)));
+  ASSIGN_OR_RETURN(
+      Outputs results,
+      b.Cond(
+          truth, [&] { return CallBranch(c, c.Function("then_branch")); },
+          [&] { return CallBranch(c, c.Function("else_branch")); }));
   return SetBranchOutputs(c, std::move(results));
 }
 
 // A binary search for the branch, which is the last for an index past the end.
-absl::StatusOr<Outputs> ChooseBranch(const NodeContext& c, Output index,
-                                     size_t begin, size_t end) {
-  if (end - begin == 1) return CallBranch(c, c.Strings("branches")[begin]);
+absl::StatusOr<Outputs> ChooseBranch(const NodeContext& c,
+                                     absl::Span<const Callee> branches,
+                                     Output index, size_t begin, size_t end) {
+  if (end - begin == 1) return CallBranch(c, branches[begin]);
   const size_t middle = (begin + end) / 2;
   Builder& b = c.builder();
   return b.Cond(
       b.Add(ops::kLess, {index, b.Scalar(DType::kUint32, middle)}),
-      [&] { return ChooseBranch(c, index, begin, middle); },
-      [&] { return ChooseBranch(c, index, middle, end); });
+      [&] { return ChooseBranch(c, branches, index, begin, middle); },
+      [&] { return ChooseBranch(c, branches, index, middle, end); });
 }
 
 absl::Status LowerCase(NodeContext& c) {
-  const size_t count = c.Strings("branches").size();
+  const std::vector<Callee> branches = c.Functions("branches");
+  const size_t count = branches.size();
   if (count == 0) return Invalid("there are no branches");
   Builder& b = c.builder();
   b.SetControls(Prerequisites(c));
@@ -92,7 +116,9 @@ absl::Status LowerCase(NodeContext& c) {
   const Output index =
       b.Add(ops::kCast, {c.input(0)}, {{"dtype", DType::kUint32}});
   // A lone branch is tested all the same, so that it waits for the index.
-  const auto choose = [&] { return ChooseBranch(c, index, 0, count); };
+  const auto choose = [&] {
+    return ChooseBranch(c, branches, index, 0, count);
+  };
   ASSIGN_OR_RETURN(
       Outputs results,
       count > 1 ? choose()
@@ -144,7 +170,7 @@ Builder::LoopOptions WhileOptions(const NodeContext& c,
 absl::Status LowerWhile(NodeContext& c) {
   Translator& translator = c.translator();
   Builder& b = c.builder();
-  const Body* body = translator.program().FindFunction(c.String("body"));
+  const Body* body = translator.program().FindFunction(c.Function("body").name);
   if (body == nullptr) return Invalid("its body is missing");
   RETURN_IF_ERROR(body->status);
   if (c.num_inputs() == 0 || body->results.size() != c.num_inputs()) {
@@ -167,13 +193,14 @@ absl::Status LowerWhile(NodeContext& c) {
   const auto test = [&](const Outputs& variables) -> absl::StatusOr<Output> {
     ASSIGN_OR_RETURN(
         const Translation call,
-        translator.Call(c.String("cond"), with_invariants(variables)));
+        translator.Call(c.Function("cond"), with_invariants(variables)));
     if (call.results.size() != 1) return Invalid("its test is not one value");
     return Truth(b, call.results[0]);
   };
   const auto step = [&](const Outputs& variables) -> absl::StatusOr<Outputs> {
-    ASSIGN_OR_RETURN(const Translation call,
-                     translator.Call(body->name, with_invariants(variables)));
+    ASSIGN_OR_RETURN(
+        const Translation call,
+        translator.Call(c.Function("body"), with_invariants(variables)));
     return pick(call.results);
   };
 
@@ -248,7 +275,7 @@ absl::Status LowerIdentityN(NodeContext& c) {
 
 }  // namespace
 
-absl::Status LowerCall(NodeContext& c, absl::string_view function) {
+absl::Status LowerCall(NodeContext& c, const Callee& function) {
   const Outputs after = Prerequisites(c);
   ASSIGN_OR_RETURN(Translation call,
                    c.translator().Call(function, c.inputs(), after));
@@ -260,14 +287,16 @@ absl::Status LowerCall(NodeContext& c, absl::string_view function) {
 }
 
 void AddControlFlowLowerings(LoweringTable& table) {
-  const auto call = [](NodeContext& c) { return LowerCall(c, c.String("f")); };
+  const auto call = [](NodeContext& c) {
+    return LowerCall(c, c.Function("f"));
+  };
   table.AddStructural("PartitionedCall", call);
   table.AddStructural("StatefulPartitionedCall", call);
-  // Gathering calls into batches is the server's work.
-  table.AddStructural("BatchFunction", call);
-  table.Add("ToBool", [](NodeContext& c) {
-    return c.SetOutput(Truth(c.builder(), c.input(0)));
+  table.AddStructural("BatchFunction", [call](NodeContext& c) {
+    c.IgnoreAll();  // gathering calls into batches is the server's work
+    return call(c);
   });
+  table.Add("ToBool", LowerToBool);
   for (const std::string prefix : {"", "Stateless"}) {
     table.AddStructural(prefix + "If", LowerIf);
     table.AddStructural(prefix + "Case", LowerCase);

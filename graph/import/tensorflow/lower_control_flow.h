@@ -6,7 +6,7 @@
 namespace sluice::tensorflow {
 
 // Lowers a node to the body of `function`.
-absl::Status LowerCall(NodeContext& c, absl::string_view function);
+absl::Status LowerCall(NodeContext& c, const Callee& function);
 
 }  // namespace sluice::tensorflow
 

@@ -14,11 +14,10 @@ namespace {
 constexpr int64_t kMaxSplatElements = int64_t{1} << 18;
 
 absl::Status LowerConst(NodeContext& c) {
-  const AttrDef* attr = c.node().FindAttr("value");
+  const AttrDef& attr = c.Raw("value");
   Tensor element;
   Shape shape;
-  if (attr && !attr->tensors.empty() &&
-      attr->tensors[0]->IsSplat(element, shape) &&
+  if (!attr.tensors.empty() && attr.tensors[0]->IsSplat(element, shape) &&
       NumElements(shape) > kMaxSplatElements) {
     return c.Emit(ops::kFill,
                   {c.builder().Ints(shape), c.builder().Literal(element)});
@@ -34,6 +33,13 @@ absl::Status LowerIdentity(NodeContext& c) {
   return c.Emit(ops::kIdentity, {c.input(0)});
 }
 
+// Sluice prints nothing, so Print only passes its first input on.
+absl::Status LowerPrint(NodeContext& c) {
+  c.IgnoreAll();
+  c.IgnoreInputs(0, c.num_inputs());
+  return c.op() == "Print" ? LowerIdentity(c) : absl::OkStatus();
+}
+
 absl::Status LowerCheckNumerics(NodeContext& c) {
   c.Add(ops::kAssert, {c.Add(ops::kIsFinite, {c.input(0)})},
         {{"message", c.String("message") + ": the tensor has NaN or Inf"}});
@@ -45,15 +51,17 @@ absl::Status LowerCheckNumerics(NodeContext& c) {
 void AddCoreLowerings(LoweringTable& table) {
   table.Add("Const", LowerConst);
   table.Add("HostConst", LowerConst);
-  // Sluice prints nothing, so Print only passes its first input on.
   for (const char* op :
-       {"Identity", "RefIdentity", "StopGradient", "PreventGradient",
-        "Snapshot", "PlaceholderWithDefault", "GuaranteeConst",
-        "DebugGradientIdentity", "DeepCopy", "Print"}) {
+       {"Identity", "RefIdentity", "StopGradient", "Snapshot", "GuaranteeConst",
+        "DebugGradientIdentity", "DeepCopy"}) {
     table.Add(op, LowerIdentity);
   }
-  table.Add("PrintV2", [](NodeContext&) { return absl::OkStatus(); });
-  table.Add("Assert", Direct(ops::kAssert));
+  // The shape is for feeds, and the other two only word an error.
+  table.Add("PlaceholderWithDefault", Ignoring("shape", LowerIdentity));
+  table.Add("PreventGradient", Ignoring("message", LowerIdentity));
+  table.Add("Assert", Ignoring("summarize", Direct(ops::kAssert)));
+  table.Add("Print", LowerPrint);
+  table.Add("PrintV2", LowerPrint);
   table.Add("CheckNumerics", LowerCheckNumerics);
   table.Add("CheckNumericsV2", LowerCheckNumerics);
 }

@@ -3,7 +3,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "graph/ops/custom.h"
 
 namespace sluice::tensorflow {
@@ -11,16 +10,17 @@ namespace {
 
 absl::Status LowerCustom(NodeContext& c, const CustomOp& op) {
   CustomOp::Attributes attributes;
-  for (const AttrDef& attr : c.node().attrs) {
-    if (absl::StartsWith(attr.name, "_")) continue;
+  for (const AttrDef& written : c.node().attrs) {
+    const std::string& name = written.name;
+    const AttrDef& attr = c.Raw(name);
     if (!attr.ints.empty()) {
-      attributes[attr.name] = Tensor::Vector<int64_t>(attr.ints);
+      attributes[name] = Tensor::Vector<int64_t>(attr.ints);
     } else if (!attr.floats.empty()) {
-      attributes[attr.name] = Tensor::Vector<float>(attr.floats);
+      attributes[name] = Tensor::Vector<float>(attr.floats);
     } else if (!attr.strings.empty()) {
-      attributes[attr.name] = Tensor::Vector<std::string>(attr.strings);
+      attributes[name] = Tensor::Vector<std::string>(attr.strings);
     } else if (!attr.tensors.empty()) {
-      ASSIGN_OR_RETURN(attributes[attr.name], c.TensorAttr(attr.name));
+      ASSIGN_OR_RETURN(attributes[name], c.TensorAttr(name));
     }
   }
   return c.Emit(ops::kCustom, c.inputs(),

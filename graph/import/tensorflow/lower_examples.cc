@@ -36,6 +36,14 @@ Output WithoutBatchIfSingle(const NodeContext& c, Output columns) {
   return c.Add(ops::kSlice, {columns, first, b.Ints({2}), b.Ints({-1})});
 }
 
+// Nor does it have row splits.
+Output EmptyIfSingle(const NodeContext& c, Output splits) {
+  if (c.info(0).rank() == 1) return splits;
+  const Output end = c.Add(ops::kMul, {c.Add(ops::kShape, {splits}),
+                                       c.Add(ops::kRank, {c.input(0)})});
+  return c.Add(ops::kSlice, {splits, c.builder().Ints({0}), end});
+}
+
 // `keys` are those of the sparse, the dense and the ragged features. The
 // defaults are the last inputs.
 absl::Status Parse(NodeContext& c, const Keys& keys) {
@@ -47,6 +55,7 @@ absl::Status Parse(NodeContext& c, const Keys& keys) {
       ragged.size() != c.Types("ragged_split_types").size()) {
     return Invalid("the keys, types and shapes differ in number");
   }
+  c.Ignore({"Nsparse", "Ndense", "num_sparse"});  // the types tell as much
   std::vector<ops::ExampleFeature> features;
   const auto want = [&](const TensorInfo& type) {
     features.push_back({keys[features.size()], type});
@@ -78,14 +87,15 @@ absl::Status Parse(NodeContext& c, const Keys& keys) {
   for (size_t i = 0; i < dense.size(); ++i) *next++ = parsed.WithPort(port++);
   for (const DType dtype : c.Types("ragged_split_types")) {
     next[0] = parsed.WithPort(port++);
-    next++ [ragged.size()] =
-        c.Add(ops::kCast, {parsed.WithPort(port++)}, {{"dtype", dtype}});
+    const Output splits = EmptyIfSingle(c, parsed.WithPort(port++));
+    next++ [ragged.size()] = c.Add(ops::kCast, {splits}, {{"dtype", dtype}});
   }
   return c.SetOutputs(outputs);
 }
 
 // Inputs: the records, their names, the keys, the defaults.
 absl::Status LowerParse(NodeContext& c) {
+  c.IgnoreInputs(1);  // the names only word an error
   const int64_t key_inputs = c.num_inputs() - 2 - std::ssize(c.Types("Tdense"));
   ASSIGN_OR_RETURN(const Keys keys, ConstantKeys(c, 2, key_inputs));
   return Parse(c, keys);

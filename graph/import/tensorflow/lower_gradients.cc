@@ -24,6 +24,19 @@ Lowering Chain(int gradient, Derivative derivative) {
   };
 }
 
+// The same for a function of a real or complex number whose slope can be
+// infinite, which a gradient of zero masks. Inputs: the value, the gradient.
+Lowering MaskedChain(Derivative derivative) {
+  return [=](NodeContext& c) {
+    const Output y =
+        IsComplex(c.dtype(0)) ? c.Add(ops::kConj, {c.input(0)}) : c.input(0);
+    const Output zero = Number(c, 0);
+    return c.Emit(ops::kSelect,
+                  {c.Add(ops::kEqual, {c.input(1), zero}), zero,
+                   c.Add(ops::kMul, {c.input(1), derivative(c, y)})});
+  };
+}
+
 Output IsPositive(const NodeContext& c, Output x) {
   return c.Add(ops::kGreater, {x, Number(c, 0)});
 }
@@ -59,8 +72,9 @@ Output LeakyReluSlope(const NodeContext& c, Output x) {
 }
 
 Output EluSlope(const NodeContext& c, Output y) {
-  return c.Add(ops::kAdd,
-               {c.Add(ops::kMinimum, {y, Number(c, 0)}), Number(c, 1)});
+  const Output one = Number(c, 1);
+  return c.Add(ops::kSelect, {c.Add(ops::kLess, {y, Number(c, 0)}),
+                              c.Add(ops::kAdd, {y, one}), one});
 }
 
 Output SoftplusSlope(const NodeContext& c, Output x) {
@@ -96,9 +110,9 @@ absl::Status LowerBroadcastAxes(NodeContext& c) {
 void AddGradientLowerings(LoweringTable& table) {
   table.Add("TanhGrad", Chain(1, TanhSlope));
   table.Add("SigmoidGrad", Chain(1, SigmoidSlope));
-  table.Add("SqrtGrad", Chain(1, SqrtSlope));
-  table.Add("RsqrtGrad", Chain(1, RsqrtSlope));
-  table.Add("ReciprocalGrad", Chain(1, ReciprocalSlope));
+  table.Add("SqrtGrad", MaskedChain(SqrtSlope));
+  table.Add("RsqrtGrad", MaskedChain(RsqrtSlope));
+  table.Add("ReciprocalGrad", MaskedChain(ReciprocalSlope));
   table.Add("ReluGrad", Chain(0, ReluSlope));
   table.Add("LeakyReluGrad", Chain(0, LeakyReluSlope));
   table.Add("EluGrad", Chain(0, EluSlope));

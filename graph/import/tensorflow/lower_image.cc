@@ -74,13 +74,20 @@ absl::Status LowerScaleAndTranslate(NodeContext& c) {
 
 absl::Status LowerCropAndResize(NodeContext& c) {
   return c.Emit(ops::kCropAndResize, WithFloatImages(c),
-                {{"interpolation", c.String("method") == "nearest"
-                                       ? Interpolation::kNearest
-                                       : Interpolation::kLinear},
+                {{"interpolation",
+                  c.Choice("method", {"bilinear", "nearest"}) == "nearest"
+                      ? Interpolation::kNearest
+                      : Interpolation::kLinear},
                  {"extrapolation", c.Float("extrapolation_value")}});
 }
 
 absl::Status LowerExtractPatches(NodeContext& c) {
+  for (const char* name : {"ksizes", "strides", "rates"}) {
+    const absl::Span<const int64_t> all = c.Ints(name);
+    if (!all.empty() && (all.front() != 1 || all.back() != 1)) {
+      return Unsupported(name, " over the batch or the channels");
+    }
+  }
   const auto spatial = [&](const char* name) {
     const absl::Span<const int64_t> all = c.Ints(name);
     return all.size() > 2 ? Shape(all.begin() + 1, all.end() - 1) : Shape();
@@ -91,7 +98,7 @@ absl::Status LowerExtractPatches(NodeContext& c) {
                  {"strides", spatial("strides")},
                  {"dilations",
                   c.Has("rates") ? spatial("rates") : Shape(window.size(), 1)},
-                 {"same", c.String("padding") == "SAME"}});
+                 {"same", c.Choice("padding", {"VALID", "SAME"}) == "SAME"}});
 }
 
 // `ports` are the outputs of our op that this version has.

@@ -1,13 +1,15 @@
 // The ops that slice, gather, scatter and search.
 
+#include "graph/import/tensorflow/lower_indexing.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
 
-#include "graph/import/tensorflow/lowering.h"
 #include "graph/import/tensorflow/with_axis.h"
 #include "graph/limits.h"
 #include "graph/ops/array.h"
+#include "graph/ops/core.h"
 #include "graph/ops/math.h"
 #include "graph/ops/reduce.h"
 
@@ -81,6 +83,7 @@ absl::Status LowerStridedSlice(NodeContext& c) {
   if (!HasVaryingIndex(c, masks)) {
     return c.Emit(ops::kStridedSlice, c.inputs(), masks.ToAttrs());
   }
+  c.IgnoreInputs(2);  // a single index has no end
   Builder& b = c.builder();
   const Tensor strides = *c.value(3);
   const int length = static_cast<int>(strides.size());
@@ -130,19 +133,13 @@ absl::Status LowerGatherV2(NodeContext& c) {
                       {{"batch_dims", c.Int("batch_dims")}});
 }
 
-absl::Status RefuseIgnoredIndices(const NodeContext& c) {
-  return c.String("bad_indices_policy") == "IGNORE"
-             ? Unsupported("ignoring bad indices")
-             : absl::OkStatus();
-}
-
 absl::Status LowerGatherNd(NodeContext& c) {
-  RETURN_IF_ERROR(RefuseIgnoredIndices(c));
+  RefuseIgnoredIndices(c);
   return c.Emit(ops::kGatherNd, c.inputs());
 }
 
 absl::Status LowerScatterNd(NodeContext& c) {
-  RETURN_IF_ERROR(RefuseIgnoredIndices(c));
+  RefuseIgnoredIndices(c);
   const DType dtype = c.Type("T", c.dtype(1));
   ASSIGN_OR_RETURN(const Tensor zero, Tensor::Zeros(dtype, {}));
   const Output zeros =
@@ -154,7 +151,7 @@ absl::Status LowerScatterNd(NodeContext& c) {
 
 Lowering Scattering(ScatterMode mode) {
   return [mode](NodeContext& c) {
-    RETURN_IF_ERROR(RefuseIgnoredIndices(c));
+    RefuseIgnoredIndices(c);
     return c.Emit(ops::kScatterNd, c.inputs(), {{"mode", mode}});
   };
 }
@@ -170,7 +167,7 @@ Attrs OutIndex(const NodeContext& c) {
 
 Lowering FindingUnique(int num_outputs) {
   return [num_outputs](NodeContext& c) {
-    if (c.num_inputs() > 1 && c.info(1).size() != 0) {
+    if (c.num_inputs() > 1 && c.builder().info(c.input(1)).size() != 0) {
       RETURN_IF_ERROR(
           EmitWithAxis(c, ops::kUnique, {c.input(0)}, c.input(1), OutIndex(c)));
     } else {
@@ -196,18 +193,26 @@ absl::Status LowerUnravelIndex(NodeContext& c) {
       ops::kReshape, {c.input(1), c.Add(ops::kConcat, {b.Ints({-1}), ones})});
   const Output strides = c.Add(ops::kCumProd, {sizes, b.Int(0)},
                                {{"exclusive", true}, {"reverse", true}});
+  const Output size = c.Add(ops::kReduceProd, {c.input(1)});
+  c.Add(ops::kAssert, {c.Add(ops::kLess, {c.input(0), size})},
+        {{"message", "an index is out of range"}});
   return c.Emit(ops::kFloorMod,
                 {c.Add(ops::kFloorDiv, {c.input(0), strides}), sizes});
 }
 
 }  // namespace
 
+void RefuseIgnoredIndices(const NodeContext& c) {
+  c.Choice("bad_indices_policy", {"", "DEFAULT", "ERROR"});
+}
+
 void AddIndexingLowerings(LoweringTable& table) {
   table.Add("Slice", Direct(ops::kBlock));
   table.Add("StridedSlice", LowerStridedSlice);
   table.Add("TensorStridedSliceUpdate", LowerStridedUpdate);
 
-  table.Add("Gather", Direct(ops::kGather));
+  // TensorFlow too checks the indices whatever the attribute says.
+  table.Add("Gather", Ignoring("validate_indices", Direct(ops::kGather)));
   table.Add("GatherV2", LowerGatherV2);
   table.Add("GatherNd", LowerGatherNd);
   table.Add("ScatterNd", LowerScatterNd);

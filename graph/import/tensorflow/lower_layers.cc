@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "absl/strings/match.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/array.h"
 #include "graph/ops/linalg.h"
@@ -14,7 +13,8 @@ namespace sluice::tensorflow {
 namespace {
 
 bool IsChannelsFirst(const NodeContext& c) {
-  return absl::StartsWith(c.String("data_format"), "NC");
+  return c.Choice("data_format", {"NHWC", "NCHW", "NDHWC", "NCDHW"})
+      .starts_with("NC");
 }
 
 // Takes a node's images and attributes to channels last, and back.
@@ -67,16 +67,23 @@ class Layout {
                      Spatial(c_.Ints("dilations"), "dilations"));
     Attrs attrs{{"strides", strides}, {"dilations", dilations}};
     const std::string padding = c_.String("padding");
+    const absl::Span<const int64_t> pairs = c_.Ints("explicit_paddings");
+    if (padding != "EXPLICIT" && !pairs.empty()) {
+      return Invalid("explicit_paddings do not go with padding '", padding,
+                     "'");
+    }
     if (padding == "SAME") {
       attrs.Set({"padding", ops::Padding::kSameUpper});
     } else if (padding == "EXPLICIT") {
-      const absl::Span<const int64_t> pairs = c_.Ints("explicit_paddings");
       if (pairs.size() != 2 * axes_.size()) {
         return Invalid(
             "explicit_paddings must have two elements for each axis");
       }
       Shape pads;
       for (const int side : {0, 1}) {
+        if (pairs[side] != 0 || pairs[2 * axes_.back() + side] != 0) {
+          return Invalid("the batch and the channels cannot be padded");
+        }
         for (size_t i = 1; i + 1 < axes_.size(); ++i) {
           pads.push_back(pairs[2 * axes_[i] + side]);
         }
@@ -101,7 +108,13 @@ class Layout {
 absl::Status LowerMatMul(NodeContext& c) {
   RETURN_IF_ERROR(ExpectRank(c.info(0), 2, "a"));
   RETURN_IF_ERROR(ExpectRank(c.info(1), 2, "b"));
-  return c.Emit(ops::kMatMul, c.inputs(),
+  // Our MatMul would also take vectors and batches.
+  const auto matrix = [&](int i) {
+    if (c.info(i).ranked) return c.input(i);
+    return c.Add(ops::kExpectShape, {c.input(i)},
+                 {{"shape", Shape(2, kUnknownDim)}});
+  };
+  return c.Emit(ops::kMatMul, {matrix(0), matrix(1)},
                 {{"transpose_a", c.Bool("transpose_a")},
                  {"transpose_b", c.Bool("transpose_b")}});
 }
@@ -227,28 +240,32 @@ Output Normalize(const NodeContext& c, const Channels& channels,
 }
 
 // Normalises by the batch's own moments, and updates the running ones.
-absl::Status LowerTrainingBatchNorm(NodeContext& c, float epsilon) {
+absl::Status LowerTrainingBatchNorm(NodeContext& c, float epsilon, float rate) {
   Builder& b = c.builder();
   const DType dtype = c.dtype(1);
-  Shape axes = {0, 1, 2};
-  if (c.String("data_format").size() == 5) axes.push_back(3);
-  for (size_t i = 1; i < axes.size(); ++i) axes[i] += IsChannelsFirst(c);
+  // All axes but that of the channels.
+  const Output rank = c.Add(ops::kRank, {c.input(0)});
+  const Output axes =
+      IsChannelsFirst(c)
+          ? c.Add(ops::kConcat,
+                  {b.Ints({0}), c.Add(ops::kRange, {b.Int(2), rank, b.Int(1)})})
+          : c.Add(ops::kRange,
+                  {b.Int(0), c.Add(ops::kSub, {rank, b.Int(1)}), b.Int(1)});
   const Output x = Converted(c, c.input(0), dtype);
-  const Output mean = c.Add(ops::kReduceMean, {x, b.Ints(axes)});
-  const Output variance = c.Add(
-      ops::kReduceMean,
-      {c.Add(ops::kSquaredDifference, {x, PerChannel(c, mean)}), b.Ints(axes)});
+  const Output mean = c.Add(ops::kReduceMean, {x, axes});
+  const Output variance =
+      c.Add(ops::kReduceMean,
+            {c.Add(ops::kSquaredDifference, {x, PerChannel(c, mean)}), axes});
 
   const Output one = b.Scalar(dtype, 1);
-  const Output count = Converted(
-      c,
-      c.Add(ops::kReduceProd,
-            {c.Add(ops::kGather, {c.Add(ops::kShape, {x}), b.Ints(axes)})}),
-      dtype);
+  const Output count =
+      Converted(c,
+                c.Add(ops::kReduceProd,
+                      {c.Add(ops::kGather, {c.Add(ops::kShape, {x}), axes})}),
+                dtype);
   const Output unbiased = c.Add(
       ops::kDiv, {c.Add(ops::kMul, {variance, count}),
                   c.Add(ops::kMaximum, {c.Add(ops::kSub, {count, one}), one})});
-  const float rate = c.Float("exponential_avg_factor", 1);
   const auto blend = [&](Output old, Output now) {
     if (rate == 1) return now;
     return c.Add(ops::kAdd, {c.Add(ops::kMul, {old, b.Scalar(dtype, 1 - rate)}),
@@ -263,7 +280,10 @@ absl::Status LowerTrainingBatchNorm(NodeContext& c, float epsilon) {
 // The last three outputs are scratch values for the gradient.
 absl::Status LowerBatchNorm(NodeContext& c) {
   const float epsilon = c.Float("epsilon", 1e-4F);
-  if (c.Bool("is_training", true)) return LowerTrainingBatchNorm(c, epsilon);
+  const float rate = c.Float("exponential_avg_factor", 1);
+  if (c.Bool("is_training", true)) {
+    return LowerTrainingBatchNorm(c, epsilon, rate);
+  }
   const Channels channels{c.input(1), c.input(2), c.input(3), c.input(4)};
   return c.SetOutputs({Normalize(c, channels, epsilon), channels.mean,
                        channels.variance, channels.mean, channels.variance,
@@ -271,9 +291,10 @@ absl::Status LowerBatchNorm(NodeContext& c) {
 }
 
 absl::Status LowerGlobalNormalization(NodeContext& c) {
-  const Output scale = c.Bool("scale_after_normalization")
-                           ? c.input(4)
-                           : c.builder().Scalar(c.dtype(1), 1);
+  Output scale = c.input(4);
+  if (!c.Bool("scale_after_normalization")) {
+    scale = c.builder().Scalar(c.dtype(1), 1);
+  }
   return c.SetOutput(Normalize(c, {scale, c.input(3), c.input(1), c.input(2)},
                                c.Float("variance_epsilon")));
 }

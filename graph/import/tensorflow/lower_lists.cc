@@ -3,6 +3,7 @@
 
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/list.h"
+#include "graph/ops/math.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -25,14 +26,17 @@ absl::Status LowerReserve(NodeContext& c) {
 }
 
 absl::Status LowerEmpty(NodeContext& c) {
+  c.IgnoreInputs(1);  // a limit on the length, which could only fail a run
   return c.SetOutput(Reserve(c, c.builder().Int(0), c.input(0)));
 }
 
 absl::Status LowerFromTensor(NodeContext& c) {
+  c.IgnoreInputs(1);  // the elements have a shape of their own
   return c.Emit(ops::kListUnstack, {c.input(0)});
 }
 
 absl::Status LowerSplit(NodeContext& c) {
+  c.IgnoreInputs(1);  // the elements have a shape of their own
   return c.Emit(ops::kListSplit, {c.input(0), c.input(2)});
 }
 
@@ -58,13 +62,18 @@ absl::Status LowerGather(NodeContext& c) {
 
 // The second version takes a length, which is -1 if the indices decide it.
 absl::Status LowerScatter(NodeContext& c) {
-  const Tensor* given = c.num_inputs() > 3 ? c.value(3) : nullptr;
-  const bool open = c.num_inputs() <= 3 ||
-                    (given && given->size() == 1 && IntAt(*given, 0) == -1);
-  const Output list =
-      Reserve(c, open ? c.builder().Int(0) : c.input(3), c.input(2));
-  return c.Emit(ops::kListScatter, {list, c.input(1), c.input(0)},
-                {{"grow", open}});
+  Builder& b = c.builder();
+  const Tensor* given = c.value(3);
+  const bool fixed = given && given->size() == 1 && IntAt(*given, 0) != -1;
+  Output length = b.Int(0);
+  if (fixed) {
+    length = c.input(3);
+  } else if (c.num_inputs() > 3 && !given) {
+    length = c.Add(ops::kMaximum, {c.input(3), b.Scalar(c.dtype(3), 0)});
+  }
+  return c.Emit(ops::kListScatter,
+                {Reserve(c, length, c.input(2)), c.input(1), c.input(0)},
+                {{"grow", !fixed}});
 }
 
 absl::Status LowerScatterInto(NodeContext& c) {
@@ -80,16 +89,19 @@ absl::Status LowerStack(NodeContext& c) {
 
 absl::Status LowerConcat(NodeContext& c) {
   TensorInfo shape = c.ShapeAttr("element_shape");
-  const Tensor* given = c.num_inputs() > 1 ? c.value(1) : nullptr;
-  if (given != nullptr) {
-    ASSIGN_OR_RETURN(shape, ParsePattern(DType::kUnknown, *given));
-  }
   if (shape.rank() > 0) shape.dims[0] = kUnknownDim;
   return c.Emit(ops::kListConcat, {c.input(0), PatternOf(c, shape)},
                 Reading(c));
 }
 
+absl::Status LowerConcatV2(NodeContext& c) {
+  return c.Emit(ops::kListConcat, c.inputs(), Reading(c));
+}
+
 absl::Status LowerArray(NodeContext& c) {
+  // The first two could only fail a run.
+  c.Ignore(
+      {"clear_after_read", "identical_element_shapes", "tensor_array_name"});
   const Output flow =
       c.Add(ops::kListReserve,
             {c.input(0), PatternOf(c, c.ShapeAttr("element_shape"))},
@@ -122,6 +134,7 @@ absl::Status LowerArrayConcat(NodeContext& c) {
 }
 
 absl::Status LowerArraySplit(NodeContext& c) {
+  c.IgnoreInputs(3);  // the list before, all of which is replaced
   return c.Emit(ops::kListSplit, {c.input(1), c.input(2)});
 }
 
@@ -134,7 +147,7 @@ absl::Status LowerArraySize(NodeContext& c) {
 void AddListLowerings(LoweringTable& table) {
   table.Add("EmptyTensorList", LowerEmpty);
   table.Add("TensorListConcat", LowerConcat, "tensor lengths");
-  table.Add("TensorListConcatV2", LowerConcat, "tensor lengths");
+  table.Add("TensorListConcatV2", LowerConcatV2, "tensor lengths");
   table.Add("TensorListFromTensor", LowerFromTensor);
   table.Add("TensorListGather", LowerGather);
   table.Add("TensorListGetItem", LowerGetItem);
@@ -151,16 +164,23 @@ void AddListLowerings(LoweringTable& table) {
   table.Add("TensorListSplit", LowerSplit);
   table.Add("TensorListStack", LowerStack);
 
-  table.Add("TensorArrayCloseV3",
-            [](NodeContext& c) { return c.SetOutputs({}); });
-  table.Add("TensorArrayConcatV3", LowerArrayConcat, "value lengths");
-  table.Add("TensorArrayGatherV3", LowerArrayGather);
-  table.Add("TensorArrayReadV3", LowerArrayRead);
-  table.Add("TensorArrayScatterV3", ArrayWrite(ops::kListScatter));
-  table.Add("TensorArraySizeV3", LowerArraySize);
-  table.Add("TensorArraySplitV3", LowerArraySplit);
   table.Add("TensorArrayV3", LowerArray, "handle flow");
-  table.Add("TensorArrayWriteV3", ArrayWrite(ops::kListSet));
+  const auto add = [&](absl::string_view op, const Lowering& lower,
+                       absl::string_view outputs = "") {
+    const auto without_handle = [lower](NodeContext& c) {
+      c.IgnoreInputs(0);
+      return lower(c);
+    };
+    table.Add(op, without_handle, outputs);
+  };
+  add("TensorArrayCloseV3", [](NodeContext& c) { return c.SetOutputs({}); });
+  add("TensorArrayConcatV3", LowerArrayConcat, "value lengths");
+  add("TensorArrayGatherV3", LowerArrayGather);
+  add("TensorArrayReadV3", LowerArrayRead);
+  add("TensorArrayScatterV3", ArrayWrite(ops::kListScatter));
+  add("TensorArraySizeV3", LowerArraySize);
+  add("TensorArraySplitV3", LowerArraySplit);
+  add("TensorArrayWriteV3", ArrayWrite(ops::kListSet));
 }
 
 }  // namespace sluice::tensorflow

@@ -35,9 +35,15 @@ absl::Status FakeQuantize(NodeContext& c, Output low, Output high) {
   const Output above =
       c.Add(ops::kSub,
             {c.Add(ops::kClip, {c.input(0), least, value_of(last)}), least});
-  const Output level =
-      round(c.Add(ops::kMul, {above, c.Add(ops::kDivNoNan, {steps, range})}));
-  return c.Emit(ops::kAdd, {c.Add(ops::kMul, {level, scale}), least});
+  // Each op rounds as in TensorFlow, which decides the values between levels.
+  const Output inverse = c.Add(ops::kDivNoNan, {steps, range});
+  const Output position = c.op() == "FakeQuantWithMinMaxVars"
+                              ? c.Add(ops::kDivNoNan, {above, scale})
+                              : c.Add(ops::kMul, {above, inverse});
+  const Output origin =
+      round(c.Add(ops::kMul, {c.Add(ops::kNeg, {least}), inverse}));
+  return c.Emit(ops::kMul,
+                {round(c.Add(ops::kSub, {position, origin})), scale});
 }
 
 absl::Status LowerFakeQuantizeWithArgs(NodeContext& c) {
@@ -60,11 +66,13 @@ absl::Status LowerDequantize(NodeContext& c) {
       c.Add(ops::kCast, {c.input(0)}, {{"dtype", DType::kFloat32}});
   Output low = c.input(1);
   const Output high = c.input(2);
-  const std::string mode = c.String("mode", "MIN_COMBINED");
+  const std::string mode =
+      c.Choice("mode", {"MIN_COMBINED", "MIN_FIRST", "SCALED"});
+  const bool narrow = c.Bool("narrow_range");
   if (mode == "SCALED") {
     Output scale = c.Add(ops::kDiv, {high, number(least + levels - 1)});
     if (least < 0) {
-      const Output first = number(least + c.Bool("narrow_range"));
+      const Output first = number(least + narrow);
       scale = c.Add(ops::kMaximum, {scale, c.Add(ops::kDiv, {low, first})});
     }
     return c.Emit(ops::kMul, {level, scale});

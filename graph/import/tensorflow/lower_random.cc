@@ -3,6 +3,8 @@
 
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/array.h"
+#include "graph/ops/core.h"
+#include "graph/ops/math.h"
 #include "graph/ops/reduce.h"
 
 namespace sluice::tensorflow {
@@ -24,10 +26,11 @@ Lowering Drawing(const Op& op, const char* dtype_attr, Attrs attrs = {}) {
 
 // Sorts the rows by random keys.
 absl::Status LowerShuffle(NodeContext& c) {
+  const Attr stream = StreamOf(c);
   if (c.info(0).rank() == 0) return c.SetOutput(c.input(0));
   const Output rows = c.Add(ops::kShape, c.inputs(), {{"end", 1}});
-  const Output keys = c.Add(ops::kRandomUniform, {rows},
-                            {StreamOf(c), {"dtype", DType::kFloat64}});
+  const Output keys =
+      c.Add(ops::kRandomUniform, {rows}, {stream, {"dtype", DType::kFloat64}});
   return c.Emit(ops::kGather,
                 {c.input(0), c.Add(ops::kTopK, {keys, rows}).WithPort(1)});
 }
@@ -51,18 +54,30 @@ absl::Status LowerGetAlgorithm(NodeContext& c) {
   return c.SetOutput(c.builder().Scalar(DType::kInt32, kPhilox));
 }
 
+absl::Status ExpectPhilox(const NodeContext& c, Output algorithm) {
+  constexpr char kOther[] = "a generator other than Philox";
+  Builder& b = c.builder();
+  if (const Tensor* known = b.value(algorithm)) {
+    const int64_t number = known->size() == 1 ? IntAt(*known, 0) : 0;
+    return number == kPhilox || number == kAnyAlgorithm ? absl::OkStatus()
+                                                        : Unsupported(kOther);
+  }
+  const auto is = [&](int32_t number) {
+    return c.Add(ops::kEqual, {algorithm, b.Scalar(DType::kInt32, number)});
+  };
+  c.Add(ops::kAssert,
+        {c.Add(ops::kLogicalOr, {is(kPhilox), is(kAnyAlgorithm)})},
+        {{"message", absl::StrCat(kOther, " is unsupported")}});
+  return absl::OkStatus();
+}
+
 // Input `at` is a seed or, from the second version on, the first of a key, a
 // counter and an algorithm.
 Lowering Seeded(const Op& op, int at, const char* dtype_attr, DType fallback) {
   return [=, &op](NodeContext& c) {
     const bool keyed = c.op().ends_with("V2");
     ASSIGN_OR_RETURN(const Outputs seed, c.InputRange(at, keyed ? 3 : 1));
-    if (const Tensor* algorithm = keyed ? c.value(at + 2) : nullptr) {
-      const int64_t number = algorithm->size() == 1 ? IntAt(*algorithm, 0) : 0;
-      if (number != kPhilox && number != kAnyAlgorithm) {
-        return Unsupported("a generator other than Philox");
-      }
-    }
+    if (keyed) RETURN_IF_ERROR(ExpectPhilox(c, seed[2]));
     Outputs inputs = c.inputs();
     inputs.erase(inputs.begin() + at, inputs.begin() + at + std::ssize(seed));
     inputs.push_back(

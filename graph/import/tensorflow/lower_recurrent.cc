@@ -34,9 +34,9 @@ Outputs LstmStep(const NodeContext& c, Output x, Output cell, Output hidden) {
     return c.builder().Scalar(c.dtype(weights), value);
   };
   const auto gate = [&](Output sum, Output seen, int peephole) {
+    const Output weight = c.input(weights + peephole);
     if (c.Bool("use_peephole")) {
-      sum = c.Add(ops::kAdd,
-                  {sum, c.Add(ops::kMul, {seen, c.input(weights + peephole)})});
+      sum = c.Add(ops::kAdd, {sum, c.Add(ops::kMul, {seen, weight})});
     }
     return c.Add(ops::kSigmoid, {sum});
   };

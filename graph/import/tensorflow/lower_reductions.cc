@@ -40,10 +40,29 @@ Lowering Search(bool right) {
   };
 }
 
+constexpr double kLargestHalf = 65504;
+
+// An empty segment holds the last finite number of its dtype. As float16 is
+// computed in float32, `bound` brings it back to `limit`.
+Lowering UnsortedExtreme(const Op& op, const Op& bound, double limit) {
+  return [&op, &bound, limit](NodeContext& c) {
+    const Output y = c.Add(op, c.inputs());
+    if (c.dtype(0) != DType::kFloat16) return c.SetOutput(y);
+    return c.Emit(bound, {y, c.builder().Scalar(DType::kFloat16, limit)});
+  };
+}
+
 absl::Status LowerEuclideanNorm(NodeContext& c) {
-  const Output squares = c.Add(ops::kSquare, {c.input(0)});
-  return c.Emit(ops::kSqrt,
-                {c.Add(ops::kReduceSum, {squares, c.input(1)}, KeepDims(c))});
+  const DType dtype = c.dtype(0);
+  const auto cast = [&](Output x, DType to) {
+    return IsFloat(dtype) ? x : c.Add(ops::kCast, {x}, {{"dtype", to}});
+  };
+  const Output x =
+      IsComplex(dtype) ? c.Add(ops::kAbs, {c.input(0)}) : c.input(0);
+  const Output sum = c.Add(ops::kReduceSum,
+                           {c.Add(ops::kSquare, {x}), c.input(1)}, KeepDims(c));
+  return c.SetOutput(
+      cast(c.Add(ops::kSqrt, {cast(sum, DType::kFloat64)}), dtype));
 }
 
 absl::Status LowerL2Loss(NodeContext& c) {
@@ -52,6 +71,7 @@ absl::Status LowerL2Loss(NodeContext& c) {
 }
 
 absl::Status LowerTopK(NodeContext& c) {
+  c.Ignore({"sorted"});  // without it, any order will do
   const Output k = c.Has("k") ? c.builder().Int(c.Int("k")) : c.input(1);
   return c.Emit(ops::kTopK, {c.input(0), k},
                 {{"dtype", c.Type("index_type", DType::kInt32)}});
@@ -73,31 +93,45 @@ absl::Status LowerInTopK(NodeContext& c) {
   };
   const Output scores = c.input(0);
   const Output k = c.Has("k") ? b.Int(c.Int("k")) : as_int64(c.input(2));
-  const Output last = c.Add(
-      ops::kSub, {c.Add(ops::kShape, {scores}, {{"start", 1}}), b.Int(1)});
-  const Output target = as_int64(c.input(1));
-  const Output valid = c.Add(ops::kClip, {target, b.Int(0), last});
-  const Output own = c.Add(ops::kGatherElements,
-                           {scores, c.Add(ops::kExpandDims, {valid, b.Int(1)})},
-                           {{"axis", 1}});
+  const Output classes = c.Add(
+      ops::kRange,
+      {b.Int(0), c.Add(ops::kGather, {c.Add(ops::kShape, {scores}), b.Int(1)}),
+       b.Int(1)});
+  const Output is_target = c.Add(
+      ops::kEqual,
+      {classes, c.Add(ops::kExpandDims, {as_int64(c.input(1)), b.Int(1)})});
+  const Output own =
+      c.Add(ops::kReduceSum,
+            {c.Add(ops::kSelect, {is_target, scores, b.Scalar(c.dtype(0), 0)}),
+             b.Int(1)},
+            {{"keep_dims", true}});
   const Output better =
       c.Add(ops::kReduceSum,
             {as_int64(c.Add(ops::kGreater, {scores, own})), b.Int(1)});
   const Output finite =
       c.Add(ops::kReduceAll, {c.Add(ops::kIsFinite, {scores}), b.Int(1)});
   const Output sound =
-      c.Add(ops::kLogicalAnd, {finite, c.Add(ops::kEqual, {target, valid})});
+      c.Add(ops::kLogicalAnd,
+            {finite, c.Add(ops::kReduceAny, {is_target, b.Int(1)})});
   return c.Emit(ops::kLogicalAnd, {sound, c.Add(ops::kLess, {better, k})});
 }
 
-// The outputs are the loss and its gradient.
-absl::Status CrossEntropy(NodeContext& c, Output labels) {
-  const Output logs = c.Add(ops::kLogSoftmax, {c.input(0)});
-  const Output sum =
-      c.Add(ops::kReduceSum,
-            {c.Add(ops::kMulNoNan, {logs, labels}), c.builder().Int(-1)});
+// The outputs are the loss and its gradient. `product` is Mul or MulNoNan.
+absl::Status CrossEntropy(NodeContext& c, Output logits, Output labels,
+                          const Op& product) {
+  const Output logs = c.Add(ops::kLogSoftmax, {logits});
+  const Output sum = c.Add(
+      ops::kReduceSum, {c.Add(product, {logs, labels}), c.builder().Int(-1)});
   return c.SetOutputs({c.Add(ops::kNeg, {sum}),
                        c.Add(ops::kSub, {c.Add(ops::kExp, {logs}), labels})});
+}
+
+// The logits broadcast against the labels before they are normalised.
+absl::Status LowerCrossEntropy(NodeContext& c) {
+  const Output logits =
+      c.Add(ops::kBroadcastTo, {c.input(0), c.Add(ops::kShape, {c.input(1)})},
+            {{"two_way", true}});
+  return CrossEntropy(c, logits, c.input(1), ops::kMul);
 }
 
 absl::Status LowerSparseCrossEntropy(NodeContext& c) {
@@ -111,7 +145,7 @@ absl::Status LowerSparseCrossEntropy(NodeContext& c) {
         {c.Add(ops::kCast, {c.Add(ops::kReduceSum, {labels, b.Int(-1)})},
                {{"dtype", DType::kBool}})},
         {{"message", "a label is out of range"}});
-  return CrossEntropy(c, labels);
+  return CrossEntropy(c, c.input(0), labels, ops::kMulNoNan);
 }
 
 absl::Status LowerLocalResponseNorm(NodeContext& c) {
@@ -125,10 +159,8 @@ absl::Status LowerLocalResponseNorm(NodeContext& c) {
 }
 
 absl::Status LowerDenseBincount(NodeContext& c) {
-  if (!c.info(0).ranked) return Unsupported("an input of unknown rank");
-  return c.Emit(
-      ops::kBincount, c.inputs(),
-      {{"binary", c.Bool("binary_output")}, {"by_row", c.info(0).rank() == 2}});
+  return c.Emit(ops::kBincount, c.inputs(),
+                {{"binary", c.Bool("binary_output")}, {"by_row", true}});
 }
 
 // Values are compared with the boundaries as floats, unless they are doubles.
@@ -184,10 +216,8 @@ void AddReductionLowerings(LoweringTable& table) {
 
   table.Add("Softmax", Direct(ops::kSoftmax));
   table.Add("LogSoftmax", Direct(ops::kLogSoftmax));
-  table.Add(
-      "SoftmaxCrossEntropyWithLogits",
-      [](NodeContext& c) { return CrossEntropy(c, c.input(1)); },
-      "loss backprop");
+  table.Add("SoftmaxCrossEntropyWithLogits", LowerCrossEntropy,
+            "loss backprop");
   table.Add("SparseSoftmaxCrossEntropyWithLogits", LowerSparseCrossEntropy,
             "loss backprop");
   table.Add("LRN", LowerLocalResponseNorm);
@@ -207,8 +237,13 @@ void AddReductionLowerings(LoweringTable& table) {
   for (const Op* op : {&ops::kSegmentSum, &ops::kSegmentProd, &ops::kSegmentMax,
                        &ops::kSegmentMin}) {
     table.Add(op->name, Direct(*op));
-    table.Add(absl::StrCat("Unsorted", op->name), Direct(*op));
   }
+  table.Add("UnsortedSegmentSum", Direct(ops::kSegmentSum));
+  table.Add("UnsortedSegmentProd", Direct(ops::kSegmentProd));
+  table.Add("UnsortedSegmentMax",
+            UnsortedExtreme(ops::kSegmentMax, ops::kMaximum, -kLargestHalf));
+  table.Add("UnsortedSegmentMin",
+            UnsortedExtreme(ops::kSegmentMin, ops::kMinimum, kLargestHalf));
   table.Add("SegmentMean", Direct(ops::kSegmentMean));
   table.Add("MatrixDeterminant", Direct(ops::kDeterminant));
 }

@@ -117,6 +117,10 @@ absl::Status LowerSparseMatMul(NodeContext& c) {
 }
 
 absl::Status LowerSparseDenseAdd(NodeContext& c) {
+  const Output shape = c.Add(ops::kShape, {c.input(3)});
+  c.Add(ops::kAssert,
+        {c.Add(ops::kEqual, {Indexing(c).Cast(c.input(2)), shape})},
+        {{"message", "the two shapes differ"}});
   return c.Emit(ops::kScatterNd, {c.input(3), c.input(0), c.input(1)},
                 {{"mode", ops::ScatterMode::kAdd}});
 }
@@ -167,6 +171,17 @@ Lowering EmbeddingBag(ops::Combiner combiner) {
   return Direct(ops::kEmbeddingBag, {{"combiner", combiner}});
 }
 
+// Crosses ragged features, into the dtype of attr `type`.
+Output Cross(const NodeContext& c, const Outputs& inputs, const char* type,
+             absl::string_view separator) {
+  c.Ignore({"hashed_output"});  // TensorFlow too goes by the dtype
+  return c.Add(ops::kRaggedCross, inputs,
+               {{"hashed", c.Type(type) == DType::kInt64},
+                {"buckets", c.Int("num_buckets")},
+                {"key", c.Int("hash_key")},
+                {"separator", separator}});
+}
+
 // Inputs: the indices, values and shapes of the sparse features, the dense
 // features and, in the second version, the separator.
 absl::Status LowerSparseCross(NodeContext& c) {
@@ -190,11 +205,8 @@ absl::Status LowerSparseCross(NodeContext& c) {
     }
     separator = *given->data<std::string>();
   }
-  const Output values = c.Add(ops::kRaggedCross, inputs,
-                              {{"hashed", c.Bool("hashed_output")},
-                               {"buckets", c.Int("num_buckets")},
-                               {"key", c.Int("hash_key")},
-                               {"separator", separator}});
+  c.Ignore({"internal_type"});  // it selects among equal kernels
+  const Output values = Cross(c, inputs, "out_type", separator);
   const Output indices = c.Add(ops::kRaggedIndices, {values.WithPort(1)});
   return c.SetOutputs({indices, values, indices.WithPort(1)});
 }
@@ -223,17 +235,17 @@ absl::Status LowerRaggedCross(NodeContext& c) {
       ++d;
     }
   }
-  const Output values = c.Add(ops::kRaggedCross, inputs,
-                              {{"hashed", c.Bool("hashed_output")},
-                               {"buckets", c.Int("num_buckets")},
-                               {"key", c.Int("hash_key")},
-                               {"separator", absl::string_view("_X_")}});
+  // They describe the inputs.
+  c.Ignore({"Nsparse", "ragged_values_types", "ragged_splits_types",
+            "sparse_values_types", "dense_types"});
+  const Output values = Cross(c, inputs, "out_values_type", "_X_");
   return c.SetOutputs(
       {values, x.Cast(values.WithPort(1), c.Type("out_row_splits_type"))});
 }
 
 absl::Status LowerRaggedToDense(NodeContext& c) {
   const Indexing x(c);
+  c.Ignore({"num_row_partition_tensors"});  // one for each type
   Outputs inputs = {c.input(1), c.input(2), c.input(0)};
   int i = 3;
   std::string previous;
@@ -247,7 +259,9 @@ absl::Status LowerRaggedToDense(NodeContext& c) {
                               ? x.Dim(outer, 0)
                               : c.Add(ops::kReduceMax, {outer});
       inputs.push_back(x.SplitsFromIds(c.input(i), rows));
-    } else if (kind != "FIRST_DIM_SIZE") {
+    } else if (kind == "FIRST_DIM_SIZE") {
+      c.IgnoreInputs(i);  // row splits tell as much, and row ids read it
+    } else {
       return Unsupported("partition type ", kind);
     }
     previous = kind;
@@ -256,26 +270,31 @@ absl::Status LowerRaggedToDense(NodeContext& c) {
   return c.Emit(ops::kRaggedToDense, inputs);
 }
 
-// The further axes of the values count as ragged ones with rows of one length.
+// Each element of the values has the position of its row, and then its own in
+// the further axes, if there are any.
 absl::Status LowerRaggedToSparse(NodeContext& c) {
   const Indexing x(c);
+  c.Ignore({"RAGGED_RANK"});  // the number of splits
   const Output values = c.input(c.num_inputs() - 1);
-  ASSIGN_OR_RETURN(Outputs splits, c.InputRange(0, c.num_inputs() - 1));
-  const int rank = c.builder().info(values).rank();
-  Output rows = x.Dim(values, 0);
-  for (int axis = 1; axis < rank; ++axis) {
-    const Output width = x.Dim(values, axis);
-    splits.push_back(c.Add(ops::kMul, {x.Iota(x.Plus(rows, 1)), width}));
-    rows = c.Add(ops::kMul, {rows, width});
+  ASSIGN_OR_RETURN(const Outputs splits, c.InputRange(0, c.num_inputs() - 1));
+  const Output rows = c.Add(ops::kRaggedIndices, splits);
+  if (c.builder().info(values).rank() == 1) {
+    return c.SetOutputs({rows, values, rows.WithPort(1)});
   }
-  if (rank < 0) {
-    c.Add(ops::kAssert,
-          {c.Add(ops::kEqual, {c.Add(ops::kRank, {values}), x.Int(1)})},
-          {{"message",
-            absl::string_view("values of undeclared rank must be a vector")}});
-  }
-  const Output indices = c.Add(ops::kRaggedIndices, splits);
-  return c.SetOutputs({indices, x.Flat(values), indices.WithPort(1)});
+  const Output shape = c.Add(ops::kShape, {values});
+  const Output everywhere =
+      c.Add(ops::kNonZero,
+            {c.Add(ops::kFill, {shape, c.builder().Scalar(DType::kBool, 1)})});
+  const auto but_first = [&](Output of) {
+    return c.Add(ops::kSlice,
+                 {of, x.Ints({1}), x.Ints({kMaxRank}), x.Ints({-1})});
+  };
+  return c.SetOutputs(
+      {c.Add(ops::kConcat,
+             {x.Gather(rows, x.At(everywhere, 0, 1)), but_first(everywhere)},
+             {{"axis", 1}}),
+       x.Flat(values),
+       c.Add(ops::kConcat, {rows.WithPort(1), but_first(shape)})});
 }
 
 absl::Status LowerRaggedRange(NodeContext& c) {
@@ -285,6 +304,7 @@ absl::Status LowerRaggedRange(NodeContext& c) {
 
 absl::Status LowerRaggedGather(NodeContext& c) {
   const Indexing x(c);
+  c.Ignore({"PARAMS_RAGGED_RANK"});  // the number of splits
   const int levels = c.num_inputs() - 2;
   const Output indices = c.input(levels + 1);
   Outputs outputs;
@@ -331,6 +351,7 @@ void AddSparseLowerings(LoweringTable& table) {
   table.Add(
       "SparseReorder",
       [](NodeContext& c) {
+        c.IgnoreInputs(2);  // the order does not depend on the shape
         return c.SetOutputs(Reordered(c, c.input(0), c.input(1)));
       },
       kSparse);

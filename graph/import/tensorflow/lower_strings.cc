@@ -27,7 +27,9 @@ Lowering ChangeCase(bool upper) {
 
 Lowering WithUnit(const Op& op) {
   return [&op](NodeContext& c) {
-    return c.Emit(op, c.inputs(), {{"utf8", c.String("unit") == "UTF8_CHAR"}});
+    return c.Emit(
+        op, c.inputs(),
+        {{"utf8", c.Choice("unit", {"BYTE", "UTF8_CHAR"}) == "UTF8_CHAR"}});
   };
 }
 
@@ -54,9 +56,12 @@ absl::Status Replace(NodeContext& c, Output pattern, Output rewrite) {
 }
 
 absl::Status LowerAsString(NodeContext& c) {
-  const char* notation = c.Bool("scientific") ? "e"
-                         : c.Bool("shortest") ? "g"
-                                              : "f";
+  const bool scientific = c.Bool("scientific");
+  const bool shortest = c.Bool("shortest");
+  if (scientific && shortest) {
+    return Invalid("scientific and shortest exclude each other");
+  }
+  const char* notation = scientific ? "e" : shortest ? "g" : "f";
   return c.Emit(ops::kFormatNumber, c.inputs(),
                 {{"flag", c.String("fill")},
                  {"width", c.Int("width", -1)},
@@ -95,9 +100,8 @@ absl::Status LowerSplit(NodeContext& c) {
 }
 
 absl::Status LowerSplitV2(NodeContext& c) {
-  const int64_t limit = c.Int("maxsplit");
   return Split(c,
-               {{"split_empty", true}, {"max_splits", limit > 0 ? limit : -1}});
+               {{"split_empty", true}, {"max_splits", c.Int("maxsplit", -1)}});
 }
 
 absl::Status LowerNGrams(NodeContext& c) {
@@ -119,7 +123,8 @@ Lowering Unicode(const Op& op, const char* encoding_attr, int outputs) {
       return Unsupported("encoding ", encoding);
     }
     using enum ops::BadUnicode;
-    const std::string errors = c.String("errors");
+    const std::string errors =
+        c.Choice("errors", {"replace", "strict", "ignore"});
     Outputs results = c.builder().AllOutputs(
         c.Add(op, c.inputs(),
               {{"errors", errors == "strict"   ? kFail

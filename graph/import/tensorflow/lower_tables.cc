@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "graph/import/tensorflow/lowering.h"
+#include "graph/import/tensorflow/resources.h"
 #include "graph/lookup_table.h"
 #include "graph/ops/table.h"
 
@@ -13,6 +14,7 @@ absl::Status LowerTable(NodeContext& c, bool is_mutable) {
                                .value_dtype = c.Type("value_dtype"),
                                .value_shape = c.ShapeAttr("value_shape").dims,
                                .is_mutable = is_mutable};
+  c.Ignore({"initial_num_buckets", "max_load_factor"});  // hints for speed
   // A dense table's inputs are the keys that mark free places in a checkpoint.
   ASSIGN_OR_RETURN(options.reserved_keys,
                    Tensor::Zeros(options.key_dtype, {c.num_inputs()}));
@@ -27,7 +29,7 @@ absl::Status LowerTable(NodeContext& c, bool is_mutable) {
   }
   ASSIGN_OR_RETURN(const ObjectPtr table,
                    LookupTable::Create(std::move(options)));
-  return c.SetOutput(c.Resource([&] { return table; }));
+  return c.SetOutput(c.Resource(TableName(c), [&] { return table; }));
 }
 
 absl::Status LowerExport(NodeContext& c) {
@@ -45,7 +47,7 @@ absl::Status LowerLoad(NodeContext& c) {
                  {"value_column", c.Int("value_index")},
                  {"delimiter", c.String("delimiter", "\t")},
                  {"lines", c.Int("vocab_size", -1)},
-                 {"first_number", c.Int("offset")}});
+                 {"offset", c.Int("offset")}});
 }
 
 }  // namespace

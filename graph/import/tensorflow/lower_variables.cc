@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "graph/import/tensorflow/lower_indexing.h"
 #include "graph/import/tensorflow/lowering.h"
+#include "graph/import/tensorflow/resources.h"
 #include "graph/ops/array.h"
 #include "graph/ops/variable.h"
 
@@ -28,8 +30,15 @@ absl::Status LowerVariable(NodeContext& c) {
   if (!IsPlain(type.dtype) && type.dtype != DType::kString) {
     return Unsupported("this dtype");
   }
+  c.Ignore({"debug_name"});
+  const std::string name = VariableName(c);
+  if (IsAnonymousVariable(c)) {
+    Attrs attrs{{"name", c.node().name}, {"dtype", type.dtype}};
+    if (type.ranked) attrs.Set({"shape", type.dims});
+    return c.Emit(ops::kNewVariable, {}, attrs);
+  }
   return c.SetOutput(c.Resource(
-      [&] { return std::make_shared<Variable>(c.node().name, type); }));
+      name, [&] { return std::make_shared<Variable>(c.node().name, type); }));
 }
 
 absl::Status LowerRead(NodeContext& c) {
@@ -67,6 +76,7 @@ absl::Status Scatter(NodeContext& c, ScatterMode mode, Output indices,
 
 Lowering ScatterNd(ScatterMode mode) {
   return [mode](NodeContext& c) {
+    RefuseIgnoredIndices(c);
     return Scatter(c, mode, c.input(1), c.input(2));
   };
 }
@@ -128,10 +138,14 @@ void AddVariableLowerings(LoweringTable& table) {
   table.Add("ReadVariableOp", LowerRead);
   table.Add("VarIsInitializedOp", Direct(ops::kVariableIsAssigned));
   table.Add("IsVariableInitialized", Direct(ops::kVariableIsAssigned));
-  table.Add("DisableCopyOnRead", [](NodeContext&) { return absl::OkStatus(); });
+  table.Add("DisableCopyOnRead", [](NodeContext& c) {
+    c.IgnoreInputs(0);  // no read copies anyway
+    return absl::OkStatus();
+  });
   table.Add("VariableShape",
             [](NodeContext& c) { return OnValue(c, "Shape", {}); });
   table.Add("ResourceGather", [](NodeContext& c) {
+    c.Ignore({"validate_indices"});  // they are always checked
     const Output axis = c.builder().Int(c.Int("batch_dims"));
     return OnValue(c, "GatherV2", {c.input(1), axis});
   });
@@ -141,6 +155,7 @@ void AddVariableLowerings(LoweringTable& table) {
 
   for (const std::string suffix : {"", "VariableOp"}) {
     table.Add("Assign" + suffix, [](NodeContext& c) {
+      c.Ignore({"validate_shape"});  // the declared shape is always checked
       return Write(c, ops::kAssignVariable, c.inputs());
     });
     table.Add("AssignAdd" + suffix, Update(VariableUpdate::kAdd));

@@ -19,14 +19,12 @@ namespace sluice::tensorflow {
 
 namespace {
 
-template <typename T>
-T FirstOr(const std::vector<T>& values, T fallback) {
-  return values.empty() ? fallback : values.front();
-}
-
 // The length of a list argument, from an integer attr or a list of types.
-int64_t ListLength(const AttrDef* attr) {
+absl::StatusOr<int64_t> ListLength(const AttrDef* attr) {
   if (attr == nullptr) return 0;
+  if (!attr->placeholder.empty()) {
+    return Unsupported("a number of outputs that the caller sets");
+  }
   if (attr->ints.size() == 1) {
     return std::clamp<int64_t>(attr->ints[0], 0, kMaxOutputs);
   }
@@ -36,17 +34,36 @@ int64_t ListLength(const AttrDef* attr) {
 }  // namespace
 
 NodeContext::NodeContext(const NodeDef& node, absl::string_view function,
-                         Outputs inputs, Outputs controls,
-                         Translator& translator)
-    : node_(node),
+                         const Bindings* bindings, Outputs inputs,
+                         Outputs controls, Translator& translator)
+    : NodeAttrs(node, bindings),
+      op_(&node.op),
       function_(function),
       inputs_(std::move(inputs)),
+      inputs_read_(inputs_.size()),
       controls_(std::move(controls)),
       translator_(translator),
       builder_(translator.builder()) {}
 
-Output NodeContext::input(int64_t i) const {
+Output NodeContext::Peek(int64_t i) const {
   return i >= 0 && i < num_inputs() ? inputs_[i] : Output();
+}
+
+void NodeContext::IgnoreInputs(int64_t begin, int64_t count) const {
+  for (int64_t i = std::max<int64_t>(begin, 0);
+       i < num_inputs() && i - begin < count; ++i) {
+    inputs_read_[i] = true;
+  }
+}
+
+const Outputs& NodeContext::inputs() const {
+  IgnoreInputs(0, num_inputs());
+  return inputs_;
+}
+
+Output NodeContext::input(int64_t i) const {
+  IgnoreInputs(i);
+  return Peek(i);
 }
 
 absl::StatusOr<Outputs> NodeContext::InputRange(int64_t begin,
@@ -54,61 +71,20 @@ absl::StatusOr<Outputs> NodeContext::InputRange(int64_t begin,
   if (begin < 0 || count < 0 || count > num_inputs() - begin) {
     return Invalid("its ", num_inputs(), " inputs do not fit its attributes");
   }
+  IgnoreInputs(begin, count);
   return Outputs(inputs_.begin() + begin, inputs_.begin() + begin + count);
 }
 
-const AttrDef& NodeContext::Attr(absl::string_view name) const {
-  static const auto* const kAbsent = new AttrDef;
-  const AttrDef* attr = node_.FindAttr(name);
-  return attr ? *attr : *kAbsent;
-}
-
-int64_t NodeContext::Int(absl::string_view name, int64_t fallback) const {
-  return FirstOr(Attr(name).ints, fallback);
-}
-
-float NodeContext::Float(absl::string_view name, float fallback) const {
-  return FirstOr(Attr(name).floats, fallback);
-}
-
-std::string NodeContext::String(absl::string_view name,
-                                absl::string_view fallback) const {
-  return FirstOr(Attr(name).strings, std::string{fallback});
-}
-
-DType NodeContext::Type(absl::string_view name, DType fallback) const {
-  return FirstOr(Attr(name).types, fallback);
-}
-
-TensorInfo NodeContext::ShapeAttr(absl::string_view name) const {
-  return FirstOr(Attr(name).shapes, TensorInfo());
-}
-
-absl::StatusOr<Tensor> NodeContext::TensorAttr(absl::string_view name) const {
-  const auto& tensors = Attr(name).tensors;
-  if (tensors.empty()) return Invalid("attribute '", name, "' is missing");
-  return tensors.front()->Get();
-}
-
-absl::Span<const int64_t> NodeContext::Ints(absl::string_view name) const {
-  return Attr(name).ints;
-}
-
-absl::Span<const float> NodeContext::Floats(absl::string_view name) const {
-  return Attr(name).floats;
-}
-
-absl::Span<const std::string> NodeContext::Strings(
-    absl::string_view name) const {
-  return Attr(name).strings;
-}
-
-absl::Span<const DType> NodeContext::Types(absl::string_view name) const {
-  return Attr(name).types;
-}
-
-absl::Span<const TensorInfo> NodeContext::Shapes(absl::string_view name) const {
-  return Attr(name).shapes;
+absl::Status NodeContext::Verdict(const absl::Status& status) const {
+  // Whatever else went wrong may have come of a fallback.
+  RETURN_IF_ERROR(attr_status());
+  RETURN_IF_ERROR(builder_.status());
+  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(CheckAttrsRead());
+  for (int i = 0; i < num_inputs(); ++i) {
+    if (!inputs_read_[i]) return Unsupported("input ", i);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status NodeContext::SetOutputs(Outputs outputs) {
@@ -121,9 +97,9 @@ absl::Status NodeContext::Emit(const Op& op, absl::Span<const Output> inputs,
   return SetOutputs(builder_.AllOutputs(Add(op, inputs, std::move(attrs))));
 }
 
-Output NodeContext::Resource(absl::FunctionRef<ObjectPtr()> create) const {
-  const Tensor handle = translator_.resources().FindOrCreate(
-      ResourceName(node_, function_), create);
+Output NodeContext::Resource(const std::string& name,
+                             absl::FunctionRef<ObjectPtr()> create) const {
+  const Tensor handle = translator_.resources().FindOrCreate(name, create);
   return Add(ops::kConst, {}, {{"value", handle}});
 }
 
@@ -140,13 +116,16 @@ absl::StatusOr<std::string> NodeContext::AssetPath(Output filename) const {
 }
 
 absl::StatusOr<Outputs> NodeContext::LowerAs(absl::string_view op,
-                                             Outputs inputs) const {
+                                             Outputs inputs) {
   const LoweringTable::Row* row = FindLowering(op);
   if (row == nullptr) return Unsupported("as ", op);
-  const NodeDef other{node_.name, std::string{op}, {}, node_.attrs};
-  NodeContext context(other, function_, std::move(inputs), controls_,
-                      translator_);
-  RETURN_IF_ERROR(row->lower(context));
+  NodeContext context = *this;
+  context.op_ = &row->op;
+  context.inputs_read_.assign(inputs.size(), false);
+  context.inputs_ = std::move(inputs);
+  const absl::Status status = row->lower(context);
+  NodeAttrs::operator=(context);
+  RETURN_IF_ERROR(status);
   RETURN_IF_ERROR(builder_.status());
   return context.outputs();
 }
@@ -154,6 +133,13 @@ absl::StatusOr<Outputs> NodeContext::LowerAs(absl::string_view op,
 Lowering Direct(const Op& op, Attrs attrs) {
   return [&op, attrs = std::move(attrs)](NodeContext& c) {
     return c.Emit(op, c.inputs(), attrs);
+  };
+}
+
+Lowering Ignoring(const char* attr, Lowering lower) {
+  return [attr, lower = std::move(lower)](NodeContext& c) {
+    c.Ignore({attr});
+    return lower(c);
   };
 }
 
@@ -207,9 +193,12 @@ absl::StatusOr<int64_t> FirstOutputOf(const LoweringTable::Row& row,
   for (const absl::string_view argument : absl::StrSplit(row.outputs, ' ')) {
     const size_t star = argument.find('*');
     if (argument.substr(0, star) == name) return position;
-    position += star == absl::string_view::npos
-                    ? 1
-                    : ListLength(node.FindAttr(argument.substr(star + 1)));
+    int64_t length = 1;
+    if (star != absl::string_view::npos) {
+      ASSIGN_OR_RETURN(length,
+                       ListLength(node.FindAttr(argument.substr(star + 1))));
+    }
+    position += length;
   }
   return Invalid(row.op, " has no output named '", name, "'");
 }

@@ -13,6 +13,9 @@
 // A lowering need not think of frames, deadness or control edges. The importer
 // makes each output wait for every input and every stateful node added, even if
 // the output is a Literal or one of the inputs.
+//
+// It must read every attribute and input of its node, or say that it ignores
+// them. Otherwise the node is unsupported: "Op (attribute 'x')".
 
 #ifndef GRAPH_IMPORT_TENSORFLOW_LOWERING_H_
 #define GRAPH_IMPORT_TENSORFLOW_LOWERING_H_
@@ -29,6 +32,7 @@
 #include "absl/types/span.h"
 #include "graph/builder.h"
 #include "graph/import/tensorflow/graph_def.h"
+#include "graph/import/tensorflow/node_attrs.h"
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 
@@ -36,46 +40,33 @@ namespace sluice::tensorflow {
 
 class Translator;
 
-// The node being lowered. Files leave out attributes that equal their default,
-// so a getter gives its fallback, or an empty list, for one that is absent.
-class NodeContext {
+// The node being lowered.
+class NodeContext : public NodeAttrs {
  public:
   // `function` is the name of the function that holds the node, if any.
-  NodeContext(const NodeDef& node, absl::string_view function, Outputs inputs,
-              Outputs controls, Translator& translator);
+  NodeContext(const NodeDef& node, absl::string_view function,
+              const Bindings* bindings, Outputs inputs, Outputs controls,
+              Translator& translator);
 
-  const NodeDef& node() const { return node_; }
-  const std::string& op() const { return node_.op; }
+  const std::string& op() const { return *op_; }
+  absl::string_view function() const { return function_; }
 
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
-  const Outputs& inputs() const { return inputs_; }
+  const Outputs& inputs() const;
   // Out of range, an invalid Output, which the builder refuses when it is used.
   Output input(int64_t i) const;
   // Inputs [begin, begin + count), or an error if there are no such inputs.
   absl::StatusOr<Outputs> InputRange(int64_t begin, int64_t count) const;
   // What is known of input i: a copy, since adding nodes moves the original.
-  TensorInfo info(int64_t i) const { return builder_.info(input(i)); }
-  DType dtype(int64_t i) const { return builder_.dtype(input(i)); }
+  // Only asking for the value counts as reading it.
+  TensorInfo info(int64_t i) const { return builder_.info(Peek(i)); }
+  DType dtype(int64_t i) const { return builder_.dtype(Peek(i)); }
   const Tensor* value(int64_t i) const { return builder_.value(input(i)); }
+  // For inputs that cannot change the result. Say why beside the call.
+  void IgnoreInputs(int64_t begin, int64_t count = 1) const;
 
-  bool Has(absl::string_view name) const { return node_.FindAttr(name); }
-  int64_t Int(absl::string_view name, int64_t fallback = 0) const;
-  bool Bool(absl::string_view name, bool fallback = false) const {
-    return Int(name, fallback) != 0;
-  }
-  float Float(absl::string_view name, float fallback = 0) const;
-  std::string String(absl::string_view name,
-                     absl::string_view fallback = "") const;
-  // kUnknown for a dtype that Sluice lacks; kObject for resources and variants.
-  DType Type(absl::string_view name, DType fallback = DType::kUnknown) const;
-  // A shape, with no dtype; unranked if absent.
-  TensorInfo ShapeAttr(absl::string_view name) const;
-  absl::StatusOr<Tensor> TensorAttr(absl::string_view name) const;
-  absl::Span<const int64_t> Ints(absl::string_view name) const;
-  absl::Span<const float> Floats(absl::string_view name) const;
-  absl::Span<const std::string> Strings(absl::string_view name) const;
-  absl::Span<const DType> Types(absl::string_view name) const;
-  absl::Span<const TensorInfo> Shapes(absl::string_view name) const;
+  // What to make of a lowering that returned `status`, given what it read.
+  absl::Status Verdict(const absl::Status& status) const;
 
   Builder& builder() const { return builder_; }
   Output Add(const Op& op, absl::Span<const Output> inputs,
@@ -91,17 +82,17 @@ class NodeContext {
                     Attrs attrs = {});
   const Outputs& outputs() const { return outputs_; }
 
-  // A constant that holds the model's one object for this node, such as a
-  // table. Nodes with the same attrs `container` and `shared_name` share it.
-  // `create` is called for the first of them only.
-  Output Resource(absl::FunctionRef<ObjectPtr()> create) const;
+  // A constant that holds the model's one object of this name, such as a table.
+  // `create` is called for the first node that names it.
+  Output Resource(const std::string& name,
+                  absl::FunctionRef<ObjectPtr()> create) const;
 
   // The full path of the file that a constant string names, or an error if it
   // is not constant or lies outside the model's folder.
   absl::StatusOr<std::string> AssetPath(Output filename) const;
 
   // The outputs of this node if it had another op and other inputs.
-  absl::StatusOr<Outputs> LowerAs(absl::string_view op, Outputs inputs) const;
+  absl::StatusOr<Outputs> LowerAs(absl::string_view op, Outputs inputs);
 
   // For structural ops alone; see LoweringTable::AddStructural.
   Translator& translator() const { return translator_; }
@@ -112,11 +103,12 @@ class NodeContext {
   const Outputs& completion() const { return completion_; }
 
  private:
-  const AttrDef& Attr(absl::string_view name) const;
+  Output Peek(int64_t i) const;
 
-  const NodeDef& node_;
+  const std::string* op_;
   absl::string_view function_;
   Outputs inputs_;
+  mutable std::vector<bool> inputs_read_;
   Outputs controls_;
   Outputs outputs_;
   Outputs completion_;
@@ -130,6 +122,8 @@ using Lowering = std::function<absl::Status(NodeContext&)>;
 
 // The lowering to one node of `op` with the same inputs and outputs.
 Lowering Direct(const Op& op, Attrs attrs = {});
+// `lower`, for an op with an attribute that cannot change the result.
+Lowering Ignoring(const char* attr, Lowering lower);
 
 class LoweringTable {
  public:

@@ -65,6 +65,15 @@ absl::Status Parse(absl::string_view contents, Encoding encoding,
   return Invalid("not a ", what, " in text form: ", errors.status.message());
 }
 
+using AttrMap = protobuf::RepeatedPtrField<proto::Node::Attr>;
+
+std::vector<AttrDef> ConvertAttrs(AttrMap& attrs);
+
+void AddFunction(proto::FunctionName& function, AttrDef& attr) {
+  attr.strings.push_back(function.name());
+  attr.function_attrs.push_back(ConvertAttrs(*function.mutable_attr()));
+}
+
 void ConvertList(proto::AttrValue::List& list, AttrDef& attr) {
   for (std::string& s : *list.mutable_s()) attr.strings.push_back(std::move(s));
   attr.ints.assign(list.i().begin(), list.i().end());
@@ -77,13 +86,11 @@ void ConvertList(proto::AttrValue::List& list, AttrDef& attr) {
   for (auto& tensor : *list.mutable_tensor()) {
     attr.tensors.push_back(ConvertTensor(tensor));
   }
-  for (const auto& function : list.func()) {
-    attr.strings.push_back(function.name());
-  }
+  for (auto& function : *list.mutable_func()) AddFunction(function, attr);
 }
 
 AttrDef ConvertAttr(const std::string& name, proto::AttrValue& value) {
-  AttrDef attr{.name = name};
+  AttrDef attr{.name = name, .placeholder = value.placeholder()};
   if (value.has_list()) ConvertList(*value.mutable_list(), attr);
   if (value.has_s()) attr.strings.push_back(std::move(*value.mutable_s()));
   if (value.has_i()) attr.ints.push_back(value.i());
@@ -91,11 +98,21 @@ AttrDef ConvertAttr(const std::string& name, proto::AttrValue& value) {
   if (value.has_f()) attr.floats.push_back(value.f());
   if (value.has_type()) attr.types.push_back(ConvertType(value.type()));
   if (value.has_shape()) attr.shapes.push_back(ConvertShape(value.shape()));
-  if (value.has_func()) attr.strings.push_back(value.func().name());
+  if (value.has_func()) AddFunction(*value.mutable_func(), attr);
   if (value.has_tensor()) {
     attr.tensors.push_back(ConvertTensor(*value.mutable_tensor()));
   }
   return attr;
+}
+
+std::vector<AttrDef> ConvertAttrs(AttrMap& attrs) {
+  std::vector<AttrDef> result;
+  for (auto& attr : attrs) {
+    // Those with an underscore are hints for TensorFlow's own runtime.
+    if (absl::StartsWith(attr.key(), "_")) continue;
+    result.push_back(ConvertAttr(attr.key(), *attr.mutable_value()));
+  }
+  return result;
 }
 
 std::vector<NodeDef> ConvertNodes(
@@ -109,11 +126,7 @@ std::vector<NodeDef> ConvertNodes(
     for (std::string& input : *node.mutable_input()) {
       def.inputs.push_back(std::move(input));
     }
-    for (auto& attr : *node.mutable_attr()) {
-      // Those with an underscore are hints for TensorFlow's own runtime.
-      if (absl::StartsWith(attr.key(), "_")) continue;
-      def.attrs.push_back(ConvertAttr(attr.key(), *attr.mutable_value()));
-    }
+    def.attrs = ConvertAttrs(*node.mutable_attr());
   }
   return result;
 }
@@ -123,6 +136,11 @@ FunctionDef ConvertFunction(proto::Function& function) {
                   .nodes = ConvertNodes(*function.mutable_node_def())};
   for (const auto& argument : function.signature().input_arg()) {
     def.arguments.push_back(argument.name());
+  }
+  for (auto& attr : *function.mutable_signature()->mutable_attr()) {
+    if (!attr.has_default_value()) continue;
+    def.defaults.push_back(
+        ConvertAttr(attr.name(), *attr.mutable_default_value()));
   }
   absl::flat_hash_map<absl::string_view, absl::string_view> tensors;
   for (const auto& result : function.ret()) {

@@ -254,6 +254,7 @@ void Program::AddFunctions(std::vector<FunctionDef> functions) {
       body.nodes.push_back({.name = std::move(argument), .op = "Placeholder"});
     }
     body.num_arguments = body.size();
+    body.defaults = std::move(function.defaults);
     std::ranges::move(function.nodes, std::back_inserter(body.nodes));
     Names names(*this, body, &results);
     body.status = names.Link();

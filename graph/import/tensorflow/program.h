@@ -57,6 +57,7 @@ struct Body {
   int32_t num_arguments = 0;
   std::vector<Edge> results;
   std::vector<int32_t> effects;
+  std::vector<AttrDef> defaults;
   // Its nodes once every call is inlined, counted up to just past the limit.
   int64_t expanded_size = 0;
   // What is wrong with a function, which matters only if it is called.

@@ -1,8 +1,22 @@
 #include "graph/import/tensorflow/resources.h"
 
 #include "absl/strings/str_cat.h"
+#include "graph/import/tensorflow/lowering.h"
 
 namespace sluice::tensorflow {
+namespace {
+
+// The name that TensorFlow reserves for resources that have none.
+constexpr char kAnonymous[] = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+std::string InContainer(const NodeContext& c, const char* kind,
+                        const std::string& name) {
+  const std::string container = c.String("container");
+  return absl::StrCat(kind, " ", container == "localhost" ? "" : container, " ",
+                      name);
+}
+
+}  // namespace
 
 Tensor Resources::FindOrCreate(const std::string& name,
                                absl::FunctionRef<ObjectPtr()> create) {
@@ -12,16 +26,25 @@ Tensor Resources::FindOrCreate(const std::string& name,
   return handle;
 }
 
-std::string ResourceName(const NodeDef& node, absl::string_view function) {
-  const auto text = [&](absl::string_view name) {
-    const AttrDef* attr = node.FindAttr(name);
-    return attr && !attr->strings.empty() ? attr->strings[0] : "";
-  };
-  const std::string shared_name = text("shared_name");
-  if (shared_name.empty()) {
-    return absl::StrCat(node.op, " node ", function, " ", node.name);
+std::string VariableName(const NodeContext& c) {
+  const std::string name = c.String("shared_name");
+  // For a resource variable, the empty name is one like any other.
+  if (c.op() == "VarHandleOp") return InContainer(c, "resource", name);
+  return InContainer(c, "reference", name.empty() ? c.node().name : name);
+}
+
+std::string TableName(const NodeContext& c) {
+  const bool by_node = c.Bool("use_node_name_sharing");
+  const std::string name = c.String("shared_name");
+  if (name.empty() ? !by_node : name == kAnonymous) {
+    return InContainer(c, "private",
+                       absl::StrCat(c.function(), " ", c.node().name));
   }
-  return absl::StrCat(node.op, " shared ", text("container"), " ", shared_name);
+  return InContainer(c, "table", name.empty() ? c.node().name : name);
+}
+
+bool IsAnonymousVariable(const NodeContext& c) {
+  return c.op() == "VarHandleOp" && c.String("shared_name") == kAnonymous;
 }
 
 }  // namespace sluice::tensorflow

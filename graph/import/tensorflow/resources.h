@@ -7,8 +7,6 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "absl/strings/string_view.h"
-#include "graph/import/tensorflow/graph_def.h"
 #include "graph/tensor_util.h"
 
 namespace sluice::tensorflow {
@@ -31,8 +29,14 @@ class Resources {
   std::map<std::string, Tensor> objects_;
 };
 
-// The name of the variable or table that a node in `function` stands for.
-std::string ResourceName(const NodeDef& node, absl::string_view function);
+class NodeContext;
+
+// The names of the variable and the table that a node stands for. Nodes with
+// one name share one object.
+std::string VariableName(const NodeContext& c);
+std::string TableName(const NodeContext& c);
+// Whether the node makes a variable of its own each time that it runs.
+bool IsAnonymousVariable(const NodeContext& c);
 
 }  // namespace sluice::tensorflow
 

@@ -23,6 +23,7 @@ const Op kSavedTensor{
     .name = "SavedTensor", .min_inputs = 0, .rule = SavedTensorRule};
 
 absl::Status LowerRestore(NodeContext& c) {
+  c.IgnoreInputs(0);  // the path: Restore reads the model's own checkpoint
   if (!c.value(1) || !c.value(2)) return Unsupported("computed names");
   // Copies, since adding nodes moves what is known of the inputs.
   const Tensor names = *c.value(1);

@@ -143,8 +143,8 @@ class Translator::Instance {
     if (inputs.size() < body_.links[id].inputs.size()) {
       return AddLoopMerge(id, inputs);
     }
-    NodeContext context(node, body_.name, std::move(inputs),
-                        std::move(controls), translator_);
+    NodeContext context(node, body_.name, selection_.bindings,
+                        std::move(inputs), std::move(controls), translator_);
     RETURN_IF_ERROR(Lower(id, context, first));
     return builder_.status();
   }
@@ -228,19 +228,19 @@ class Translator::Instance {
       structural = row->structural;
       status = !structural && FollowsUnsupportedOp(context)
                    ? StandIn(id, context, "an input is unsupported")
-                   : row->lower(context);
+                   : context.Verdict(row->lower(context));
     } else if (translator_.program_.FindFunction(context.op())) {
-      status = LowerCall(context, context.op());
+      status = LowerCall(context, context.OpAsFunction());
     } else {
       status = Unsupported("");
     }
-    RETURN_IF_ERROR(builder_.status());
     if (absl::IsUnimplemented(status)) {
       const std::string name =
           status.message().empty()
               ? context.op()
               : absl::StrCat(context.op(), " (", status.message(), ")");
       builder_.SetControls(context.controls());
+      context.SetCompletion({});
       status = StandIn(id, context, absl::StrCat(name, " is unsupported"));
       RETURN_IF_ERROR(builder_.status());
       translator_.unsupported_.emplace_back(context.outputs()[0].node, name);
@@ -265,10 +265,11 @@ class Translator::Instance {
 
   // Lowering such a node could only fail for want of a dtype.
   bool FollowsUnsupportedOp(const NodeContext& context) const {
-    return !translator_.unsupported_.empty() &&
-           std::ranges::any_of(context.inputs(), [&](Output input) {
-             return builder_.dtype(input) == DType::kUnknown;
-           });
+    if (translator_.unsupported_.empty()) return false;
+    for (int i = 0; i < context.num_inputs(); ++i) {
+      if (context.dtype(i) == DType::kUnknown) return true;
+    }
+    return false;
   }
 
   absl::Status StandIn(int32_t id, NodeContext& context,
@@ -370,9 +371,10 @@ absl::StatusOr<Translation> Translator::Translate(const Body& body,
   return Instance(*this, body, selection).Run();
 }
 
-absl::StatusOr<Translation> Translator::Call(absl::string_view function,
+absl::StatusOr<Translation> Translator::Call(const Callee& callee,
                                              const Outputs& arguments,
                                              Outputs after) {
+  const absl::string_view function = callee.name;
   const Body* body = program_.FindFunction(function);
   if (body == nullptr) return Invalid("there is no function '", function, "'");
   RETURN_IF_ERROR(
@@ -388,9 +390,11 @@ absl::StatusOr<Translation> Translator::Call(absl::string_view function,
   ++depth_;
   const absl::Cleanup leave = [&] { --depth_; };
 
+  const Bindings bindings{callee, body->defaults};
   Selection selection{.results = body->results,
                       .effects = body->effects,
-                      .after = std::move(after)};
+                      .after = std::move(after),
+                      .bindings = &bindings};
   for (int32_t i = 0; i < body->num_arguments; ++i) {
     selection.given[{i, 0}] = arguments[i];
   }

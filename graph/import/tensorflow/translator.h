@@ -13,6 +13,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "graph/builder.h"
+#include "graph/import/tensorflow/node_attrs.h"
 #include "graph/import/tensorflow/program.h"
 #include "graph/import/tensorflow/resources.h"
 #include "graph/model_source.h"
@@ -30,6 +31,8 @@ struct Selection {
   // Inputs of a signature that are not given, with their keys. Like
   // placeholders, they must not be needed.
   std::map<int32_t, std::string> required;
+  // For a function, the attributes of the call.
+  const Bindings* bindings = nullptr;
 };
 
 struct Translation {
@@ -55,7 +58,7 @@ class Translator {
 
   // Inlines a function. Its results wait for its effects, and all of it for
   // `after`.
-  absl::StatusOr<Translation> Call(absl::string_view function,
+  absl::StatusOr<Translation> Call(const Callee& callee,
                                    const Outputs& arguments,
                                    Outputs after = {});
 
