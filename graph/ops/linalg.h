@@ -83,11 +83,13 @@ extern const Op kConvTranspose;
 // signed_slack, for ONNX Runtime's arithmetic where the windows do not fill the
 // image: a first window that overhangs by less than a stride is kept, and the
 // kSame paddings may be negative. A window with no value gives the lowest
-// finite one. Takes floats and integers.
+// finite one. Takes floats and integers. Attr skip_nans: as in TensorFlow,
+// start from that lowest value and pass over NaNs.
 extern const Op kMaxPool;
 
 // (image) -> (MaxPool, the int64 position of the first such value).
-// Attrs: MaxPool's; index_order.
+// Attrs: MaxPool's; index_order. With skip_nans it starts from the first value,
+// and so keeps a NaN there.
 extern const Op kMaxPoolWithIndices;
 
 // (image) -> the mean of each window. Attrs: MaxPool's; count_include_pad, to

@@ -95,6 +95,7 @@ struct Pool {
   ops::WindowGeometry geometry;
   bool count_padding = false;
   bool count_overhang = false;
+  bool skip_nans = false;
   ops::IndexOrder order = {};
   bool has_indices = false;
   PoolPixel reduce = nullptr;
@@ -122,9 +123,10 @@ void Max(const Pool& pool, const KernelContext& context, const Pixel& pixel) {
     T best = std::numeric_limits<T>::lowest();
     int64_t where = -1;
     ForEachElement(pixel, c, [&](int64_t element) {
-      const bool best_is_nan = std::isnan(best);
-      if (where < 0 || !(input[element] <= best || best_is_nan)) {
-        best = input[element];
+      const T x = input[element];
+      if (pool.skip_nans ? x > best || (where < 0 && pool.has_indices)
+                         : where < 0 || !(x <= best || std::isnan(best))) {
+        best = x;
         where = element;
       }
     });
@@ -139,8 +141,9 @@ void Max(const Pool& pool, const KernelContext& context, const Pixel& pixel) {
 void MaxOfFloats(const Pool& pool, const KernelContext& context,
                  const Pixel& pixel) {
   if (pixel.grid.counts[0] == 0) return Max<float>(pool, context, pixel);
-  simd::MaxOfPixels(context.input(0).data<float>() + pixel.first, pixel.grid,
-                    context.output().mutable_data<float>() + pixel.output);
+  const auto max = pool.skip_nans ? simd::MaxNumberOfPixels : simd::MaxOfPixels;
+  max(context.input(0).data<float>() + pixel.first, pixel.grid,
+      context.output().mutable_data<float>() + pixel.output);
 }
 
 void MeanOfFloats(const Pool&, const KernelContext& context,
@@ -177,6 +180,7 @@ absl::StatusOr<Kernel> PreparePool(const PrepareContext& context) {
   const DType dtype = context.input(0).dtype;
   Pool pool = {.count_padding = attrs.Bool("count_include_pad"),
                .count_overhang = attrs.Bool("count_overhang"),
+               .skip_nans = attrs.Bool("skip_nans"),
                .order = attrs.Enum<ops::IndexOrder>("index_order"),
                .has_indices = context.num_outputs() > 1,
                .reduce = FindReduction(context.op(), dtype)};

@@ -1,6 +1,7 @@
 #include "kernels/simd/pool.h"
 
 #include <cstdint>
+#include <limits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/pool.cc"
@@ -12,7 +13,9 @@ HWY_BEFORE_NAMESPACE();
 namespace sluice::simd::HWY_NAMESPACE {
 namespace {
 
-template <bool kMax>
+enum class Step { kMax, kMaxNumber, kSum };
+
+template <Step kStep>
 HWY_INLINE Vector Fold(const float* first, const PixelGrid& grid,
                        FirstLanes lanes, Vector result) {
   for (int64_t z = 0; z < grid.counts[0]; ++z) {
@@ -20,8 +23,10 @@ HWY_INLINE Vector Fold(const float* first, const PixelGrid& grid,
       const float* row = first + z * grid.strides[0] + y * grid.strides[1];
       for (int64_t x = 0; x < grid.counts[2]; ++x) {
         const Vector value = lanes.Load(row + x * grid.strides[2]);
-        if constexpr (kMax) {
+        if constexpr (kStep == Step::kMax) {
           result = math::Maximum(result, value);
+        } else if constexpr (kStep == Step::kMaxNumber) {
+          result = hn::IfThenElse(hn::Gt(value, result), value, result);
         } else {
           result = hn::Add(result, value);
         }
@@ -35,7 +40,15 @@ void MaxOfGrid(const float* first, const PixelGrid& grid, float* out) {
   const Vector least = math::Splat(-math::kInfinity);
   for (int64_t c = 0; c < grid.channels; c += kLanes) {
     const FirstLanes lanes(grid.channels - c);
-    lanes.Store(Fold<true>(first + c, grid, lanes, least), out + c);
+    lanes.Store(Fold<Step::kMax>(first + c, grid, lanes, least), out + c);
+  }
+}
+
+void MaxNumberOfGrid(const float* first, const PixelGrid& grid, float* out) {
+  const Vector least = math::Splat(std::numeric_limits<float>::lowest());
+  for (int64_t c = 0; c < grid.channels; c += kLanes) {
+    const FirstLanes lanes(grid.channels - c);
+    lanes.Store(Fold<Step::kMaxNumber>(first + c, grid, lanes, least), out + c);
   }
 }
 
@@ -43,7 +56,8 @@ void MeanOfGrid(const float* first, const PixelGrid& grid, float divisor,
                 float* out) {
   for (int64_t c = 0; c < grid.channels; c += kLanes) {
     const FirstLanes lanes(grid.channels - c);
-    const Vector sum = Fold<false>(first + c, grid, lanes, hn::Zero(Floats()));
+    const Vector sum =
+        Fold<Step::kSum>(first + c, grid, lanes, hn::Zero(Floats()));
     lanes.Store(hn::Div(sum, hn::Set(Floats(), divisor)), out + c);
   }
 }
@@ -56,10 +70,15 @@ HWY_AFTER_NAMESPACE();
 namespace sluice::simd {
 
 HWY_EXPORT(MaxOfGrid);
+HWY_EXPORT(MaxNumberOfGrid);
 HWY_EXPORT(MeanOfGrid);
 
 void MaxOfPixels(const float* first, const PixelGrid& grid, float* out) {
   HWY_DYNAMIC_DISPATCH(MaxOfGrid)(first, grid, out);
+}
+
+void MaxNumberOfPixels(const float* first, const PixelGrid& grid, float* out) {
+  HWY_DYNAMIC_DISPATCH(MaxNumberOfGrid)(first, grid, out);
 }
 
 void MeanOfPixels(const float* first, const PixelGrid& grid, float divisor,

@@ -18,6 +18,9 @@ struct PixelGrid {
 // The greatest value of each channel, or NaN if it holds one.
 void MaxOfPixels(const float* first, const PixelGrid& grid, float* out);
 
+// The greatest number of each channel, and at least the lowest finite float.
+void MaxNumberOfPixels(const float* first, const PixelGrid& grid, float* out);
+
 // The sum of each channel over `divisor`.
 void MeanOfPixels(const float* first, const PixelGrid& grid, float divisor,
                   float* out);

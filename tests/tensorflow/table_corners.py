@@ -38,6 +38,9 @@ def arithmetic(t: Table) -> None:
     t.op("InTopKV2", floats(2, 0), [0, 1], 1)
     for op in ("UnsortedSegmentMax", "UnsortedSegmentMin"):
         t.op(op, np.float16([1]), [1], 2)
+    image = np.float32([NAN, 1, NAN, NAN, -INF, -INF]).reshape(1, 1, 6, 1)
+    for op in ("MaxPool", "MaxPoolWithArgmax"):
+        t.op(op, image, ksize=[1, 1, 2, 1], strides=[1] * 4, padding="VALID")
     t.op("MatrixDiagV2", floats(2, 1), [1, 2], 1, -1, 9.0)
     t.op("Cross", floats(4), floats(4), fails=True)
     t.op("InvertPermutation", [0, 0, 1], fails=True)

@@ -170,6 +170,7 @@ absl::Status Pool(NodeContext& c, const Op& op, int spatial_rank,
   ASSIGN_OR_RETURN(Attrs attrs, layout.Window(strides));
   ASSIGN_OR_RETURN(const Shape window, layout.Spatial(sizes, "ksize"));
   attrs.Set({"window", window});
+  if (&op != &ops::kAveragePool) attrs.Set({"skip_nans", true});
   if (&op != &ops::kMaxPoolWithIndices) {
     return c.SetOutput(layout.Out(c.Add(op, {layout.In(c.input(0))}, attrs)));
   }
