@@ -17,20 +17,60 @@ constexpr size_t kIdleBudgetBytes = 64 << 20;
 
 }  // namespace
 
+struct PlanCache::Runner {
+  Runner(std::shared_ptr<const Plan> plan, Workers& workers)
+      : executor(std::move(plan), workers) {}
+
+  Executor executor;
+  std::shared_ptr<Entry> entry;  // null while it is among that one's idle
+};
+
 struct PlanCache::Entry {
+  bool IsFor(absl::Span<const Tensor> given) const {
+    return std::ranges::equal(feeds, given, Admits);
+  }
+
   std::vector<TensorInfo> feeds;
   std::shared_ptr<const Plan> plan;
-  std::vector<std::unique_ptr<Executor>> idle;
+  std::vector<std::unique_ptr<Runner>> idle;
+  std::atomic<bool> cleared = false;
 };
 
 PlanCache::PlanCache(Planner planner, Workers& workers)
     : planner_(std::move(planner)), workers_(workers) {}
 
-PlanCache::~PlanCache() = default;
+PlanCache::~PlanCache() { SwapLast(nullptr); }
 
 absl::Status PlanCache::Run(absl::Span<const Tensor> feeds,
                             absl::Span<Tensor> results,
                             const RunControl& control) {
+  std::unique_ptr<Runner> runner = SwapLast(nullptr);
+  if (runner == nullptr || !runner->entry->IsFor(feeds)) {
+    Shelve(std::move(runner));
+    ASSIGN_OR_RETURN(runner, Borrow(feeds));
+  }
+  absl::Status status = runner->executor.Run(feeds, results, control);
+  // A run that found no memory may have left a great deal of it in its pool.
+  if (!absl::IsResourceExhausted(status) && !runner->entry->cleared) {
+    Shelve(SwapLast(std::move(runner)));
+  }
+  return status;
+}
+
+std::unique_ptr<PlanCache::Runner> PlanCache::SwapLast(
+    std::unique_ptr<Runner> runner) {
+  return std::unique_ptr<Runner>(last_.exchange(runner.release()));
+}
+
+void PlanCache::Shelve(std::unique_ptr<Runner> runner) {
+  if (runner == nullptr) return;
+  const std::shared_ptr<Entry> entry = std::move(runner->entry);
+  const std::lock_guard lock(mutex_);
+  entry->idle.push_back(std::move(runner));
+}
+
+absl::StatusOr<std::unique_ptr<PlanCache::Runner>> PlanCache::Borrow(
+    absl::Span<const Tensor> feeds) {
   std::unique_lock lock(mutex_);
   std::shared_ptr<Entry> entry = Find(feeds);
   if (entry == nullptr && any_shapes_ != nullptr && !DeservesPlan(feeds))
@@ -42,28 +82,19 @@ absl::Status PlanCache::Run(absl::Span<const Tensor> feeds,
   }
   if (entry->idle.empty()) {
     DropIdleBeyondBudget();
-    entry->idle.push_back(std::make_unique<Executor>(entry->plan, workers_));
+    entry->idle.push_back(std::make_unique<Runner>(entry->plan, workers_));
   }
-  std::unique_ptr<Executor> executor = std::move(entry->idle.back());
+  std::unique_ptr<Runner> runner = std::move(entry->idle.back());
   entry->idle.pop_back();
-  lock.unlock();
-
-  absl::Status status = executor->Run(feeds, results, control);
-  // A run that found no memory may have left a great deal of it in its pool.
-  if (!absl::IsResourceExhausted(status)) {
-    lock.lock();
-    entry->idle.push_back(std::move(executor));
-    lock.unlock();
-  }
-  return status;
+  runner->entry = std::move(entry);
+  return runner;
 }
 
 std::shared_ptr<PlanCache::Entry> PlanCache::Find(
     absl::Span<const Tensor> feeds) {
-  const auto found =
-      std::ranges::find_if(entries_, [&](const std::shared_ptr<Entry>& entry) {
-        return std::ranges::equal(entry->feeds, feeds, Admits);
-      });
+  const auto found = std::ranges::find_if(
+      entries_,
+      [&](const std::shared_ptr<Entry>& entry) { return entry->IsFor(feeds); });
   if (found == entries_.end()) return nullptr;
   std::rotate(entries_.begin(), found, found + 1);
   return entries_.front();
@@ -104,8 +135,9 @@ void PlanCache::DropIdleBeyondBudget() {
   size_t bytes = 0;
   for (size_t i = 1; i < entries_.size(); ++i) {
     Entry& entry = *entries_[i];
-    for (const std::unique_ptr<Executor>& executor : entry.idle) {
-      bytes += entry.plan->root().memory.arena_bytes + executor->peak_bytes();
+    for (const std::unique_ptr<Runner>& runner : entry.idle) {
+      bytes +=
+          entry.plan->root().memory.arena_bytes + runner->executor.peak_bytes();
     }
     if (bytes > kIdleBudgetBytes) entry.idle.clear();
   }
@@ -113,8 +145,10 @@ void PlanCache::DropIdleBeyondBudget() {
 
 void PlanCache::Clear() {
   const std::lock_guard lock(mutex_);
+  if (any_shapes_) entries_.push_back(std::move(any_shapes_));
+  for (const std::shared_ptr<Entry>& entry : entries_) entry->cleared = true;
   entries_.clear();
-  any_shapes_ = nullptr;
+  SwapLast(nullptr);
   sightings_ = {};
 }
 

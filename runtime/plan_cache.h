@@ -1,6 +1,7 @@
 #ifndef RUNTIME_PLAN_CACHE_H_
 #define RUNTIME_PLAN_CACHE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -38,7 +39,12 @@ class PlanCache {
 
  private:
   struct Entry;
+  struct Runner;
 
+  std::unique_ptr<Runner> SwapLast(std::unique_ptr<Runner> runner);
+  void Shelve(std::unique_ptr<Runner> runner);
+  absl::StatusOr<std::unique_ptr<Runner>> Borrow(
+      absl::Span<const Tensor> feeds);
   std::shared_ptr<Entry> Find(absl::Span<const Tensor> feeds);
   absl::StatusOr<std::shared_ptr<Entry>> FindOrPlan(
       absl::Span<const Tensor> feeds);
@@ -47,6 +53,8 @@ class PlanCache {
 
   const Planner planner_;
   Workers& workers_;
+  // Owns the one that ran last, so that a call like that one takes no lock.
+  std::atomic<Runner*> last_ = nullptr;
   // Held while planning, which leaves runs of known shapes free to go on.
   std::mutex planning_mutex_;
   ForkSafeMutex mutex_;
