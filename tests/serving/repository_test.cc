@@ -147,6 +147,7 @@ TEST_F(RepositoryTest, GraphCutOffBetweenNodesReplacesNothing) {
 
 // The parent's poller is in the middle of a scan, and never leaves it.
 TEST_F(RepositoryTest, AServiceFollowsItsFolderInTheChildOfAFork) {
+  if (!kChildMayStartThreads) GTEST_SKIP();
   Put(1, ModelText(1));
   std::latch scanning(1), forked(1);
   const Repository repository = Open(

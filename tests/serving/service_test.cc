@@ -285,6 +285,7 @@ TEST(ServiceTest, RequestsThatBreakADeclaredShapeRunAlone) {
 }
 
 TEST(ServiceTest, TheChildOfAForkAnswersItsOwnRequestsOnly) {
+  if (!kChildMayStartThreads) GTEST_SKIP();
   std::optional service = Serve("double", {.workers = 1, .max_batch_size = 8});
   Blocker blocker(*service);
   Answer parents = Send(*service, Doubling({1, 1}, {1}));

@@ -8,6 +8,13 @@
 
 namespace sluice {
 
+// ThreadSanitizer ends a child that starts threads if its parent had any.
+#ifdef __clang__
+inline constexpr bool kChildMayStartThreads = !__has_feature(thread_sanitizer);
+#else
+inline constexpr bool kChildMayStartThreads = true;
+#endif
+
 // Whether `claim` returns true in the child of a fork, rather than hang or die.
 inline bool HoldsInAChild(absl::FunctionRef<bool()> claim) {
   const pid_t child = fork();
