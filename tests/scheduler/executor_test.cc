@@ -388,7 +388,7 @@ class Canceller final : public Observer {
 TEST_P(GrainTest, AnInterruptedKernelFeedsNoVariable) {
   int interrupted = 0;
   for (int64_t size = 1 << 12; size <= 1 << 19; size *= 2) {
-    const Tensor before = Tensor::Zeros(DType::kFloat32, {size}).value();
+    const Tensor before = RandomFloats({size}, 2);
     const auto variable = std::make_shared<Variable>(
         "v", TensorInfo::Of(DType::kFloat32, {size}));
     ASSERT_OK(variable->Assign(before));
