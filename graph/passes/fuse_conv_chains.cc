@@ -39,7 +39,7 @@ std::optional<ops::WindowGeometry> LinkGeometry(const Rewriter& r,
 // Whether `image` comes from a Conv and need exist only a few rows at a time.
 bool CanStream(const Rewriter& r, Output image) {
   const Node* conv = r.MatchPrivate(image, ops::kConv);
-  return conv != nullptr && r.info(image).size() > 0 &&
+  return conv != nullptr &&
          !ops::EpilogueAttrs::From(ops::kConv, conv->attrs).residual &&
          r.info(image).size() / r.info(image).dim(0) >= kLeastElements;
 }
