@@ -183,6 +183,11 @@ class Draft(random.Random):
             return self.choice(earlier)
         return self.given(self.array(shape, dtype, self.with_specials and self.chance()))
 
+    def last(self, value: Value) -> Value:
+        """The latest result, made unfit for any further step."""
+        self.values[-1] = dataclasses.replace(value, shape=None)
+        return self.values[-1]
+
     # Nodes.
 
     def attempt(self, steps: Sequence[Callable[..., Value]], x: Value, tries: int = 10) -> Value:

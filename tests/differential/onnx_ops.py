@@ -1,4 +1,7 @@
-"""Steps that apply one ONNX op to a value, drawing every attribute in the op's schema."""
+"""Steps that apply one ONNX op to a value, drawing every attribute in the op's schema.
+
+What ONNX Runtime gets wrong is kept out with need(); docs/onnx.md lists those differences.
+"""
 
 import numpy as np
 from onnx_draft import FRESH, INEXACT, MOVE, PRODUCT, SUM, element_type, need
@@ -104,6 +107,7 @@ def prelu(d, x):
 @step(2)
 def clip(d, x):
     low, high = (d.maybe(d.choice(bounds)) for bounds in ([-1, 0, 0, 2], [0, 1, 6]))
+    need(x.finite or x.dtype != np.float16 or None not in (low, high))
     convert = (lambda b: np.array(b).astype(x.dtype)) if d.opset >= 11 else float
     low, high = (None if bound is None else convert(bound) for bound in (low, high))
     return d.op("Clip", x, min=low, max=high, cost=SUM)
@@ -142,7 +146,7 @@ def cast(d, x):
     cost = MOVE if to != np.float16 or (x.is_float and x.headroom == FRESH) else INEXACT
     # Integers can be too large for the tolerance to mean much, or for float16.
     need(x.is_float or to.kind != "f" or x.dtype.itemsize == 1 or x.name in d.feeds)
-    eight_bit = {"saturate": d.flag(), "round_mode": d.maybe("up")}
+    eight_bit = {"saturate": d.maybe(1), "round_mode": d.maybe("up")}
     if d.chance(0.2):
         return d.op("CastLike", x, d.fresh((1,), to), cost=cost, **eight_bit)
     return d.op("Cast", x, to=element_type(to), cost=cost, **eight_bit)
@@ -180,8 +184,10 @@ def quantize(d, x):
 def reduce(d, x):
     op = d.choice("Sum Mean Max Min Prod L1 L2 SumSquare LogSum LogSumExp".split())
     need(op not in ("Prod", "LogSum") or (x.headroom == FRESH and x.size < 30))
+    need(op not in ("Max", "Min", "LogSumExp") or x.finite)
+    need(op != "LogSumExp" or x.is_float)
     axes = d.choice([None, d.axes(x.rank), d.axes(x.rank)]) if x.rank else None
-    return d.op(
+    y = d.op(
         f"Reduce{op}",
         x,
         axes=axes,
@@ -190,14 +196,17 @@ def reduce(d, x):
         cost=SUM if op in ("Sum", "Max", "Min", "L1") else INEXACT,
         finite=op != "LogSum" and x.size > 0,
     )
+    # The extreme of no integers is a limit of the type, and the next step would overflow.
+    return y if x.size or x.is_float else d.last(y)
 
 
 @step()
 def extreme(d, x):
-    need(x.exact)
     axis = d.maybe(d.axis(x.rank))
     op = d.choice(["ArgMax", "ArgMin", "Hardmax", "TopK"])
+    need(x.exact and (x.finite or op == "TopK"))
     if op == "Hardmax":
+        need(x.rank > 1 or axis is not None)
         return d.op(op, x, axis=axis, cost=SUM)
     if op != "TopK":
         return d.op(op, x, axis=axis, keepdims=d.flag(), select_last_index=d.flag())
@@ -209,6 +218,8 @@ def extreme(d, x):
 @step(2)
 def softmax(d, x):
     axis = d.maybe(d.axis(x.rank))
+    need(x.rank > 1 or axis is not None or d.opset >= 13)
+    need(x.finite or x.dtype != np.float64)
     return d.op(d.choice(["Softmax", "LogSoftmax"]), x, axis=axis)
 
 
@@ -247,7 +258,9 @@ def normalize(d, x):
     if op == "LpNormalization":
         return d.op(op, x, axis=axis, p=d.maybe(d.randint(1, 2)))
     if op == "MeanVarianceNormalization":
-        return d.op(op, x, axes=sorted(axis % x.rank for axis in d.axes(x.rank)), finite=False)
+        axes = sorted(axis % x.rank for axis in d.axes(x.rank))
+        need(x.name in d.feeds and x.size and x.finite and d.feeds[x.name].var(tuple(axes)).all())
+        return d.op(op, x, axes=axes)
     need(x.rank >= 3 and x.size)
     scale, bias = (d.fresh(x.shape[1:2], x.dtype) for _ in range(2))
     groups = d.choice([g for g in range(1, x.shape[1] + 1) if x.shape[1] % g == 0])
@@ -256,7 +269,7 @@ def normalize(d, x):
 
 @step()
 def local_response(d, x):
-    need(x.rank == 4)
+    need(x.rank == 4 and x.finite)
     floats = {name: d.maybe(d.uniform(0.5, 1.5)) for name in ("alpha", "beta", "bias")}
     return d.op("LRN", x, size=d.choice([1, 3, 5]), **floats)
 
@@ -327,7 +340,7 @@ def fits(x, attributes):
 @step(5)
 def conv(d, x):
     attributes = window(d, x)
-    need(x.is_float and x.shape[1] and fits(x, attributes))
+    need(x.is_float and x.dtype != np.float64 and x.shape[1] and fits(x, attributes))
     groups = d.choice([1, 1] + [g for g in range(1, x.shape[1] + 1) if x.shape[1] % g == 0])
     channels = groups * d.choice([1, 1, 2, 3, 8])
     filters = d.fresh((channels, x.shape[1] // groups, *attributes["kernel_shape"]), x.dtype, 0.1)
@@ -365,6 +378,7 @@ def pool(d, x):
     attributes = window(d, x) | {"ceil_mode": d.flag()}
     need(fits(x, attributes) or d.chance(0.3))
     op = d.choice(["MaxPool", "AveragePool", "LpPool"])
+    need(op != "MaxPool" or x.finite)
     if op == "AveragePool":
         y = d.op(op, x, count_include_pad=d.flag(), **attributes)
     elif op == "LpPool":
@@ -380,6 +394,7 @@ def pool(d, x):
 def global_pool(d, x):
     need(x.rank >= 3)
     op = d.choice(["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"])
+    need(op != "GlobalMaxPool" or x.finite)
     return d.op(op, x, p=d.maybe(d.randint(1, 3)), finite=x.size > 0)
 
 
@@ -397,7 +412,7 @@ def resize(d, x):
     cropped = coordinates == "tf_crop_and_resize"
     policy = d.maybe(d.choice(["stretch", "not_larger", "not_smaller"])) if axes and sizes else None
     absent = np.float32([]) if d.opset < 13 else None
-    return d.op(
+    y = d.op(
         "Resize",
         x,
         roi=roi if cropped else absent,
@@ -415,6 +430,8 @@ def resize(d, x):
         antialias=d.flag() if mode in ("linear", "cubic") else d.maybe(0),
         keep_aspect_ratio_policy=policy,
     )
+    need(not cropped or (y.size and y.shape[2] != x.shape[2] and y.shape[3] != x.shape[3]))
+    return y
 
 
 @step()
@@ -496,7 +513,7 @@ def unit_axes(d, x):
         arguments = {
             "ratio": d.maybe(ratio),
             "seed": d.maybe(1),
-            "training_mode": d.maybe(np.False_),
+            "training_mode": d.maybe(d.given(np.False_, fed=0)),
         }
     return d.op(op, x, cost=MOVE, **arguments)
 
