@@ -27,11 +27,11 @@ sluice_tests(cases sluice_cli)
 
 set(SLUICE_PYTHON python3 CACHE STRING "A Python with tests/requirements.txt")
 
-# A command that runs in the project's root. Exit status 77 is a skip.
+# A command that runs in the project's root.
 function(sluice_script_test name)
   add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT SLUICE=$<TARGET_FILE:sluice> SKIP_RETURN_CODE 77)
+    ENVIRONMENT SLUICE=$<TARGET_FILE:sluice>)
 endfunction()
 
 sluice_script_test(cli ${SLUICE_PYTHON} tests/cli/cli_test.py)
@@ -41,22 +41,26 @@ sluice_script_test(onnx ${SLUICE_PYTHON} -m unittest discover
 sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/onnx/conformance.py
   $<TARGET_FILE:sluice> /usr/share/libonnx-testdata/data/node
   --known-failures tests/onnx/known_failures.txt)
-add_executable(sluice-worker differential/worker.cc)
-target_link_libraries(sluice-worker PRIVATE sluice_cli)
 add_test(NAME examples/custom_op COMMAND custom_op)
 set_tests_properties(examples/custom_op PROPERTIES
   PASS_REGULAR_EXPRESSION "^lalala\n$")
 sluice_script_test(install bash tests/install/install_test.sh
   ${PROJECT_BINARY_DIR})
 
-# Real models with their peers' answers. Many are other people's, so they are
-# kept outside the checkout.
+add_executable(sluice-worker differential/worker.cc)
+target_link_libraries(sluice-worker PRIVATE sluice_cli)
+sluice_script_test(differential/onnx ${SLUICE_PYTHON}
+  tests/differential/onnx_graphs.py $<TARGET_FILE:sluice-worker> --graphs 1500)
+
+# Other people's models cannot be part of the checkout, but may lie beside it.
 set(SLUICE_CASES ${PROJECT_SOURCE_DIR}/../shared/cases CACHE PATH
-  "Folders for tests/check_cases.py")
-foreach(folder flow random first frozen saved onnx)
-  foreach(flag threads=1 threads=2 threads=8 no-optimize)
-    sluice_script_test(cases/${folder}/${flag} ${SLUICE_PYTHON}
-      tests/check_cases.py $<TARGET_FILE:sluice> ${SLUICE_CASES}/${folder}
-      --${flag})
-  endforeach()
+  "More cases for tests/check_cases.py")
+set(folders flow random first frozen saved onnx)
+list(TRANSFORM folders PREPEND ${SLUICE_CASES}/)
+foreach(flag threads=1 threads=2 threads=8 no-optimize)
+  set(check ${SLUICE_PYTHON} tests/check_cases.py $<TARGET_FILE:sluice> --${flag})
+  sluice_script_test(cases/${flag} ${check} tests/cases)
+  if(EXISTS ${SLUICE_CASES})
+    sluice_script_test(outside_cases/${flag} ${check} ${folders})
+  endif()
 endforeach()

@@ -11,8 +11,6 @@ A case is a folder with a case.json, whose keys are:
     error.mentions     the run must exit with status 1 and a message that holds these words
     timeout_ms         passed as --timeout-ms
     stateful           the outputs hold for the first call only; other cases are run twice
-
-Exits with status 77, for a skipped test, if none of the folders exists.
 """
 
 from __future__ import annotations
@@ -28,7 +26,6 @@ from typing import Any
 
 import numpy as np
 
-SKIPPED = 77
 TIME_LIMIT_S = 20
 MEMORY_LIMIT_BYTES = 2 << 30
 
@@ -111,9 +108,6 @@ def main() -> int:
     parser.add_argument("--sanitized", action="store_true", help="no time or memory limit")
     parser.add_argument("--at-least", type=int, help="passes needed (default: all)")
     args = parser.parse_args()
-    if not any(folder.exists() for folder in args.folders):
-        print(f"skipped: there is no {args.folders[0]}")
-        return SKIPPED
 
     found = (file.parent for folder in args.folders for file in folder.rglob("case.json"))
     cases = sorted(case for case in found if case.match(args.match))

@@ -1,4 +1,4 @@
-// Runs the shared case folders on the classic executor, with one node to a
+// Runs the cases on the classic executor, with one node to a
 // strand. No flag of the command line reaches that.
 
 #include <filesystem>
@@ -78,12 +78,11 @@ void CheckCase(const Engine& engine, const fs::path& folder, bool optimize) {
 
 class FinestGrainTest : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Cases, FinestGrainTest,
-                         testing::Values("flow", "random", "first", "frozen",
-                                         "saved", "onnx"));
+                         testing::Values("faults", "flow", "frozen", "onnx",
+                                         "random", "saved"));
 
 TEST_P(FinestGrainTest, EveryCaseGivesItsExpectedResult) {
-  const fs::path cases = fs::path("../shared/cases") / GetParam();
-  if (!fs::exists(cases)) GTEST_SKIP() << cases << " is absent";
+  const fs::path cases = fs::path("tests/cases") / GetParam();
   const Engine engine({.threads = 3});
   Internals::ImplOf(engine).plan_options = {.grain_ns = kFinestGrain,
                                             .poison = true};
