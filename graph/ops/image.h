@@ -37,6 +37,7 @@ enum class AspectPolicy { kStretch, kNotLarger, kNotSmaller };
 //   exclude_outside: drop taps outside x, rather than repeat its edge
 //   antialias: widen the filter when shrinking
 //   extrapolation = 0: the value outside x, for Coordinates::kRegion
+//   truncate: round integers towards zero, rather than to the nearest
 //   step_by_ratio: multiply by float(n) / m rather than divide by s, which
 //     rounds differently
 extern const Op kResize;

@@ -70,8 +70,8 @@ extern const Op kIntegerConv;
 // (image, filter, optional sizes) -> image: the gradient of a Conv with respect
 // to its input. The filter and filter_layout are that Conv's, so its `out` is
 // the channels of `image`. `sizes` holds the result's spatial dimensions, or
-// its whole shape. Without it they are input * stride for the kSame paddings,
-// else (input - 1) * stride + dilated filter - pads + output_padding.
+// its whole shape. Without it they are (input - 1) * stride + dilated filter -
+// pads + output_padding, and for the kSame paddings at most input * stride.
 // Attrs: the window attrs; filter_layout; groups, by default 1, or what a whole
 // shape in `sizes` implies; output_padding, one for each spatial dimension;
 // exact, to fail unless that Conv of the result has the shape of `image`.

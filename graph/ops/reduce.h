@@ -16,8 +16,9 @@ namespace sluice::ops {
 // false, so an empty `axes` reduces none.
 //
 // Over no elements, the result is the identity (-inf for Max of floats), and
-// NaN for Mean of floats. Mean of integers rounds towards zero. Max and Min
-// give NaN if there is one, and also take bool. All and Any take only bool.
+// NaN for Mean of floats, or 0 with attr zero_if_empty. Mean of integers rounds
+// towards zero. Max and Min give NaN if there is one, and also take bool. All
+// and Any take only bool.
 extern const Op kReduceSum;
 extern const Op kReduceMean;
 extern const Op kReduceProd;

@@ -196,7 +196,7 @@ absl::Status SlideBack(const Attrs& attrs, int64_t extra, bool given,
   if (!given) {
     axis.input = padding == Padding::kExplicit
                      ? full - axis.pad_before - axis.pad_after
-                     : axis.output * axis.stride;
+                     : std::min(axis.output * axis.stride, full);
     if (axis.input < 0 || axis.input > kMaxTensorBytes) {
       return Invalid("the result cannot be ", axis.input, " wide");
     }

@@ -101,12 +101,15 @@ void Widen(const Tensor& x, Tensor& y) {
   });
 }
 
-void Narrow(const Tensor& x, Tensor& y) {
+void Narrow(const Tensor& x, bool truncate, Tensor& y) {
+  // The weights are floats, so a blend of equal values can fall just short.
+  constexpr double kSlack = 1e-4;
   Dispatch(kIntegerTypes, y.dtype(), [&]<typename T>() {
     using Limits = std::numeric_limits<T>;
     std::ranges::transform(
-        x.values<double>(), y.mutable_data<T>(), [](double v) {
-          v = std::nearbyint(v);
+        x.values<double>(), y.mutable_data<T>(), [truncate](double v) {
+          v = truncate ? std::trunc(v + std::copysign(kSlack, v))
+                       : std::nearbyint(v);
           if (v >= static_cast<double>(Limits::max())) return Limits::max();
           return v > Limits::min() ? static_cast<T>(v) : Limits::min();
         });
@@ -140,12 +143,13 @@ struct Resampler {
       });
       x = std::move(y);
     }
-    if (converts) Narrow(x, c.output());
+    if (converts) Narrow(x, truncate, c.output());
     return absl::OkStatus();
   }
 
   bool picks;      // whether outputs are copies of single inputs
   Tensor outside;  // a scalar of the dtype that the passes work in
+  bool truncate;
   std::vector<Pass> passes;
 };
 
@@ -154,7 +158,8 @@ absl::StatusOr<Kernel> Resampling(const PrepareContext& p,
   DType dtype = p.input(0).dtype;
   if (!picks && IsInteger(dtype)) dtype = DType::kFloat64;
   if (!picks && !IsFloat(dtype)) return p.UnsupportedDType(dtype);
-  Resampler resampler{picks, ScalarOf(dtype, p.attrs().Float("extrapolation"))};
+  Resampler resampler{picks, ScalarOf(dtype, p.attrs().Float("extrapolation")),
+                      p.attrs().Bool("truncate")};
   if (!IsPlain(dtype)) {
     ASSIGN_OR_RETURN(resampler.outside, Tensor::Zeros(dtype, {}));
   }

@@ -140,8 +140,9 @@ struct Reduction {
 };
 
 // For a reduction of no elements.
-Kernel FillWithIdentity(const Op& op, DType dtype) {
-  const bool is_nan = &op == &ops::kReduceMean && !IsInteger(dtype);
+Kernel FillWithIdentity(const Op& op, const Attrs& attrs, DType dtype) {
+  const bool is_nan = &op == &ops::kReduceMean && !IsInteger(dtype) &&
+                      !attrs.Bool("zero_if_empty");
   return {.run = [is_nan, fold = FindFold(op, dtype)](const KernelContext& c) {
     Tensor& out = c.output();
     alignas(16) char identity[16] = {};
@@ -174,7 +175,7 @@ absl::Status RunWidened(const Reduction& reduction, const KernelContext& c) {
 absl::StatusOr<Kernel> PrepareReduction(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
   if (p.output().size() == 0) return NothingToDo();
-  if (x.size() == 0) return FillWithIdentity(p.op(), x.dtype);
+  if (x.size() == 0) return FillWithIdentity(p.op(), p.attrs(), x.dtype);
   if (x.size() == p.output().size()) {
     return UnaryKernel(p, FindCastRow(x.dtype, x.dtype), 0.1);
   }

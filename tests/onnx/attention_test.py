@@ -222,8 +222,8 @@ class GroupQueryTest(DiceTest):
             => (float[1, 1, 16] y) { y = com.microsoft.GroupQueryAttention
                 <num_heads = 1, kv_num_heads = 1> (x, x, x, past, past, last, total) }""")
         feeds = {"x": self.floats(1, 1, 16), "past": self.floats(1, 1, 2, 16)}
-        self.assert_refused(model, feeds | {"last": int32([4]), "total": int32(5)}, "too short")
-        self.assert_refused(model, feeds | {"last": int32([2]), "total": int32(2)}, "total_seq")
+        self.assert_refused(model, feeds | {"last": int32([4]), "total": int32(5)}, "cannot keep")
+        self.assert_refused(model, feeds | {"last": int32([2]), "total": int32(2)}, "cannot keep")
 
 
 class FusionTest(OnnxTest):
@@ -235,10 +235,12 @@ class FusionTest(OnnxTest):
             "com.microsoft.MultiHeadAttention <num_heads = 2, unidirectional = 1> (x, x, x)",
             """com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1,
                 local_window_size = 2, smooth_softmax = 1> (x, kv, kv, k, k, last, total)""",
+            """com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1, do_rotary = 1>
+                (x, kv, kv, k, k, last, total, angles, angles)""",
         ):
             text = f"""g (float[1, 2, 3, 16] q, float[1, 1, 5, 16] k, bool[3, 5] mask,
-                int64[1] length, float[1, 3, 32] x, float[1, 3, 16] kv, int32[1] last)
-                => (float[] y) <int32 total = {{8}}> {{ y = {node} }}"""
+                int64[1] length, float[1, 3, 32] x, float[1, 3, 16] kv, int32[1] last,
+                float[8, 8] angles) => (float[] y) <int32 total = {{8}}> {{ y = {node} }}"""
             with self.subTest(node=node):
                 ops = self.inspect(parse(text, 25))["ops"]
                 self.assertIn("Attention", ops)

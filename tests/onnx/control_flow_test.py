@@ -47,6 +47,22 @@ class LoopTest(OnnxTest):
         }""")
         self.assert_matches(model, n=int64(3), x=self.floats(2))
 
+    def test_outputs_that_nobody_reads_are_not_computed(self):
+        body = "unread = local.Unknown (v) twice = Add (v, v)"
+        for node in (
+            f"""last, a, y = Loop (n, "", x) <body = b (int64 i, bool c, float[2] v)
+                => (bool c, float[2] v, float[2] unread, float[2] twice) {{ {body} }}>""",
+            f"""a, y = Scan <num_scan_inputs = 1, scan_output_axes = [1, 0], body = b (float[2] v)
+                => (float[2] unread, float[2] twice) {{ {body} }}> (rows)""",
+            f"""a, y = If (yes) <then_branch = b () => (float[3, 2] unread, float[3, 2] twice) {{
+                  v = Identity (rows) {body} }},
+                else_branch = b () => (float[3, 2] v, float[3, 2] v) {{ v = Neg (rows) }}>""",
+        ):
+            model = parse(f"""g (float[2] x) => (float[3, 2] y)
+                <int64 n = {{3}}, bool yes = {{1}}, int64[2] shape = {{3, 2}}> {{
+                  rows = Expand (x, shape) {node} }}""")
+            self.assert_gives(model, {"x": float32([1, 2])}, [float32([[2, 4]] * 3)])
+
     def test_scan_axes_and_directions_with_an_untyped_body(self):
         model = parse("""
         g (float[2] h, float[2, ?] a, float[?, 2] b) => (float[2] last, float[2, ?] all) {

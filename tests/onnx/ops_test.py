@@ -25,7 +25,7 @@ class RecurrentTest(OnnxTest):
 
     def test_every_direction_with_and_without_lengths(self):
         directions = ("forward", "reverse", "bidirectional")
-        for direction, lengths in itertools.product(directions, (None, int32([5, 2, 1]))):
+        for direction, lengths in itertools.product(directions, (None, int32([5, 2, 0]))):
             self.layer("RNN", 1, direction, lengths)
             self.layer("GRU", 3, direction, lengths)
             self.layer("GRU", 3, direction, lengths, linear_before_reset=1)
@@ -146,7 +146,7 @@ class ArrayTest(OnnxTest):
         self.op("Clip", x, None, float32(0.25))
 
     def test_scalar_nonzero(self):
-        self.op("NonZero", float32(2), needs_rank=True)
+        self.op("NonZero", float32(2))
 
     def test_every_half_precision_number_survives_widening(self):
         halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
@@ -243,40 +243,3 @@ class FusedTest(OnnxTest):
         ids, mask = int32([[3, 1, 4], [1, 5, 0]]), int32([[1, 1, 1], [1, 1, 0]])
         tables = (f(6, 8), f(4, 8), f(2, 8), f(8), f(8))
         self.fused("EmbedLayerNormalization", ids, ids % 2, *tables, mask, outputs=(0, 1))
-
-    def test_attention(self):
-        f = self.floats
-        x, weights, bias = f(2, 3, 8), f(8, 24), f(24)
-        for mask in (None, int32([3, 2]), int32([[1, 1, 1], [1, 0, 1]])):
-            self.fused("Attention", x, weights, bias, mask, num_heads=2, needs_rank=True)
-            operands = (x, f(2, 3, 8), f(2, 3, 8), bias, mask, f(1, 2, 3, 3))
-            self.fused("MultiHeadAttention", *operands, num_heads=2, needs_rank=True)
-        cached = {"num_heads": 2, "unidirectional": 1}
-        self.fused("Attention", x, weights, bias, None, f(2, 2, 2, 5, 4), outputs=(0, 1), **cached)
-        past = (None, None, None, f(2, 2, 5, 4), f(2, 2, 5, 4))
-        self.fused("MultiHeadAttention", x, x, x, *past, outputs=(0, 1, 2), **cached)
-
-    def test_standard_attention_with_shared_heads_and_a_cache(self):
-        f = self.floats
-        operands = (f(2, 4, 3, 8), f(2, 2, 3, 8), f(2, 2, 3, 8), f(3, 8))
-        past = (f(2, 2, 5, 8), f(2, 2, 5, 8))
-        self.op("Attention", *operands, *past, opset=23, outputs=(0, 1, 2), is_causal=1)
-
-    def test_group_query_attention(self):
-        f = self.floats
-        heads = {"num_heads": 4, "kv_num_heads": 2, "outputs": (0, 1, 2)}
-        for batch, steps, past in ((2, 3, 0), (2, 1, 5), (1, 3, 4)):
-            q, k, v = f(batch, steps, 64), f(batch, steps, 32), f(batch, steps, 32)
-            total = steps + past
-            cache = (f(batch, 2, past, 16), f(batch, 2, past, 16))
-            rest = (*cache, int32([total - 1] * batch), int32(total), f(9, 8), f(9, 8))
-            self.fused("GroupQueryAttention", q, k, v, *rest, do_rotary=1, **heads)
-            packed = (np.concatenate([q, k, v], 2), None, None)
-            self.fused("GroupQueryAttention", *packed, *rest[:4], local_window_size=2, **heads)
-
-    def test_rotary_embedding(self):
-        x, cos, sin = self.floats(2, 3, 16), self.floats(9, 4), self.floats(9, 4)
-        for positions in (int64([2]), int64([[0, 1, 2], [5, 6, 8]])):
-            for interleaved in (0, 1):
-                inputs = (x, positions, cos, sin)
-                self.fused("RotaryEmbedding", *inputs, interleaved=interleaved, needs_rank=True)

@@ -65,15 +65,12 @@ def supported_ops():
 
 
 def schemas():
-    found = {(s.domain, s.name, s.since_version): s for s in get_all_operator_schema()}
-    standard = onnx.defs.get_all_schemas_with_history()
-    known = {(s.domain, s.name) for s in standard}
-    every = standard + [s for key, s in found.items() if key[:2] not in known]
+    """ONNX's own, and those that only ONNX Runtime has."""
+    every = [*get_all_operator_schema(), *onnx.defs.get_all_schemas_with_history()]
+    found = {(s.domain, s.name, s.since_version): s for s in every}
     wanted = set(supported_ops())
-    assert wanted <= {(s.domain, s.name) for s in every}
-    return [
-        s for s in every if (s.domain, s.name) in wanted and s.since_version <= NEWEST[s.domain]
-    ]
+    assert wanted <= {key[:2] for key in found}
+    return [s for key, s in found.items() if key[:2] in wanted and key[2] <= NEWEST[s.domain]]
 
 
 def attributes_of(schema):

@@ -66,10 +66,8 @@ absl::Status LowerAttention(NodeContext& n) {
     return Invalid("the cache cannot be both outside the op and inside it");
   }
   const DType dtype = n.input(kQ).dtype();
-  // Half precision would lose too much between the steps.
-  const DType wide = dtype == DType::kFloat16 ? DType::kFloat32 : dtype;
   n.Ignore({"softmax_precision"});  // it is never less than float32
-  const auto input = [&](int i) { return Cast(n.input(i), wide); };
+  const auto input = [&](int i) { return Cast(n.input(i), dtype); };
   // Heads can only be joined if the node says how many there are.
   const bool counted = n.Int("q_num_heads", 0) != 0 || n.input(kQ).rank() == 3;
   n.Ignore({"kv_num_heads"});  // if they are apart
@@ -100,9 +98,9 @@ absl::Status LowerAttention(NodeContext& n) {
     return Invalid("no such qk_matmul_output_mode");
   }
   const Value y = counted ? JoinHeadsLike(s.output, n.input(kQ)) : s.output;
-  return n.Yield({Cast(y, dtype), Cast(attention.keys(), dtype),
+  return n.Yield({y, attention.keys(),
                   Cast(attention.values(), n.input(kV).dtype()),
-                  Cast(stages[stage], dtype)});
+                  stages[stage]});
 }
 
 // Which keys count according to a mask of ONNX Runtime's. It holds 1 for each

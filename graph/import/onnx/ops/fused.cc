@@ -93,9 +93,12 @@ absl::Status LowerEmbedLayerNormalization(NodeContext& n) {
   Value sum = Binary(ops::kGather, n.input(2), words) +
               Binary(ops::kGather, n.input(3), positions);
   if (n.has_input(1)) sum = sum + Binary(ops::kGather, n.input(4), n.input(1));
-  const Value lengths =
-      n.has_input(7) ? Binary(ops::kReduceSum, n.input(7), n.IntLiteral(1))
-                     : Fill(Dim(words, 0), n.Scalar(DType::kInt32, 0));
+  Value lengths = Fill(Dim(words, 0), n.Scalar(DType::kInt32, 0));
+  if (n.has_input(7)) {
+    const Value counts = Binary(ops::kEqual, n.input(7), n.input(7).Like(1));
+    lengths =
+        Binary(ops::kReduceSum, Cast(counts, DType::kInt32), n.IntLiteral(1));
+  }
   return n.Yield({Normalize(sum, 5, /*rms=*/false), lengths, sum});
 }
 

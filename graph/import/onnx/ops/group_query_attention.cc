@@ -9,6 +9,7 @@
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/heads.h"
 #include "graph/ops/array.h"
+#include "graph/ops/cache.h"
 #include "graph/ops/math.h"
 
 namespace sluice::onnx {
@@ -69,59 +70,28 @@ Value RotaryPositions(Value positions) {
   return Select(is_prompt, Slice(given, 0, 0, 1) + positions, each);
 }
 
-// The past, followed by the new steps.
-class Cache {
- public:
-  // All are [batch, 1]: the past holds `kept` positions, of which a sliding
-  // cache has dropped some, and the new steps follow up to `end`.
-  Cache(Value kept, Value end, std::optional<int64_t> window)
-      : n_(kept.node()),
-        capacity_(Dim(n_.input(kPastKeys), 2)),
-        window_(window),
-        kept_(kept),
-        end_(end) {}
+// x, but the run fails if it is negative or above `limit`. An Assert would say
+// more, but it is an effect, which keeps what follows from being fused.
+Value AtMost(Value x, Value limit) {
+  return Binary(ops::kGather, Iota(limit + 1), x);
+}
 
-  Value capacity() const { return capacity_; }
+// The first position that a sliding cache holds after `length` steps. Whenever
+// it is full, it drops all that the next window does not need.
+Value FirstHeld(Value length, Value capacity, int64_t window) {
+  const Value at_once =
+      capacity + 1 - AtMost(length.node().IntLiteral(window), capacity);
+  return (Unary(ops::kRelu, length - capacity) + at_once - 1) / at_once *
+         at_once;
+}
 
-  // The positions of `rows` rows of a cache that has seen `length` steps. One
-  // that slides makes room by dropping all that the next window does not need.
-  Value Positions(Value length, Value rows) const {
-    return Dropped(length) + Iota(rows);
-  }
-
-  // The keys or values at `positions`[batch, rows]. What the past holds beyond
-  // its length may be anything, even NaN, and gives way to zeros.
-  Value Read(Input past, Value steps, Value positions) const {
-    const Value rows =
-        Select(Binary(ops::kLess, positions, kept_), positions - Dropped(kept_),
-               capacity_ + Select(Binary(ops::kLess, positions, end_),
-                                  positions - kept_, Dim(steps, 2)));
-    const Value held = kept_ - Dropped(kept_);
-    const Value checked =
-        Checked(rows, Binary(ops::kLessEqual, held, capacity_),
-                "the past is too short to hold these numbers of steps:", held);
-    const Value all =
-        Concat({n_.input(past), PadEnd(steps, 2, n_.IntsLiteral({1}), 0)}, 2);
-    return Binary(ops::kGather, all, checked, {{"axis", 2}, {"batch_dims", 1}});
-  }
-
- private:
-  Value Dropped(Value length) const {
-    if (!window_) return Fill(ShapeOf(length), length.Like(0));
-    const Value at_once = capacity_ - n_.IntLiteral(*window_ - 1);
-    const Value checked =
-        Checked(at_once, Binary(ops::kGreater, at_once, at_once.Like(0)),
-                "the window does not fit in a cache of", capacity_);
-    return (Unary(ops::kRelu, length - capacity_) + checked - 1) / checked *
-           checked;
-  }
-
-  NodeContext& n_;
-  Value capacity_;
-  std::optional<int64_t> window_;
-  Value kept_;
-  Value end_;
-};
+// The `capacity` rows of x from `first`[batch, 1] on, with its last for any
+// that it lacks.
+Value RowsFrom(Value x, Value first, Value capacity) {
+  const Value rows =
+      Binary(ops::kMinimum, first + Iota(capacity), Dim(x, 2) - 1);
+  return Binary(ops::kGather, x, rows, {{"axis", 2}, {"batch_dims", 1}});
+}
 
 // The bias has a column for each position, not for each row of the cache.
 Value BiasAt(Value positions, bool slides) {
@@ -198,29 +168,28 @@ absl::Status LowerGroupQueryAttention(NodeContext& n) {
   if (n.has_input(kPastKeys)) {
     const Value kept =
         Select(Binary(ops::kEqual, new_steps, steps.Like(0)), length, start);
-    const Cache cache(kept,
-                      n.has_input(kQueryLengths) ? length : kept + new_steps,
-                      slides ? std::optional(window) : std::nullopt);
+    const Value capacity = Dim(n.input(kPastKeys), 2);
+    const Value first = slides ? FirstHeld(kept, capacity, window)
+                               : Fill(ShapeOf(kept), kept.Like(0));
     // The first queries may need what a sliding cache drops for the last.
-    key_positions = cache.Positions(
-        kept, slides ? cache.capacity() + new_steps
-                     : Binary(ops::kMaximum, cache.capacity(), longest));
+    const Value rows = slides ? capacity + new_steps + 1
+                              : Binary(ops::kMaximum, capacity, longest);
+    const Value held = AsVector(kept - first);
+    keys = n.Add(ops::kAppendToCache, {n.input(kPastKeys), keys, held, rows});
+    values =
+        n.Add(ops::kAppendToCache, {n.input(kPastValues), values, held, rows});
+    key_positions = first + Iota(rows);
+    outputs = {Output(), keys, values};
     if (slides) {
-      const Value remaining = cache.Positions(length, cache.capacity());
-      outputs[1] = cache.Read(kPastKeys, keys, remaining);
-      outputs[2] = cache.Read(kPastValues, values, remaining);
+      const Value dropped = FirstHeld(length, capacity, window) - first;
+      outputs[1] = RowsFrom(keys, dropped, capacity);
+      outputs[2] = RowsFrom(values, dropped, capacity);
     }
-    keys = cache.Read(kPastKeys, keys, key_positions);
-    values = cache.Read(kPastValues, values, key_positions);
-    if (!slides) outputs = {Output(), keys, values};
   }
 
   Attention attention(queries, keys, values);
-  const Value visible = Visible(
-      query_positions, key_positions,
-      Checked(length, Binary(ops::kLessEqual, length, longest),
-              "total_sequence_length is less than one of the lengths", length),
-      window);
+  const Value visible =
+      Visible(query_positions, key_positions, AtMost(length, longest), window);
   attention.AddBias(Select(
       visible,
       n.has_input(kBias) ? BiasAt(key_positions, slides) : queries.Like(0),

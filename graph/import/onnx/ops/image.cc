@@ -37,7 +37,8 @@ absl::Status LowerUpsample(NodeContext& n) {
     return Binary(ops::kResize, x, by,
                   {{"interpolation", mode},
                    {"coordinates", ops::Coordinates::kAsymmetric},
-                   {"rounding", rounding}});
+                   {"rounding", rounding},
+                   {"truncate", true}});
   };
   using enum ops::NearestRounding;
   if (n.opset() < 10 || mode != ops::Interpolation::kNearest ||
@@ -74,6 +75,8 @@ absl::Status LowerResize(NodeContext& n) {
                  {"cubic_a", n.Float("cubic_coeff_a", -0.75F)},
                  {"exclude_outside", n.Bool("exclude_outside")},
                  {"antialias", n.Bool("antialias")},
+                 {"truncate", !n.Bool("antialias")},  // as ONNX Runtime does
+
                  {"extrapolation", n.Float("extrapolation_value", 0)}};
   if (n.Has("axes")) attrs.Set({"axes", n.Ints("axes")});
   return n.Yield(n.Add(ops::kResize, inputs, attrs));
@@ -95,13 +98,14 @@ absl::Status LowerGridSample(NodeContext& n) {
   return n.Yield(ToChannelsFirst(y, rank));
 }
 
-// `size` evenly spread positions in [-1, 1].
+// `size` evenly spread positions in [-1, 1]. Aligned with both corners, a
+// single one is 1, as in ONNX Runtime.
 Value GridPositions(Value size, DType dtype, bool align_corners) {
   const Value twice = Cast(Iota(size), dtype) * 2;
   const Value count = Cast(size, dtype);
-  return (align_corners ? Binary(ops::kDivNoNan, twice, count - 1)
-                        : (twice + 1) / count) -
-         1;
+  if (!align_corners) return (twice + 1) / count - 1;
+  return Select(Binary(ops::kEqual, count, count.Like(1)), count,
+                twice / (count - 1) - 1);
 }
 
 absl::Status LowerAffineGrid(NodeContext& n) {

@@ -33,13 +33,14 @@ absl::Status LowerMean(NodeContext& n) {
   return n.Yield(Fold<ops::kAdd>(n) / n.num_inputs());
 }
 
-// The exponent may be of another dtype than the base.
+// The exponent may be of another dtype than the base, and is not rounded to it.
 absl::Status LowerPow(NodeContext& n) {
   const Value base = n.input(0);
   const Value exponent = n.input(1);
-  const DType dtype = IsInteger(base.dtype()) && IsFloat(exponent.dtype())
-                          ? DType::kFloat64
-                          : base.dtype();
+  const bool in_doubles =
+      exponent.dtype() == DType::kFloat64 ||
+      (IsInteger(base.dtype()) && IsFloat(exponent.dtype()));
+  const DType dtype = in_doubles ? DType::kFloat64 : base.dtype();
   return n.Yield(
       Cast(Binary(ops::kPow, Cast(base, dtype), Cast(exponent, dtype)),
            base.dtype()));

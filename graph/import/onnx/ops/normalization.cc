@@ -114,9 +114,12 @@ absl::Status LowerLpNormalization(NodeContext& n) {
 
 absl::Status LowerMeanVarianceNormalization(NodeContext& n) {
   const Value x = n.input(0);
-  const Value axes =
-      n.Has("axes") ? n.IntsLiteral(n.Ints("axes")) : n.IntsLiteral({0, 2, 3});
+  // The two flags are those of the experimental op, before opset 9.
+  Value axes = n.Bool("across_channels") ? n.IntsLiteral({0, 1, 2, 3})
+                                         : n.IntsLiteral({0, 2, 3});
+  if (n.Has("axes")) axes = n.IntsLiteral(n.Ints("axes"));
   const Value centered = x - Mean(x, axes);
+  if (!n.Bool("normalize_variance", true)) return n.Yield(centered);
   const Value variance = Mean(Unary(ops::kSquare, centered), axes);
   return n.Yield(centered / (Unary(ops::kSqrt, variance) + 1e-9));
 }

@@ -69,7 +69,8 @@ absl::Status LowerDropout(NodeContext& n) {
   const Value x = n.input(0);
   if (!n.wants(1)) return n.Yield(x);
   const DType mask = n.opset() < 10 ? x.dtype() : DType::kBool;
-  return n.Yield({x, Fill(ShapeOf(x), n.Scalar(mask, 1))});
+  // Before opset 12 said that it is all ones, ONNX Runtime leaves it zero.
+  return n.Yield({x, Fill(ShapeOf(x), n.Scalar(mask, n.opset() >= 12))});
 }
 
 }  // namespace

@@ -319,10 +319,19 @@ Value ReverseTime(Value x) {
 // An initial state[batch, units], with zeros for the empty sequences: that is
 // their last state in ONNX Runtime.
 Value UnlessEmpty(Value state, Value x, std::optional<Value> lengths) {
-  if (!lengths && x.info().dim(0) > 0) return state;
-  const Value steps = lengths ? *lengths : AsScalar(Dim(x, 0));
-  return Select(Binary(ops::kGreater, steps, steps.Like(0)), state,
-                state.Like(0));
+  NodeContext& n = x.node();
+  if (lengths) {
+    return Select(Binary(ops::kGreater, *lengths, lengths->Like(0)), state,
+                  state.Like(0));
+  }
+  if (x.info().dim(0) > 0) return state;
+  // Unlike a Select, a branch is gone once the shapes are known.
+  const absl::StatusOr<Outputs> chosen = n.builder().Cond(
+      Binary(ops::kGreater, AsScalar(Dim(x, 0)), n.IntLiteral(0)),
+      [&] { return Outputs{state}; },
+      [&] { return Outputs{Fill(ShapeOf(state), state.Like(0))}; });
+  n.Note(chosen.status());
+  return chosen.ok() ? n.Wrap(chosen->front()) : state;
 }
 
 // Runs a cell over x[time, batch, features]. Returns the hidden state of every

@@ -18,9 +18,11 @@ Value Reduce(const Op& op, Value x, bool keep_dims) {
   if (!AppendInputOrInts(n, 1, "axes", inputs)) {
     inputs.push_back(n.IntsLiteral({}));
   }
-  return n.Add(op, inputs,
-               {{"keep_dims", keep_dims},
-                {"empty_is_all", !n.Bool("noop_with_empty_axes")}});
+  Attrs attrs = {{"keep_dims", keep_dims},
+                 {"empty_is_all", !n.Bool("noop_with_empty_axes")}};
+  // The specification leaves this open, and ONNX Runtime gives 0.
+  if (&op == &ops::kReduceMean) attrs.Set({"zero_if_empty", true});
+  return n.Add(op, inputs, attrs);
 }
 
 Value Reduce(const Op& op, Value x) {
@@ -88,8 +90,11 @@ absl::Status LowerSoftmax(NodeContext& n) {
 
 Value Hardmax(Value x, int64_t axis) {
   NodeContext& n = x.node();
+  // ArgMax needs an element even where the result has none.
+  const Value is_empty = Binary(ops::kEqual, Dim(x, axis), n.IntLiteral(0));
+  const Value padded = PadEnd(x, axis, Cast(is_empty, DType::kInt64), 0);
   return n.Add(ops::kOneHot,
-               {Binary(ops::kArgMax, x, n.IntLiteral(axis)),
+               {Binary(ops::kArgMax, padded, n.IntLiteral(axis)),
                 AsScalar(Dim(x, axis)), x.Like(1), x.Like(0)},
                {{"axis", axis}});
 }
