@@ -75,7 +75,8 @@ extern const Op kGridSample;
 
 // (x[n,space...,c]) -> [n,positions...,window elements * c]. Attrs: window,
 // strides, dilations, each with a value per spatial axis; same, to pad with
-// zeros so that there are ceil(size / stride) positions.
+// zeros so that there are ceil(size / stride) positions; centered, to share
+// between both ends what the patches do not reach.
 extern const Op kExtractPatches;
 
 // Non-maximum suppression. Boxes are float32 (y1, x1, y2, x2), with either pair

@@ -285,7 +285,14 @@ void CombineAll(const void* updates, void* out, int64_t count,
   for (int64_t i = 0; i < count; ++i) y[i] = Combined(y[i], u[i], mode);
 }
 
+void AppendAll(const void* updates, void* out, int64_t count, ScatterMode) {
+  const auto* u = static_cast<const std::string*>(updates);
+  auto* y = static_cast<std::string*>(out);
+  for (int64_t i = 0; i < count; ++i) y[i] += u[i];
+}
+
 Combine FindCombine(DType dtype, ScatterMode mode) {
+  if (dtype == DType::kString && mode == ScatterMode::kAdd) return AppendAll;
   Combine combine = nullptr;
   Dispatch(kRealTypes + TypeList<bool>(), dtype,
            [&]<typename T>() { combine = CombineAll<T>; });

@@ -417,7 +417,8 @@ absl::StatusOr<Kernel> PrepareExtractPatches(const PrepareContext& p) {
                            p.attrs().Ints("strides")[i],
                            p.attrs().Ints("dilations")[i]};
     const int64_t last = (a.out - 1) * a.stride + (a.window - 1) * a.dilation;
-    a.pad = std::max<int64_t>(last + 1 - a.in, 0) / 2;
+    a.pad = (last + 1 - a.in) / 2;
+    if (!p.attrs().Bool("centered")) a.pad = std::max<int64_t>(a.pad, 0);
     extractor.axes.push_back(a);
   }
   return Kernel{.run = extractor, .splits = true};

@@ -41,6 +41,13 @@ def arithmetic(t: Table) -> None:
     image = np.float32([NAN, 1, NAN, NAN, -INF, -INF]).reshape(1, 1, 6, 1)
     for op in ("MaxPool", "MaxPoolWithArgmax"):
         t.op(op, image, ksize=[1, 1, 2, 1], strides=[1] * 4, padding="VALID")
+    window = {"ksizes": [1] * 5, "strides": [1, 4, 3, 1, 1], "padding": "SAME"}
+    t.op("ExtractVolumePatches", floats(1, 8, 3, 1, 1), **window)
+    t.op("Cast", np.complex64([1j, 1]), DstT=tf.bool)
+    t.op("ClipByValue", np.float32([-3, 3]), np.float32([NAN, 4]), np.float32([1, NAN]))
+    for op in ("TensorScatterMin", "TensorScatterMax"):
+        t.op(op, np.float32([1, NAN]), [[0], [1]], np.float32([NAN, 1]))
+    t.op("ScatterNd", [[1], [1]], ["a", "b"], [2])
     t.op("MatrixDiagV2", floats(2, 1), [1, 2], 1, -1, 9.0)
     t.op("Cross", floats(4), floats(4), fails=True)
     t.op("InvertPermutation", [0, 0, 1], fails=True)

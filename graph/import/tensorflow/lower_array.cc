@@ -53,6 +53,8 @@ absl::Status LowerBitcast(NodeContext& c) {
 
 absl::StatusOr<Output> Zero(const NodeContext& c, DType dtype) {
   if (dtype == DType::kObject) return Unsupported("of a variant or resource");
+  // After a faulty node the dtype is unknown, and the run reports that node.
+  if (dtype == DType::kUnknown) return c.builder().Int(0);
   ASSIGN_OR_RETURN(const Tensor zero, Tensor::Zeros(dtype, {}));
   return c.builder().Literal(zero);
 }

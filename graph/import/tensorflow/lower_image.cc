@@ -93,12 +93,14 @@ absl::Status LowerExtractPatches(NodeContext& c) {
     return all.size() > 2 ? Shape(all.begin() + 1, all.end() - 1) : Shape();
   };
   const Shape window = spatial("ksizes");
+  const bool same = c.Choice("padding", {"VALID", "SAME"}) == "SAME";
   return c.Emit(ops::kExtractPatches, c.inputs(),
                 {{"window", window},
                  {"strides", spatial("strides")},
                  {"dilations",
                   c.Has("rates") ? spatial("rates") : Shape(window.size(), 1)},
-                 {"same", c.Choice("padding", {"VALID", "SAME"}) == "SAME"}});
+                 {"same", same},
+                 {"centered", same && c.op() == "ExtractVolumePatches"}});
 }
 
 // `ports` are the outputs of our op that this version has.

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
+#include "graph/import/tensorflow/lower_math.h"
 #include "graph/import/tensorflow/with_axis.h"
 #include "graph/limits.h"
 #include "graph/ops/array.h"
@@ -145,14 +147,15 @@ absl::Status LowerScatterNd(NodeContext& c) {
   const Output zeros =
       c.Add(ops::kFill, {c.input(2), c.builder().Literal(zero)});
   return c.Emit(ops::kScatterNd, {zeros, c.input(0), c.input(1)},
-                {{"mode", dtype == DType::kString ? ScatterMode::kAssign
-                                                  : ScatterMode::kAdd}});
+                {{"mode", ScatterMode::kAdd}});
 }
 
 Lowering Scattering(ScatterMode mode) {
   return [mode](NodeContext& c) {
     RefuseIgnoredIndices(c);
-    return c.Emit(ops::kScatterNd, c.inputs(), {{"mode", mode}});
+    return c.Emit(ops::kScatterNd,
+                  {c.input(0), c.input(1), ScatterUpdates(c, mode, c.input(2))},
+                  {{"mode", mode}});
   };
 }
 
@@ -204,6 +207,11 @@ absl::Status LowerUnravelIndex(NodeContext& c) {
 
 void RefuseIgnoredIndices(const NodeContext& c) {
   c.Choice("bad_indices_policy", {"", "DEFAULT", "ERROR"});
+}
+
+Output ScatterUpdates(const NodeContext& c, ScatterMode mode, Output updates) {
+  if (mode == ScatterMode::kMin) return NanAs(c, updates, HUGE_VAL);
+  return mode == ScatterMode::kMax ? NanAs(c, updates, -HUGE_VAL) : updates;
 }
 
 void AddIndexingLowerings(LoweringTable& table) {

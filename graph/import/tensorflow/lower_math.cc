@@ -1,9 +1,11 @@
 // Element-wise ops.
 
+#include "graph/import/tensorflow/lower_math.h"
+
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
-#include "graph/import/tensorflow/lowering.h"
 #include "graph/limits.h"
 #include "graph/ops/array.h"
 #include "graph/ops/math.h"
@@ -53,10 +55,12 @@ absl::Status LowerCast(NodeContext& c) {
   if (c.Bool("Truncate") && FractionBits(dtype) > 0 && lost > 0) {
     x = Truncated(c, x, lost);
   }
+  if (IsComplex(c.dtype(0)) && dtype == DType::kBool)
+    x = c.Add(ops::kReal, {x});
   return c.Emit(ops::kCast, {x}, {{"dtype", dtype}, {"rounds", true}});
 }
 
-// Where the bounds cross, the lower one wins.
+// Where the bounds cross, the lower one wins. A NaN is no bound.
 absl::Status LowerClip(NodeContext& c) {
   const Tensor* low = c.value(1);
   const Tensor* high = c.value(2);
@@ -64,8 +68,10 @@ absl::Status LowerClip(NodeContext& c) {
       DoubleAt(*low, 0) < DoubleAt(*high, 0)) {
     return c.Emit(ops::kClip, c.inputs());
   }
-  return c.Emit(ops::kClip, {c.input(0), c.input(1),
-                             c.Add(ops::kMaximum, {c.input(1), c.input(2)})});
+  const Output least = NanAs(c, c.input(1), -HUGE_VAL);
+  const Output most = NanAs(c, c.input(2), HUGE_VAL);
+  return c.Emit(ops::kClip,
+                {c.input(0), least, c.Add(ops::kMaximum, {least, most})});
 }
 
 // A vector condition picks rows, so it is given trailing dimensions of 1.
@@ -154,6 +160,13 @@ absl::Status LowerCross(NodeContext& c) {
 }
 
 }  // namespace
+
+Output NanAs(const NodeContext& c, Output x, double value) {
+  const DType dtype = c.builder().dtype(x);
+  if (!IsFloat(dtype)) return x;
+  return c.Add(ops::kSelect,
+               {c.Add(ops::kIsNan, {x}), c.builder().Scalar(dtype, value), x});
+}
 
 void AddMathLowerings(LoweringTable& table) {
   constexpr const Op* kSameName[] = {

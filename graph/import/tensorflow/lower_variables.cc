@@ -70,7 +70,8 @@ Lowering Update(VariableUpdate update) {
 
 absl::Status Scatter(NodeContext& c, ScatterMode mode, Output indices,
                      Output updates) {
-  return Write(c, ops::kUpdateVariable, {c.input(0), indices, updates},
+  return Write(c, ops::kUpdateVariable,
+               {c.input(0), indices, ScatterUpdates(c, mode, updates)},
                {{"update", VariableUpdate::kScatterNd}, {"mode", mode}});
 }
 
