@@ -51,6 +51,10 @@ add_executable(sluice-worker differential/worker.cc)
 target_link_libraries(sluice-worker PRIVATE sluice_cli)
 sluice_script_test(differential/onnx ${SLUICE_PYTHON}
   tests/differential/onnx_graphs.py $<TARGET_FILE:sluice-worker> --graphs 1500)
+sluice_script_test(differential/tensorflow ${SLUICE_PYTHON}
+  tests/differential/graph_defs.py $<TARGET_FILE:sluice-worker> --graphs 400)
+sluice_script_test(differential/tensorflow_registry ${SLUICE_PYTHON}
+  tests/differential/graph_def_audit.py $<TARGET_FILE:sluice-worker>)
 
 # Other people's models cannot be part of the checkout, but may lie beside it.
 set(SLUICE_CASES ${PROJECT_SOURCE_DIR}/../shared/cases CACHE PATH
