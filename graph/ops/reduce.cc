@@ -85,8 +85,10 @@ absl::Status ArgExtremeRule(ShapeContext& c) {
     c.output() = TensorInfo::Ranked(dtype, x.rank() - !keep_dims);
     return absl::OkStatus();
   }
-  if (x.dims[axis] == 0) return Invalid("axis ", axis, " is empty");
   c.output() = Reduced(x, InputMask(axis), keep_dims).As(dtype);
+  if (x.dims[axis] == 0 && c.output().size() > 0) {
+    return Invalid("axis ", axis, " is empty");
+  }
   return absl::OkStatus();
 }
 

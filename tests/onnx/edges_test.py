@@ -59,7 +59,23 @@ class NumberTest(OnnxTest):
 
     def test_empty_axes(self):
         self.op("Hardmax", self.floats(2, 0))
+        self.op("ArgMax", self.floats(0, 0), axis=1)
         self.op("ReduceMean", self.floats(2, 0), int64([1]))
+
+    def test_a_condition_longer_than_its_axis(self):
+        self.op("Compress", self.floats(2, 3), np.bool_([1, 0, 1, 1]), axis=-1)
+
+    def test_one_scale_needs_no_axis(self):
+        for x, axis in itertools.product((float32(3), float32([3, 4])), (1, -1)):
+            shape = "[2]" if x.ndim else ""
+            text = f"""g (float{shape} x, float[] scale) => (uint8[] y) {{
+                y = QuantizeLinear <axis = {axis}> (x, scale) }}"""
+            self.assert_matches(parse(text), x=x, scale=float32(0.5))
+
+    def test_nan_is_quantised_to_the_lowest_value(self):
+        x = float32([[np.nan, inf, -inf]])
+        self.op("QuantizeLinear", x, float32([1, 2, 3]), int8([1, 2, 3]))
+        self.op("QuantizeLinear", x, float32(1), np.int16(4))
 
     def test_rms_normalization_with_a_narrower_scale(self):
         self.op(

@@ -67,8 +67,12 @@ absl::Status LowerNonZero(NodeContext& n) {
 
 absl::Status LowerCompress(NodeContext& n) {
   const Value x = n.Has("axis") ? n.input(0) : AsVector(n.input(0));
-  const Value kept = Squeeze(Unary(ops::kNonZero, n.input(1)), {1});
-  return n.Yield(Binary(ops::kGather, x, kept, {{"axis", n.Int("axis", 0)}}));
+  const int64_t axis = n.Int("axis", 0);
+  // ONNX Runtime ignores the rest of a longer condition.
+  const Value condition =
+      Slice(n.input(1), 0, n.IntsLiteral({0}), Dim(x, axis));
+  const Value kept = Squeeze(Unary(ops::kNonZero, condition), {1});
+  return n.Yield(Binary(ops::kGather, x, kept, {{"axis", axis}}));
 }
 
 absl::Status LowerUnique(NodeContext& n) {

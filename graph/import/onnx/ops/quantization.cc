@@ -36,6 +36,14 @@ Value Spread(Value parameter, Value x) {
   const int64_t axis = n.Int("axis", 1);
   const int64_t block = n.Int("block_size", 0);
   if (parameter.info().size() == 1) return AsScalar(parameter);
+  if (block <= 0 && parameter.info().size() < 0) {
+    // It may yet be one value, and then x need not have the axis.
+    const Value position = axis < 0 ? Unary(ops::kRank, x) + n.IntLiteral(axis)
+                                    : n.IntLiteral(axis);
+    return Reshape(parameter,
+                   Select(Binary(ops::kEqual, AxesFrom(x, 0), position),
+                          n.IntLiteral(-1), n.IntLiteral(1)));
+  }
   if (block <= 0) return AlongAxis(parameter, x, axis);
   return Binary(ops::kGather, parameter,
                 Iota(Dim(x, axis)) / n.IntLiteral(block), {{"axis", axis}});
@@ -54,9 +62,12 @@ Value Quantize(Value x, Value scale, Value zero, int bits = 0) {
   }
   const double lowest = IsSignedInteger(dtype) ? -std::exp2(bits - 1) : 0;
   const Value y = Unary(ops::kRound, Float(x) / Float(scale)) + Float(zero);
-  return Cast(n.Add(ops::kClip,
-                    {y, y.Like(lowest), y.Like(lowest + std::exp2(bits) - 1)}),
-              dtype);
+  // NaN becomes the lowest value, as it does above.
+  const Value raised =
+      Select(Binary(ops::kGreater, y, y.Like(lowest)), y, y.Like(lowest));
+  return Cast(
+      Binary(ops::kMinimum, raised, y.Like(lowest + std::exp2(bits) - 1)),
+      dtype);
 }
 
 // To the scale and zero point that are inputs i and i + 1.
