@@ -183,7 +183,7 @@ def quantize(d, x):
 @step(4)
 def reduce(d, x):
     op = d.choice("Sum Mean Max Min Prod L1 L2 SumSquare LogSum LogSumExp".split())
-    need(op not in ("Prod", "LogSum") or (x.headroom == FRESH and x.size < 30))
+    need(op not in ("Prod", "LogSum") or (x.headroom == FRESH and x.size < 30 and x.is_float))
     need(op not in ("Max", "Min", "LogSumExp") or x.finite)
     need(op != "LogSumExp" or x.is_float)
     axes = d.choice([None, d.axes(x.rank), d.axes(x.rank)]) if x.rank else None
@@ -376,7 +376,7 @@ def conv_transpose(d, x):
 @step(4)
 def pool(d, x):
     attributes = window(d, x) | {"ceil_mode": d.flag()}
-    need(fits(x, attributes) or d.chance(0.3))
+    need(all(x.shape[2:]) and (fits(x, attributes) or d.chance(0.3)))
     op = d.choice(["MaxPool", "AveragePool", "LpPool"])
     need(op != "MaxPool" or x.finite)
     if op == "AveragePool":
