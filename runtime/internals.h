@@ -16,7 +16,7 @@
 #include "runtime/boundary.h"
 #include "runtime/other_shapes.h"
 #include "runtime/plan_cache.h"
-#include "scheduler/workers.h"
+#include "scheduler/run/workers.h"
 #include "sluice/graph_builder.h"
 #include "sluice/sluice.h"
 

@@ -10,7 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "graph/fork.h"
-#include "scheduler/executor.h"
+#include "scheduler/run/executor.h"
 
 namespace sluice {
 

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "scheduler/executor.h"
+#include "scheduler/run/executor.h"
 #include "sluice/trace.h"
 
 namespace sluice {

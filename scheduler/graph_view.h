@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "scheduler/memory_plan.h"
+#include "scheduler/plan/memory_plan.h"
 
 namespace sluice {
 

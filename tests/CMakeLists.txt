@@ -34,8 +34,8 @@ function(sluice_script_test name)
     ENVIRONMENT SLUICE=$<TARGET_FILE:sluice>)
 endfunction()
 
-sluice_script_test(cli ${SLUICE_PYTHON} tests/cli/cli_test.py)
-sluice_script_test(server ${SLUICE_PYTHON} tests/server/server_test.py)
+sluice_script_test(cli ${SLUICE_PYTHON} tests/runtime/cli/cli_test.py)
+sluice_script_test(server ${SLUICE_PYTHON} tests/runtime/server/server_test.py)
 sluice_script_test(onnx ${SLUICE_PYTHON} -m unittest discover
   --start-directory tests/onnx --pattern *_test.py)
 sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/onnx/conformance.py
@@ -44,7 +44,7 @@ sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/onnx/conformance.py
 add_test(NAME examples/custom_op COMMAND custom_op)
 set_tests_properties(examples/custom_op PROPERTIES
   PASS_REGULAR_EXPRESSION "^lalala\n$")
-sluice_script_test(install bash tests/install/install_test.sh
+sluice_script_test(install bash tests/runtime/install/install_test.sh
   ${PROJECT_BINARY_DIR})
 
 add_executable(sluice-worker differential/worker.cc)

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "scheduler/clock.h"
+#include "scheduler/run/clock.h"
 
 namespace sluice::serving {
 namespace {

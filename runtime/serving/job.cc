@@ -6,7 +6,7 @@
 #include "graph/status.h"
 #include "graph/tensor_util.h"
 #include "runtime/signatures.h"
-#include "scheduler/clock.h"
+#include "scheduler/run/clock.h"
 
 namespace sluice::serving {
 namespace {

@@ -11,7 +11,7 @@
 #include "runtime/serving/dispatcher.h"
 #include "runtime/serving/revival.h"
 #include "runtime/signatures.h"
-#include "scheduler/clock.h"
+#include "scheduler/run/clock.h"
 #include "sluice/serving.h"
 
 namespace sluice {

@@ -2,12 +2,12 @@
 
 #include "graph/analysis/deadness.h"
 #include "graph/analysis/frames.h"
-#include "graph/analysis/happens_before.h"
 #include "graph/analysis/shapes.h"
 #include "graph/limits.h"
 #include "graph/ops/array.h"
 #include "graph/passes/optimize.h"
 #include "kernels/run_kernel.h"
+#include "scheduler/plan/happens_before.h"
 #include "tests/support/graphs.h"
 #include "tests/support/tensors.h"
 

@@ -122,7 +122,7 @@ TEST(SavedModelTest, ErrorsUseTheSignaturesKeys) {
 
 TEST(SavedModelTest, AnInputMayBreakItsDeclaredShape) {
   ASSERT_OK_AND_ASSIGN(const Model model,
-                       Engine().Load("tests/serving/models/column"));
+                       Engine().Load("tests/runtime/serving/models/column"));
   const auto run = [&](const Tensor& x,
                        const char* signature = "") -> absl::StatusOr<Tensor> {
     ASSIGN_OR_RETURN(const auto results,

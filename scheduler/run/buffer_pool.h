@@ -1,0 +1,41 @@
+#ifndef SCHEDULER_RUN_BUFFER_POOL_H_
+#define SCHEDULER_RUN_BUFFER_POOL_H_
+
+#include <cstddef>
+
+#include "absl/status/status.h"
+#include "sluice/tensor.h"
+
+namespace sluice {
+
+// The tensors of a run that no arena holds, and the account of its memory.
+// Blocks are kept by size class, so a warm run allocates nothing. A tensor may
+// outlive the pool. Thread-safe.
+class BufferPool {
+ public:
+  BufferPool();
+  BufferPool(const BufferPool&) = delete;
+  BufferPool& operator=(const BufferPool&) = delete;
+  ~BufferPool();
+
+  // Between runs only. 0 sets no limit.
+  void set_limit(size_t bytes);
+
+  absl::Status Allocate(DType dtype, const Shape& shape, Tensor& tensor);
+
+  // Counts an arena against the limit while it is in use.
+  absl::Status Reserve(size_t bytes);
+  void Unreserve(size_t bytes);
+
+  // The most bytes that were ever in use at once.
+  size_t peak_bytes() const;
+
+  class Store;
+
+ private:
+  Store* store_;
+};
+
+}  // namespace sluice
+
+#endif  // SCHEDULER_RUN_BUFFER_POOL_H_

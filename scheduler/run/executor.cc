@@ -1,0 +1,236 @@
+#include "scheduler/run/executor.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <new>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "kernels/pacer.h"
+#include "scheduler/run/clock.h"
+
+namespace sluice {
+namespace {
+
+absl::Status OutOfMemory() {
+  return {absl::StatusCode::kResourceExhausted, "out of memory"};
+}
+
+bool Overlap(const Tensor& a, const Tensor& b) {
+  const std::less<const char*> before;
+  return before(a.data<char>(), b.data<char>() + b.bytes()) &&
+         before(b.data<char>(), a.data<char>() + a.bytes());
+}
+
+bool IsReusable(const Tensor& old, const Tensor& value,
+                absl::Span<const Tensor> feeds) {
+  return old.dtype() == value.dtype() && old.size() == value.size() &&
+         TensorAccess::IsUnshared(old) &&
+         std::ranges::none_of(
+             feeds, [&](const Tensor& feed) { return Overlap(old, feed); });
+}
+
+}  // namespace
+
+Executor::Executor(std::shared_ptr<const Plan> plan, Workers& workers)
+    : plan_(std::move(plan)),
+      workers_(workers),
+      frames_(*plan_, pool_),
+      fetched_(plan_->fetch_slots.size()),
+      new_results_(fetched_.size()) {}
+
+absl::Status Executor::Run(absl::Span<const Tensor> feeds,
+                           absl::Span<Tensor> results,
+                           const RunControl& control) {
+  control_ = control;
+  interruptible_ =
+      control.cancelled || control.deadline != absl::InfiniteFuture();
+  if (interruptible_) RETURN_IF_ERROR(Interruption());
+  pool_.set_limit(control.memory_limit);
+  const size_t reserved =
+      control.memory_limit ? plan_->root().memory.arena_bytes : 0;
+  if (reserved > 0) RETURN_IF_ERROR(pool_.Reserve(reserved));
+  const absl::Cleanup end = [&] {
+    frames_.EndAll();
+    if (root_) root_->End();
+    for (size_t i = 0; root_ && i < feeds.size(); ++i)
+      Empty(root_->slots[plan_->feed_slots[i]]);
+    if (reserved > 0) pool_.Unreserve(reserved);
+  };
+  try {
+    return RunRoot(feeds, results);
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
+}
+
+absl::Status Executor::RunRoot(absl::Span<const Tensor> feeds,
+                               absl::Span<Tensor> results) {
+  if (!root_) root_ = std::make_unique<Iteration>(plan_->root());
+  root_->Begin();
+  std::ranges::fill(fetched_, false);
+  failed_.store(false, std::memory_order_relaxed);
+  RETURN_IF_ERROR(BindFeeds(feeds));
+
+  const auto run = [this](TaskGroup* group) {
+    group_ = group;
+    Drain({root_.get(), 0});
+  };
+  plan_->can_use_threads ? workers_.Run(run) : run(nullptr);
+  if (!failed()) return CopyResults(feeds, results);
+  return status_.ok() ? OutOfMemory()
+                      : std::exchange(status_, absl::OkStatus());
+}
+
+absl::Status Executor::BindFeeds(absl::Span<const Tensor> feeds) {
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    const Tensor& feed = feeds[i];
+    Tensor& slot = root_->slots[plan_->feed_slots[i]];
+    const size_t alignment = std::min(DTypeSize(feed.dtype()), alignof(double));
+    if ((reinterpret_cast<uintptr_t>(feed.data()) & (alignment - 1)) != 0) {
+      RETURN_IF_ERROR(Allocate(feed.dtype(), feed.shape(), slot));
+      CopyElements(feed.dtype(), feed.data(), slot.mutable_data(), feed.size());
+      continue;
+    }
+    if (slot.dtype() != feed.dtype() || slot.shape() != feed.shape()) {
+      TensorAccess::SetType(slot, feed.dtype(), feed.shape());
+    }
+    // With no owner, whatever keeps it past the run must copy it.
+    TensorAccess::Bind(
+        slot, feed.size() > 0 ? feed.data() : root_->arena.data(), nullptr);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Executor::CopyResults(absl::Span<const Tensor> feeds,
+                                   absl::Span<Tensor> results) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Tensor& value = root_->slots[plan_->fetch_slots[i]];
+    const std::string& name = plan_->graph().fetches[i].name;
+    if (!fetched_[i]) {
+      return Invalid("output '", name,
+                     "' has no value: it is in a branch that was not taken");
+    }
+    if (value.dtype() == DType::kObject) {
+      return Invalid("output '", name, "' is a list or a handle, not a tensor");
+    }
+    if (IsReusable(results[i], value, feeds)) {
+      if (results[i].shape() != value.shape()) {
+        TensorAccess::SetType(results[i], value.dtype(), value.shape());
+      }
+      CopyElements(value.dtype(), value.data(), results[i].mutable_data(),
+                   value.size());
+      if (new_results_[i].data()) new_results_[i] = {};
+    } else {
+      new_results_[i] = value.Clone();
+    }
+  }
+  // Only now may an old result go, for it may be a feed that a later one
+  // copies.
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (new_results_[i].data()) results[i] = std::exchange(new_results_[i], {});
+  }
+  return absl::OkStatus();
+}
+
+void Executor::Drain(ReadyStrand strand) noexcept {
+  try {
+    ReadyStrands ready;
+    while (!failed() && RunStrand(strand, ready)) {
+      if (strand.iteration->frame &&
+          !Check(frames_.FinishStrand(*strand.iteration, ready))) {
+        return;
+      }
+      // Light strands go first, since they may make more heavy ones ready.
+      const bool heavy = ready.light.empty();
+      auto& next = heavy ? ready.heavy : ready.light;
+      if (next.empty()) return;
+      strand = next.back();
+      next.pop_back();
+      if (heavy) HandOff(ready);
+    }
+  } catch (const Interrupted&) {
+    return;  // Whoever stopped the run has recorded why.
+  } catch (const std::exception& error) {
+    FailOn(error);
+  }
+}
+
+void Executor::HandOff(ReadyStrands& ready) {
+  constexpr TaskGroup::Function kDrain = [](void* self, void* iteration,
+                                            uint32_t strand) {
+    static_cast<Executor*>(self)->Drain(
+        {static_cast<Iteration*>(iteration), strand});
+  };
+  if (group_ == nullptr) return;
+  for (auto* strands : {&ready.light, &ready.heavy}) {
+    while (!strands->empty() &&
+           group_->Spawn(kDrain, this, strands->back().iteration,
+                         strands->back().strand)) {
+      strands->pop_back();
+    }
+  }
+}
+
+absl::Status Executor::Allocate(DType dtype, const Shape& shape,
+                                Tensor& tensor) {
+  if (control_.observer) RETURN_IF_ERROR(control_.observer->OnAllocate());
+  return pool_.Allocate(dtype, shape, tensor);
+}
+
+void Executor::ParallelFor(int64_t count, double item_ns, Range body) {
+  if (count <= 0) return;
+  if (static_cast<double>(count) * item_ns < kSplitWorkNs ||
+      (!group_ && !interruptible_)) {
+    return body(0, count);
+  }
+  loops_.Run(group_, threads(), count, item_ns,
+             [&](int64_t begin, int64_t end) {
+               try {
+                 if (MayContinue()) body(begin, end);
+               } catch (const Interrupted&) {
+                 return;  // It is thrown again below, on the kernel's thread.
+               } catch (const std::bad_alloc&) {
+                 failed_.store(true, std::memory_order_relaxed);
+               }
+             });
+  // A range is left unfinished only by a thread that has seen the failure, and
+  // this one has waited for them all.
+  if (failed()) throw Interrupted();
+}
+
+absl::Status Executor::Poll() {
+  return MayContinue() ? absl::OkStatus()
+                       : absl::AbortedError("the run has stopped");
+}
+
+absl::Status Executor::Interruption() const {
+  if (control_.cancelled &&
+      control_.cancelled->load(std::memory_order_relaxed)) {
+    return absl::CancelledError("the run was cancelled");
+  }
+  if (control_.deadline != absl::InfiniteFuture() &&
+      WallTime() >= control_.deadline) {
+    return absl::DeadlineExceededError("the run passed its deadline");
+  }
+  return absl::OkStatus();
+}
+
+void Executor::FailOn(const std::exception& error) {
+  // Even a Status takes memory, so that one is made after the run.
+  if (dynamic_cast<const std::bad_alloc*>(&error)) {
+    failed_.store(true, std::memory_order_relaxed);
+  } else {
+    Check(absl::InternalError(error.what()));
+  }
+}
+
+bool Executor::Check(const absl::Status& status) {
+  if (status.ok()) return true;
+  const std::lock_guard lock(status_mutex_);
+  if (!failed_.exchange(true, std::memory_order_relaxed)) status_ = status;
+  return false;
+}
+
+}  // namespace sluice

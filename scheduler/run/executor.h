@@ -1,0 +1,117 @@
+#ifndef SCHEDULER_RUN_EXECUTOR_H_
+#define SCHEDULER_RUN_EXECUTOR_H_
+
+#include <atomic>
+#include <exception>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "scheduler/plan/plan.h"
+#include "scheduler/run/buffer_pool.h"
+#include "scheduler/run/frame_state.h"
+#include "scheduler/run/iteration.h"
+#include "scheduler/run/parallel_loops.h"
+#include "scheduler/run/workers.h"
+
+namespace sluice {
+
+// Watches a run, or disturbs it, from any of its threads. A run without one
+// goes through a dispatch loop that has no trace of these calls.
+class Observer {
+ public:
+  struct Event {
+    const Plan& plan;
+    NodeId node;
+    FrameId frame;
+    int64_t iteration;
+  };
+
+  virtual ~Observer() = default;
+  // Wraps each kernel that runs.
+  virtual absl::Status OnKernel(const Event& event,
+                                absl::FunctionRef<absl::Status()> run) {
+    return run();
+  }
+  // Follows the release of a tensor that is not in an arena, or of a poisoned
+  // one. The event's node is the last of its users; kNoNode if it was skipped.
+  virtual void OnRelease(const Event& event, Output tensor) {}
+  // Precedes each allocation from the pool.
+  virtual absl::Status OnAllocate() { return absl::OkStatus(); }
+};
+
+struct RunControl {
+  absl::Time deadline = absl::InfiniteFuture();
+  const std::atomic<bool>* cancelled = nullptr;
+  size_t memory_limit = 0;
+  Observer* observer = nullptr;
+};
+
+// Runs a Plan, one run at a time, keeping its memory from each for the next.
+//
+// A thread runs the strands that it makes ready, and hands the rest to the
+// arena only when it has a grain of work ahead of it.
+class Executor final : private KernelHost {
+ public:
+  Executor(std::shared_ptr<const Plan> plan, Workers& workers);
+
+  // The feeds have the types that the plan's graph declares. Results are as
+  // Callable::Run describes them.
+  absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> results,
+                   const RunControl& control);
+
+  const Plan& plan() const { return *plan_; }
+  size_t peak_bytes() const { return pool_.peak_bytes(); }
+
+ private:
+  template <bool kObserved>
+  friend class StrandRunner;
+
+  absl::Status Allocate(DType dtype, const Shape& shape,
+                        Tensor& tensor) override;
+  void ParallelFor(int64_t count, double item_ns, Range body) override;
+  absl::Status Poll() override;
+  int threads() const override { return group_ ? workers_.threads() : 1; }
+
+  absl::Status RunRoot(absl::Span<const Tensor> feeds,
+                       absl::Span<Tensor> results);
+  absl::Status BindFeeds(absl::Span<const Tensor> feeds);
+  absl::Status CopyResults(absl::Span<const Tensor> feeds,
+                           absl::Span<Tensor> results);
+
+  // Runs a strand and all that it makes ready, unless they are handed off.
+  void Drain(ReadyStrand first) noexcept;
+  void HandOff(ReadyStrands& ready);
+  // Returns false if the run has failed.
+  bool RunStrand(ReadyStrand strand, ReadyStrands& ready);
+
+  // Keeps the first error, and stops the run. Returns whether `status` is OK.
+  bool Check(const absl::Status& status);
+  void FailOn(const std::exception& error);
+  bool failed() const { return failed_.load(std::memory_order_relaxed); }
+  bool MayContinue() {
+    return !failed() && (!interruptible_ || Check(Interruption()));
+  }
+  absl::Status Interruption() const;
+
+  const std::shared_ptr<const Plan> plan_;
+  Workers& workers_;
+  BufferPool pool_;
+  FrameState frames_;
+  ParallelLoops loops_;
+  std::unique_ptr<Iteration> root_;
+  std::vector<uint8_t> fetched_;
+  std::vector<Tensor> new_results_;
+
+  RunControl control_;
+  bool interruptible_ = false;
+  TaskGroup* group_ = nullptr;
+  std::atomic<bool> failed_ = false;
+  std::mutex status_mutex_;
+  absl::Status status_;
+};
+
+}  // namespace sluice
+
+#endif  // SCHEDULER_RUN_EXECUTOR_H_

@@ -1,0 +1,65 @@
+#include "scheduler/run/iteration.h"
+
+#include <algorithm>
+#include <new>
+
+#include "kernels/huge_pages.h"
+
+namespace sluice {
+namespace {
+
+Tensor NewArena(size_t bytes) {
+  // Never empty: a null address marks a slot as not yet filled.
+  const Shape shape = {std::max<int64_t>(bytes, 1)};
+  constexpr size_t kWorthHugePages = 512 << 10;
+  auto arena = bytes < kWorthHugePages
+                   ? AllocateTensor(DType::kUint8, shape)
+                   : AllocateInHugePages(DType::kUint8, shape);
+  if (!arena.ok()) throw std::bad_alloc();
+  return *std::move(arena);
+}
+
+}  // namespace
+
+Iteration::Iteration(const Program& program)
+    : program(program),
+      arena(NewArena(program.memory.arena_bytes)),
+      slots(program.memory.slots.size()),
+      flags(program.view.num_flags),
+      counters(program.view.counters.size()),
+      dynamic_kernels(program.view.num_dynamic_kernels),
+      trips(program.view.loops.size()),
+      children(program.num_children) {
+  for (size_t id = 0; id < slots.size(); ++id) {
+    const Slot& slot = program.memory.slots[id];
+    if (slot.storage == Slot::kConstant) {
+      slots[id] = *slot.info->value;
+      if (!slots[id].data())
+        TensorAccess::Bind(slots[id], arena.data(), nullptr);
+    } else if (slot.storage == Slot::kArena) {
+      const size_t offset =
+          program.memory.buffers[slot.buffer].offset + slot.offset_in_buffer;
+      slots[id] = Tensor::View(slot.info->dtype, arena.data<char>() + offset,
+                               slot.info->dims);
+    }
+  }
+  bound.reserve(program.view.bound.size());
+  for (const SlotId id : program.view.bound)
+    bound.push_back(slots[id].mutable_data());
+  flags[kAlwaysFlag].Set(true);
+}
+
+void Iteration::Begin() {
+  for (size_t i = 0; i < counters.size(); ++i) {
+    counters[i].store(program.view.counters[i], std::memory_order_relaxed);
+  }
+}
+
+void Iteration::End() {
+  for (const SlotId id : program.counted_slots) Empty(slots[id]);
+  std::ranges::fill(children, nullptr);
+  dead_exits.clear();
+  outstanding.store(0, std::memory_order_relaxed);
+}
+
+}  // namespace sluice

@@ -1,0 +1,153 @@
+#include "scheduler/run/parallel_loops.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+namespace sluice {
+namespace {
+
+// The run looks at its deadline between chunks.
+constexpr double kLongestChunkNs = 2'000'000;
+constexpr double kShortestChunkNs = 3'000;
+constexpr int kMostLanes = 16;
+
+int64_t ItemsIn(double ns, double item_ns) {
+  return static_cast<int64_t>(
+      std::clamp(ns / std::max(item_ns, 1e-3), 1.0, 1e15));
+}
+
+// The steps of a loop that one thread is meant to do. It takes them from the
+// front, and any thread that has run out takes them from the back.
+class alignas(64) Lane {
+ public:
+  struct alignas(8) Steps {
+    uint32_t begin = 0;
+    uint32_t end = 0;
+  };
+
+  void Reset(Steps steps) { left_.store(steps, std::memory_order_relaxed); }
+
+  bool empty() const {
+    const Steps left = left_.load(std::memory_order_relaxed);
+    return left.begin == left.end;
+  }
+
+  // Chunks shrink as the work runs out: large ones keep their data in one
+  // cache, and small ones let the threads finish together.
+  std::optional<Steps> Take(bool from_front, int64_t most) {
+    Steps left = left_.load(std::memory_order_relaxed);
+    while (left.begin < left.end) {
+      const auto size = static_cast<uint32_t>(
+          std::clamp<int64_t>((left.end - left.begin) / 2, 1, most));
+      const uint32_t cut = from_front ? left.begin + size : left.end - size;
+      const Steps front = {left.begin, cut};
+      const Steps back = {cut, left.end};
+      if (left_.compare_exchange_weak(left, from_front ? back : front,
+                                      std::memory_order_relaxed)) {
+        return from_front ? front : back;
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::atomic<Steps> left_;
+};
+
+}  // namespace
+
+// A thread gets the same part of each loop, which is mostly the part of the
+// input that it wrote in the kernel before.
+struct ParallelLoops::Loop {
+  Loop(KernelHost::Range body, int64_t count, double item_ns, int threads)
+      : body(body),
+        count(count),
+        step(std::max(ItemsIn(kShortestChunkNs, item_ns), count >> 30)),
+        most_steps(
+            ItemsIn(kLongestChunkNs, item_ns * static_cast<double>(step))) {
+    const int64_t steps = (count + step - 1) / step;
+    num_lanes =
+        static_cast<int>(std::min<int64_t>({steps, threads, kMostLanes}));
+    const auto start = [&](int lane) {
+      return static_cast<uint32_t>((steps * lane + num_lanes - 1) / num_lanes);
+    };
+    for (int i = 0; i < num_lanes; ++i)
+      lanes[i].Reset({start(i), start(i + 1)});
+  }
+
+  bool HasWork() const {
+    return !std::all_of(lanes.begin(), lanes.begin() + num_lanes,
+                        [](const Lane& lane) { return lane.empty(); });
+  }
+
+  void Drain(int seat) {
+    for (int i = 0; i < num_lanes; ++i) {
+      Lane& lane = lanes[(seat + i) % num_lanes];
+      while (const auto steps = lane.Take(/*from_front=*/i == 0, most_steps)) {
+        body(steps->begin * step, std::min(steps->end * step, count));
+      }
+    }
+  }
+
+  KernelHost::Range body;
+  int64_t count;
+  int64_t step;  // in items
+  int64_t most_steps;
+  int num_lanes;
+  std::atomic<int> helpers = 0;
+  Loop* older = nullptr;
+  std::array<Lane, kMostLanes> lanes;
+};
+
+void ParallelLoops::Run(TaskGroup* group, int threads, int64_t count,
+                        double item_ns, KernelHost::Range body) {
+  if (group == nullptr || count == 1) {
+    const int64_t chunk = ItemsIn(kLongestChunkNs, item_ns);
+    for (int64_t begin = 0; begin < count; begin += chunk) {
+      body(begin, std::min(begin + chunk, count));
+    }
+    return;
+  }
+  Loop loop(body, count, item_ns, threads);
+  {
+    const std::lock_guard lock(mutex_);
+    loop.older = std::exchange(open_, &loop);
+    const int64_t wanted = std::min<int64_t>(threads, count / loop.step) - 1;
+    while (on_their_way_ < wanted && group->Spawn(Help, this, group, 0))
+      ++on_their_way_;
+  }
+  loop.Drain(group->Seat());
+  {
+    const std::lock_guard lock(mutex_);
+    Loop** link = &open_;
+    while (*link != &loop) link = &(*link)->older;
+    *link = loop.older;
+  }
+  // acquire: the kernel goes on to read what its helpers wrote.
+  SpinUntil([&] { return loop.helpers.load(std::memory_order_acquire) == 0; });
+}
+
+void ParallelLoops::Help(void* context, void* group, uint32_t) {
+  auto& self = *static_cast<ParallelLoops*>(context);
+  const int seat = static_cast<TaskGroup*>(group)->Seat();
+  std::unique_lock lock(self.mutex_);
+  --self.on_their_way_;
+  for (Loop* loop = self.open_; loop != nullptr;) {
+    if (!loop->HasWork()) {
+      loop = loop->older;
+      continue;
+    }
+    loop->helpers.fetch_add(1, std::memory_order_relaxed);
+    lock.unlock();
+    loop->Drain(seat);
+    loop->helpers.fetch_sub(1, std::memory_order_release);
+    lock.lock();
+    loop = self.open_;
+  }
+}
+
+}  // namespace sluice

@@ -1,0 +1,331 @@
+// The dispatch loop.
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/str_join.h"
+#include "kernels/run_kernel.h"
+#include "scheduler/run/executor.h"
+
+namespace sluice {
+namespace {
+
+// Loop counters and small vectors are most of what is copied, and a call to
+// memcpy would cost more than the op that made them.
+inline void Assign(const Tensor& from, Tensor& to, uint32_t bytes) {
+  const char* source = from.data<char>();
+  char* target = to.mutable_data<char>();
+  if (bytes == 8) {
+    std::memcpy(target, source, 8);
+  } else if (bytes == 4) {
+    std::memcpy(target, source, 4);
+  } else if (bytes == NodeItem::kByReference) {
+    to = from;
+  } else {
+    std::memcpy(target, source, bytes);
+  }
+}
+
+}  // namespace
+
+template <bool kObserved>
+class StrandRunner {
+ public:
+  StrandRunner(Executor& executor, Iteration& iteration, ReadyStrands& ready)
+      : executor_(executor),
+        plan_(*executor.plan_),
+        iteration_(iteration),
+        ready_(ready),
+        slots_(iteration.slots.data()),
+        flags_(iteration.flags.data()) {}
+
+  // Returns false if the run has failed.
+  bool Run(const NodeItem* item) {
+    void* const* const bound = iteration_.bound.data();
+    for (;;) {
+      const NodeItem* next = item->Offset(item->size);
+      switch (item->opcode) {
+        case NodeItem::kNothing:
+          break;
+        case NodeItem::kDirect: {
+          void* const* operands = bound + item->index;
+          const auto call = [&] {
+            item->direct(operands[0], operands[1], operands[2], item->direct_n);
+            return absl::OkStatus();
+          };
+          if (!Invoke(*item, call)) return false;
+          break;
+        }
+        case NodeItem::kKernel:
+          if (!Invoke(*item, [&] { return item->kernel->run(Context(*item)); }))
+            return false;
+          break;
+        case NodeItem::kUnboundKernel:
+        case NodeItem::kDynamicKernel:
+          if (!Invoke(*item, [&] { return RunUnbound(*item); })) return false;
+          break;
+        case NodeItem::kConjoin:
+          flags_[item->flag].Set(std::ranges::all_of(
+              item->operands(),
+              [&](FlagId flag) { return flags_[flag].live(); }));
+          break;
+        case NodeItem::kBranch:
+          if (!Branch(*item)) return false;
+          break;
+        case NodeItem::kGuard:
+          if (flags_[item->flag].live()) {
+            item = next;
+            continue;
+          }
+          next = item->Offset(item->jump);
+          break;
+        case NodeItem::kMerge:
+          if (!Merge(*item, FirstLiveInput(*item))) return false;
+          break;
+        case NodeItem::kEagerMerge:
+          if (!Merge(*item, iteration_.counters[item->index].load(
+                                std::memory_order_relaxed))) {
+            return false;
+          }
+          break;
+        case NodeItem::kLoopBegin:
+          AssignVariables(*item);
+          iteration_.trips[item->index] = 0;
+          break;
+        case NodeItem::kLoopBack:
+          AssignVariables(*item);
+          if ((iteration_.trips[item->index]++ & item->trips_per_poll) == 0 &&
+              !executor_.MayContinue()) {
+            return false;
+          }
+          next = item->Offset(item->jump);
+          break;
+        case NodeItem::kSend:
+          if (!Send(*item)) return false;
+          break;
+        case NodeItem::kEndOfStrand:
+          return true;
+        default:
+          __builtin_unreachable();
+      }
+      if (item->bits != 0 && !Conclude(*item)) return false;
+      item = next;
+    }
+  }
+
+ private:
+  KernelContext Context(const NodeItem& item) const {
+    return {executor_, slots_, item.operands(), slots_ + item.output};
+  }
+
+  template <typename Call>
+  bool Invoke(const NodeItem& item, Call call) {
+    const absl::Status status =
+        kObserved ? executor_.control_.observer->OnKernel(EventAt(item), call)
+                  : call();
+    return status.ok() || Fail(item, absl::Status(status));
+  }
+
+  [[gnu::noinline]] absl::Status RunUnbound(const NodeItem& item) {
+    const Node& node = plan_.graph()[item.node];
+    // What an Exit reads is not released between the passes of an inlined loop.
+    for (SlotId id = item.output; id < item.output + node.outputs.size();
+         ++id) {
+      if (!iteration_.program.memory.slots[id].prebound()) Empty(slots_[id]);
+    }
+    if (item.opcode == NodeItem::kUnboundKernel) {
+      RETURN_IF_ERROR(RunKernel(*item.kernel, node.outputs, Context(item)));
+    } else {
+      RETURN_IF_ERROR(iteration_.dynamic_kernels[item.index].Run(
+          plan_.graph(), node, plan_.prepared.options.weights, Context(item)));
+    }
+    // Consumers were planned on these descriptions, and check nothing again.
+    for (size_t port = 0; port < node.outputs.size(); ++port) {
+      const Tensor& output = slots_[item.output + port];
+      if (!output.data() || !Admits(node.outputs[port], output)) {
+        return Invalid("output ", port, " is ", output.TypeString(),
+                       ", but must be ", node.outputs[port].ToString());
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  bool Branch(const NodeItem& item) {
+    const absl::Span<const uint32_t> operands = item.operands();
+    const Tensor& test = slots_[operands[0]];
+    if (test.dtype() != DType::kBool || test.rank() != 0) [[unlikely]] {
+      return FailOnPredicate(item, test);
+    }
+    const bool taken = *test.data<uint8_t>() != 0;
+    flags_[operands[1]].Set(!taken);
+    flags_[operands[2]].Set(taken);
+    return true;
+  }
+
+  int32_t FirstLiveInput(const NodeItem& item) const {
+    const absl::Span<const uint32_t> operands = item.operands();
+    for (size_t i = 0; i < operands.size(); i += 2) {
+      if (flags_[operands[i + 1]].live()) return static_cast<int32_t>(i / 2);
+    }
+    return GraphView::kAllDead;
+  }
+
+  bool Merge(const NodeItem& item, int32_t chosen) {
+    flags_[item.flag].Set(chosen >= 0);
+    if (chosen < 0) return true;
+    Assign(slots_[item.operands()[2 * static_cast<size_t>(chosen)]],
+           slots_[item.output], item.merged_bytes);
+    return !item.wants_index || WriteIndex(item, chosen);
+  }
+
+  [[gnu::noinline]] bool WriteIndex(const NodeItem& item, int32_t chosen) {
+    Tensor& index = slots_[item.output + 1];
+    if (!iteration_.program.memory.slots[item.output + 1].prebound() &&
+        !executor_.Check(executor_.Allocate(DType::kInt32, {}, index))) {
+      return false;
+    }
+    *index.mutable_data<int32_t>() = chosen;
+    return true;
+  }
+
+  void AssignVariables(const NodeItem& item) {
+    const absl::Span<const uint32_t> moves = item.operands();
+    for (size_t i = 0; i < moves.size(); i += 3) {
+      Assign(slots_[moves[i]], slots_[moves[i + 1]], moves[i + 2]);
+    }
+  }
+
+  [[gnu::noinline]] bool Send(const NodeItem& item) {
+    const Tensor* value =
+        flags_[item.flag].live() ? &slots_[item.operands()[0]] : nullptr;
+    return executor_.Check(executor_.frames_.Send(
+        iteration_, plan_.crossings.at(item.node), value, ready_));
+  }
+
+  [[gnu::noinline]] bool Conclude(const NodeItem& item) {
+    if ((item.bits & NodeItem::kPolls) && !executor_.MayContinue())
+      return false;
+    for (const Effect& effect : item.effects()) {
+      switch (effect.kind) {
+        case Effect::kKill:
+          flags_[effect.target].Set(false);
+          break;
+        case Effect::kFetch:
+          executor_.fetched_[effect.target] = flags_[effect.flag].live();
+          break;
+        case Effect::kRelease:
+          if (effect.counter == Effect::kNoCounter || Arrive(effect.counter))
+            Release(item, effect);
+          break;
+        case Effect::kSignal:
+          Signal(effect.target);
+          break;
+        case Effect::kOffer:
+        case Effect::kOfferFirst:
+          Offer(effect);
+          break;
+      }
+    }
+    if (item.bits & NodeItem::kHandsOff) executor_.HandOff(ready_);
+    return true;
+  }
+
+  // Returns true for the last arrival. acq_rel: whoever takes a count to zero
+  // must see what all the others did before they arrived.
+  bool Arrive(uint32_t counter) {
+    return iteration_.counters[counter].fetch_sub(
+               1, std::memory_order_acq_rel) == 1;
+  }
+
+  void Signal(uint32_t strand) {
+    if (Arrive(strand)) ready_.Add(iteration_, strand);
+  }
+
+  void Offer(const Effect& edge) {
+    const uint32_t choice = iteration_.program.view.strands[edge.target].choice;
+    const bool live = flags_[edge.flag].live();
+    if (!live && edge.kind != Effect::kOfferFirst && !Arrive(choice + 1))
+      return;
+    int32_t undecided = GraphView::kUndecided;
+    if (iteration_.counters[choice].compare_exchange_strong(
+            undecided,
+            live ? static_cast<int32_t>(edge.counter) : GraphView::kAllDead,
+            std::memory_order_relaxed)) {
+      Signal(edge.target);
+    }
+  }
+
+  void Release(const NodeItem& item, const Effect& release) {
+    const Slot& slot = iteration_.program.memory.slots[release.target];
+    Tensor& tensor = slots_[release.target];
+    if (!tensor.data() || !flags_[release.flag].live()) return;
+    if (slot.storage == Slot::kArena) {
+      constexpr int kPoison = 0xff;  // NaN as a float
+      std::memset(tensor.mutable_data(), kPoison, tensor.bytes());
+    } else {
+      Empty(tensor);
+    }
+    if constexpr (kObserved)
+      executor_.control_.observer->OnRelease(EventAt(item), slot.output);
+  }
+
+  Observer::Event EventAt(const NodeItem& item) const {
+    const Program& program = iteration_.program;
+    Observer::Event event{plan_, item.node, program.schedule.frame,
+                          iteration_.number};
+    if (item.node != kNoNode && plan_.prepared.IsInlined(item.node)) {
+      event.frame = plan_.prepared.frames.frame_of[item.node];
+      event.iteration = static_cast<int64_t>(
+          iteration_.trips[program.view.loops.at(event.frame)]);
+    }
+    return event;
+  }
+
+  [[gnu::cold, gnu::noinline]] bool FailOnPredicate(const NodeItem& item,
+                                                    const Tensor& test) {
+    return Fail(item, Invalid("the predicate must be a bool scalar, but is ",
+                              test.TypeString()));
+  }
+
+  // Names the user's node, its loop and its input types.
+  [[gnu::cold, gnu::noinline]] bool Fail(const NodeItem& item,
+                                         const absl::Status& status) {
+    constexpr size_t kMostInputsShown = 6;
+    const Observer::Event event = EventAt(item);
+    std::string where = plan_.graph()[item.node].Describe();
+    if (event.frame != kRootFrame) {
+      const std::string& name = plan_.prepared.frames[event.frame].name;
+      absl::StrAppend(&where, ", in loop '", name.substr(0, name.rfind('#')),
+                      "' at iteration ", event.iteration);
+    }
+    std::string message = absl::StrCat(where, ": ", status.message());
+    if (item.opcode != NodeItem::kBranch && item.num_operands > 0) {
+      const auto type = [&](std::string* text, SlotId id) {
+        *text += slots_[id].TypeString();
+      };
+      absl::StrAppend(
+          &message, " (inputs: ",
+          absl::StrJoin(item.operands().subspan(0, kMostInputsShown), ", ",
+                        type),
+          item.num_operands > kMostInputsShown ? ", ...)" : ")");
+    }
+    return executor_.Check({status.code(), message});
+  }
+
+  Executor& executor_;
+  const Plan& plan_;
+  Iteration& iteration_;
+  ReadyStrands& ready_;
+  Tensor* const slots_;
+  Flag* const flags_;
+};
+
+bool Executor::RunStrand(ReadyStrand strand, ReadyStrands& ready) {
+  Iteration& iteration = *strand.iteration;
+  const NodeItem* first = iteration.program.view.FirstItem(strand.strand);
+  return control_.observer
+             ? StrandRunner<true>(*this, iteration, ready).Run(first)
+             : StrandRunner<false>(*this, iteration, ready).Run(first);
+}
+
+}  // namespace sluice

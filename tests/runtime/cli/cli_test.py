@@ -1,0 +1,199 @@
+"""Drives `sluice run`, `bench` and `inspect`, with NumPy as the judge of .npy files."""
+
+import io
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+SLUICE = os.environ.get("SLUICE", "build/sluice")
+SPELLER = "docs/examples/speller/speller.pb"
+COUNTDOWN = "tests/runtime/serving/models/countdown.pbtxt"
+DOUBLE = "tests/runtime/serving/models/double.pbtxt"
+TENSORFLOW_TYPES = {
+    "bool": "DT_BOOL",
+    "float16": "DT_HALF",
+    "float32": "DT_FLOAT",
+    "float64": "DT_DOUBLE",
+    "complex64": "DT_COMPLEX64",
+    "complex128": "DT_COMPLEX128",
+    **{f"{u}int{n}": f"DT_{u.upper()}INT{n}" for u in ("", "u") for n in (8, 16, 32, 64)},
+}
+
+
+def npy(array, version=None):
+    file = io.BytesIO()
+    np.lib.format.write_array(file, array, version)
+    return file.getvalue()
+
+
+def with_header(header, data=b""):
+    return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header.encode() + data
+
+
+class CliTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def sluice(self, *words, status=0):
+        result = subprocess.run([SLUICE, *map(str, words)], capture_output=True, text=True)
+        self.assertEqual(result.returncode, status, result.stderr)
+        return result.stderr if status else result.stdout
+
+    def feed(self, name, contents):
+        file = self.folder / "input.npy"
+        file.write_bytes(contents if isinstance(contents, bytes) else npy(contents))
+        return f"--input={name}={file}"
+
+    def identity(self, dtype):
+        kind = TENSORFLOW_TYPES.get(np.dtype(dtype).name, "DT_STRING")
+        model = self.folder / "identity.pbtxt"
+        model.write_text(
+            f'node {{ name: "x" op: "Placeholder" attr {{ key: "dtype" value {{ type: {kind} }}}}}}'
+            f'node {{ name: "y" op: "Identity" input: "x" }}'
+        )
+        return model
+
+    def assert_reads_as(self, contents, want):
+        output = self.folder / "y.npy"
+        model = self.identity(want.dtype)
+        self.sluice("run", model, self.feed("x", contents), f"--output=y={output}")
+        np.testing.assert_array_equal(np.load(output), want, strict=True)
+
+    def test_every_dtype_in_both_byte_and_memory_orders(self):
+        for name in TENSORFLOW_TYPES:
+            want = (np.arange(24) * (1 + 2j if "complex" in name else 1)).astype(name)
+            want = want.reshape(2, 3, 4)
+            for byte_order, order in ("<C", ">C", "<F", ">F"):
+                with self.subTest(name=name, byte_order=byte_order, order=order):
+                    saved = want.astype(want.dtype.newbyteorder(byte_order), order=order)
+                    self.assert_reads_as(npy(saved), want)
+
+    def test_all_three_formats_and_scalars_and_empty_arrays(self):
+        for version in (1, 2, 3):
+            for shape in [(), (0,), (3, 0, 2), (1,)]:
+                with self.subTest(version=version, shape=shape):
+                    want = np.full(shape, 1.5, np.float32)
+                    self.assert_reads_as(npy(want, (version, 0)), want)
+
+    def test_strings_lose_only_trailing_zeros_and_unicode_becomes_utf8(self):
+        raw = np.array([[b"a\0b", b""], [b"\xff ", b"four"]])
+        self.assert_reads_as(npy(np.asfortranarray(raw)), raw)
+        text = np.array([["é\0x", ""], ["水門", "🌊"]])
+        for dtype in ("<U3", ">U3"):
+            self.assert_reads_as(npy(text.astype(dtype, order="F")), np.char.encode(text))
+
+    def test_headers_of_other_writers(self):
+        header = '{"shape":(2L,1L),"fortran_order":False,"descr":"|b1"}\n'
+        self.assert_reads_as(with_header(header, b"\0\7"), np.array([[False], [True]]))
+
+    def test_bad_files_are_refused_with_the_cause(self):
+        def header(descr="'<f4'", shape="(2,)"):
+            return with_header(f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}")
+
+        archive = io.BytesIO()
+        np.savez(archive, x=np.zeros(1))
+        for contents, cause in [
+            (b"", "not an .npy"),
+            (archive.getvalue(), ".npz"),
+            (npy(np.zeros(2, np.float32))[:-1], "only 7 bytes"),
+            (npy(np.zeros(2))[:20], "inside its header"),
+            (b"\x93NUMPY\4\0", "format 4"),
+            (npy(np.array([None])), "pickled"),
+            (npy(np.zeros(1, [("a", "f4")])), "structured"),
+            (npy(np.zeros(1, "datetime64[s]")), "M8"),
+            (header(shape="(-1,)"), "malformed"),
+            (header(shape=f"({2**64},)"), "malformed"),
+            (header(shape=f"({2**40}, {2**40})"), "limit"),
+            (header(shape=str((1,) * 17)), "rank"),
+            (header("'|S0'", f"({2**30},)"), "announces"),
+            (header("'<U1'", "()") + b"\xff" * 4, "Unicode"),
+            (with_header("{'descr': '<f4'}"), "lacks"),
+        ]:
+            with self.subTest(cause=cause):
+                message = self.sluice("run", DOUBLE, self.feed("x", contents), status=1)
+                self.assertIn("input.npy", message)
+                self.assertIn(cause, message)
+
+    def test_prints_the_models_outputs_with_flags_before_the_model(self):
+        feed = self.feed("x", np.array([[1, 0.25], [-3, np.inf]], np.float32))
+        printed = self.sluice("run", *feed.split("=", 1), DOUBLE)
+        self.assertEqual(printed, "y: float32[2,2]\n[[2, 0.5],\n [-6, inf]]\n")
+
+    def test_long_outputs_are_summarised(self):
+        printed = self.sluice("run", self.identity("int64"), self.feed("x", np.arange(1001)))
+        self.assertEqual(printed, "y: int64[1001]\n[0, 1, 2, ..., 998, 999, 1000]\n")
+
+    def test_bad_usage_has_its_own_status(self):
+        for words in [
+            [],
+            ["run"],
+            ["run", DOUBLE, "--input", "x"],
+            ["run", DOUBLE, "--threads", "-1"],
+            ["run", DOUBLE, "--repeat", "0"],
+            ["serve", ".", "--batch", "model"],
+        ]:
+            with self.subTest(words=words):
+                self.sluice(*words, status=2)
+
+    def test_unwritable_output_is_named(self):
+        feed = self.feed("x", np.ones((1, 1), np.float32))
+        output = f"--output=y={self.folder}/no/y.npy"
+        self.assertIn("no/y.npy", self.sluice("run", DOUBLE, feed, output, status=1))
+
+    def test_timeout_stops_an_endless_loop(self):
+        feed = self.feed("n", np.array([-1]))
+        self.assertIn("deadline", self.sluice("run", COUNTDOWN, feed, "--timeout-ms=20", status=1))
+
+    def test_trace_shows_each_iteration(self):
+        trace = self.folder / "trace.json"
+        self.sluice("run", COUNTDOWN, self.feed("n", np.array([3])), "--trace", trace)
+        events = json.loads(trace.read_text())["traceEvents"]
+        steps = [e["args"] for e in events if e.get("args", {}).get("node") == "fewer"]
+        self.assertEqual([step["iteration"] for step in steps], [0, 1, 2])
+        self.assertLessEqual({"count #2", "thread_name"}, {e["name"] for e in events})
+
+    def test_bench_makes_up_inputs_and_profiles(self):
+        flags = ["--seconds=0", "--repeat=5", "--callers=2", "--json", "--profile"]
+        report = json.loads(self.sluice("bench", SPELLER, *flags))
+        self.assertEqual(report["runs"], 10)
+        self.assertTrue(0 < report["min_us"] <= report["median_us"] <= report["p99_us"])
+        self.assertGreater(min(report["runs_per_second"], report["load_ms"]), 0)
+        self.assertTrue(any("MatMul" in row["op"] for row in report["profile"]))
+
+    def test_inspect_reports_frames_and_memory(self):
+        report = json.loads(self.sluice("inspect", SPELLER, "--json"))
+        self.assertEqual(len(report["frames"]), 3)
+        self.assertEqual(sum(report["ops"].values()), report["nodes_after_optimization"])
+        self.assertEqual(report["signatures"][0]["inputs"][0]["shape"], [-1])
+        self.assertTrue(0 < report["arena_bytes"] < report["unshared_bytes"])
+        self.assertEqual(report["unsupported_ops"], [])
+
+    def test_inspect_lists_every_unsupported_op(self):
+        model = self.folder / "odd.pbtxt"
+        text = Path(COUNTDOWN).read_text()
+        model.write_text(text.replace('"Sum"', '"Odd"').replace('"AddV2"', '"Odder"'))
+        report = json.loads(self.sluice("inspect", model, "--json"))
+        self.assertEqual(sorted(report["unsupported_ops"]), ["Odd", "Odder"])
+
+    def test_names_stay_text_in_drawings(self):
+        name = '<b>&"\\N]}'
+        text = Path(COUNTDOWN).read_text()
+        for plain in ('"count"', '"sum"'):
+            text = text.replace(plain, json.dumps(name))
+        model, dot, svg = (self.folder / f for f in ("named.pbtxt", "graph.dot", "map.svg"))
+        model.write_text(text)
+        feed = self.feed("n", np.array([3]))
+        self.sluice("inspect", model, feed, "--dot", dot, "--memory-map", svg)
+        drawn = ElementTree.fromstring(subprocess.check_output(["dot", "-Tsvg", dot]))
+        self.assertIn(f"loop {name}", "".join(drawn.itertext()))
+        self.assertIn(name, "".join(ElementTree.parse(svg).getroot().itertext()))
+
+
+if __name__ == "__main__":
+    unittest.main()
