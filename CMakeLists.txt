@@ -51,15 +51,7 @@ function(sluice_layer name)
   if(ARG_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX ${ARG_EXCLUDE})
   endif()
-  # A quick sanitizer build compiles the sources that match SLUICE_ONLY_name,
-  # and takes the rest from the release build in SLUICE_PREBUILT.
-  add_library(sluice_${name} STATIC)
-  if(SLUICE_PREBUILT AND SLUICE_ONLY_${name})
-    list(FILTER sources INCLUDE REGEX ${SLUICE_ONLY_${name}})
-    target_link_libraries(sluice_${name} PUBLIC
-      ${SLUICE_PREBUILT}/${name}/libsluice_${name}.a)
-  endif()
-  target_sources(sluice_${name} PRIVATE ${sources})
+  add_library(sluice_${name} STATIC ${sources})
   target_include_directories(sluice_${name} PUBLIC
     ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/include)
 endfunction()
@@ -74,14 +66,4 @@ if(SLUICE_BUILD_TESTS)
   add_subdirectory(tests)
   add_subdirectory(perf)
   add_subdirectory(docs/examples)
-endif()
-
-# Parsing headers is nearly half of what tests/stress/run.sh would compile.
-if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
-  foreach(target sluice_graph sluice_kernels sluice_scheduler sluice_runtime
-      stress_support)
-    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <map>
-      <mutex> <numeric> <absl/container/flat_hash_map.h>
-      <absl/container/flat_hash_set.h> graph/builder.h graph/status.h)
-  endforeach()
 endif()

@@ -7,9 +7,13 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
 add_library(test_support STATIC ${support_sources})
 target_link_libraries(test_support PUBLIC sluice_kernels GTest::gtest)
 
-# One program for each folder, NAME_tests, which runs in the project's root.
-function(sluice_tests name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
+# One program, NAME_tests, for the sources below a folder that no earlier one
+# has taken. It runs in the project's root.
+function(sluice_tests folder)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  list(REMOVE_ITEM sources ${taken})
+  set(taken ${taken} ${sources} PARENT_SCOPE)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE
     test_support GTest::gtest_main ${ARGN})
@@ -21,8 +25,8 @@ sluice_tests(graph)
 sluice_tests(kernels hwy::hwy)
 add_subdirectory(stress)
 sluice_tests(scheduler stress_support)
+sluice_tests(runtime/serving sluice_serving)
 sluice_tests(runtime sluice_runtime)
-sluice_tests(serving sluice_serving)
 sluice_tests(cases sluice_cli)
 
 set(SLUICE_PYTHON python3 CACHE STRING "A Python with tests/requirements.txt")

@@ -27,10 +27,8 @@ build() {
     -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
     -DCMAKE_CXX_FLAGS="-O1 -DNDEBUG -Xclang -fno-pch-timestamp ${flags[$1]}" \
     -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld \
-    -DSLUICE_PREBUILT="$prebuilt" \
-    -DSLUICE_ONLY_graph='^(analysis/|tensor)' \
-    -DSLUICE_ONLY_kernels='^(kernel|run_kernel|weight_cache|list.*|math/(elementwise|select))[.]cc' \
-    >/dev/null
+    -DCMAKE_PROJECT_sluice_INCLUDE="$PWD/tests/stress/sanitize.cmake" \
+    -DSLUICE_PREBUILT="$prebuilt" >/dev/null
   cmake --build "build-$1" --target "${@:2}"
 }
 

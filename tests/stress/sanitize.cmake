@@ -1,0 +1,31 @@
+# Makes the sanitizer builds of run.sh quicker. It is given to them as
+# CMAKE_PROJECT_sluice_INCLUDE, and acts once all targets exist.
+
+# Compiles only the layer's sources that match `pattern`, and takes the rest
+# from the release build in SLUICE_PREBUILT.
+function(instrument_only layer pattern)
+  get_target_property(sources sluice_${layer} SOURCES)
+  list(FILTER sources INCLUDE REGEX ${pattern})
+  set_target_properties(sluice_${layer} PROPERTIES SOURCES "${sources}")
+  target_link_libraries(sluice_${layer} PUBLIC
+    ${SLUICE_PREBUILT}/${layer}/libsluice_${layer}.a)
+endfunction()
+
+function(quicken_sanitizer_build)
+  if(SLUICE_PREBUILT)
+    instrument_only(graph "^(analysis/|tensor/tensor|base/fork)")
+    instrument_only(kernels
+      "^(kernel|run_kernel|weight_cache|state/list.*|math/(elementwise|select))[.]cc")
+  endif()
+  # Parsing headers would be nearly half of the time.
+  foreach(target sluice_graph sluice_kernels sluice_scheduler sluice_runtime
+      stress_support)
+    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <map>
+      <mutex> <numeric> <absl/container/flat_hash_map.h>
+      <absl/container/flat_hash_set.h> graph/builder.h graph/status.h)
+  endforeach()
+  set_source_files_properties(scheduler/run/workers.cc
+    TARGET_DIRECTORY sluice_scheduler PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+endfunction()
+
+cmake_language(DEFER CALL quicken_sanitizer_build)
