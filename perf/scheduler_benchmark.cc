@@ -9,7 +9,7 @@
 #include <deque>
 #include <vector>
 
-#include "runtime/internals.h"
+#include "runtime/model.h"
 
 namespace sluice {
 namespace {

@@ -1,7 +1,10 @@
+#include "runtime/callable.h"
+
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "runtime/boundary.h"
 #include "runtime/internals.h"
 #include "runtime/tracer.h"
 

@@ -1,13 +1,13 @@
+#include "runtime/compiler.h"
+
 #include <utility>
 
 #include "graph/ops/math.h"
 #include "graph/passes/prune.h"
 #include "graph/passes/widen_float16.h"
 #include "kernels/run_kernel.h"
-#include "runtime/internals.h"
 
 namespace sluice {
-
 namespace {
 
 absl::Status WidenFloat16(Graph& graph, WeightCache& weights) {

@@ -1,3 +1,5 @@
+#include "runtime/engine.h"
+
 #include <algorithm>
 #include <filesystem>
 #include <utility>
@@ -7,8 +9,10 @@
 #include "graph/graph_source.h"
 #include "graph/import/onnx/import.h"
 #include "graph/import/tensorflow/import.h"
-#include "runtime/internals.h"
+#include "runtime/boundary.h"
 #include "runtime/machine.h"
+#include "runtime/model.h"
+#include "sluice/graph_builder.h"
 
 namespace sluice {
 namespace {
@@ -72,11 +76,11 @@ Source ImportPath(const std::string& path, const LoadOptions& options) {
 }
 
 template <typename Importer>
-absl::StatusOr<Model> LoadFrom(const Engine& engine, const LoadOptions& options,
-                               Importer import) {
+absl::StatusOr<Model> LoadFrom(std::shared_ptr<Engine::Impl> engine,
+                               const LoadOptions& options, Importer import) {
   return Contained([&]() -> absl::StatusOr<Model> {
     ASSIGN_OR_RETURN(std::unique_ptr<ModelSource> source, Compiling(import));
-    return Internals::Load(engine, std::move(source), options);
+    return Model::Impl::Create(std::move(engine), std::move(source), options);
   });
 }
 
@@ -94,7 +98,7 @@ int Engine::threads() const { return impl_->workers.threads(); }
 absl::StatusOr<Model> Engine::Load(const std::string& path,
                                    const LoadOptions& options) const {
   absl::StatusOr<Model> model =
-      LoadFrom(*this, options, [&] { return ImportPath(path, options); });
+      LoadFrom(impl_, options, [&] { return ImportPath(path, options); });
   // A model that came from memory may be one that must not reach a disk.
   if (model.ok()) Internals::ImplOf(*model).compiler->weights.EnablePageOut();
   return model;
@@ -102,14 +106,14 @@ absl::StatusOr<Model> Engine::Load(const std::string& path,
 
 absl::StatusOr<Model> Engine::Load(std::string_view bytes, ModelFormat format,
                                    const LoadOptions& options) const {
-  return LoadFrom(*this, options, [&] {
+  return LoadFrom(impl_, options, [&] {
     return Import({bytes.data(), bytes.size()}, format, options);
   });
 }
 
 absl::StatusOr<Model> Engine::Load(const GraphBuilder& graph,
                                    const LoadOptions& options) const {
-  return LoadFrom(*this, options,
+  return LoadFrom(impl_, options,
                   [&] { return Internals::ImplOf(graph).Source(); });
 }
 

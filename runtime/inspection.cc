@@ -4,16 +4,17 @@
 #include <utility>
 
 #include "graph/passes/prune.h"
-#include "runtime/internals.h"
+#include "runtime/boundary.h"
+#include "runtime/model.h"
 
 namespace sluice {
 namespace {
 
-void DescribeMemory(const Plan& plan, const Program& program,
+void DescribeMemory(const Plan& plan, const FramePlan& frame_plan,
                     Inspection& inspection) {
-  const MemoryPlan& memory = program.memory;
-  const int last_step = static_cast<int>(program.schedule.steps.size()) - 1;
-  inspection.strands += static_cast<int>(program.view.strands.size());
+  const MemoryPlan& memory = frame_plan.memory;
+  const int last_step = static_cast<int>(frame_plan.schedule.steps.size()) - 1;
+  inspection.strands += static_cast<int>(frame_plan.view.strands.size());
   inspection.arena_bytes += memory.arena_bytes;
   for (SlotId id = 0; id < memory.slots.size(); ++id) {
     const Slot& slot = memory.slots[id];
@@ -25,7 +26,7 @@ void DescribeMemory(const Plan& plan, const Program& program,
     inspection.unshared_bytes += bytes;
     inspection.placements.push_back(
         {node.origin ? node.origin->name : node.op->name,
-         program.schedule.frame, memory.buffers[slot.buffer].offset, bytes,
+         frame_plan.schedule.frame, memory.buffers[slot.buffer].offset, bytes,
          life.written,
          life.outlasts_steps ? last_step : std::ranges::max(life.live_until)});
   }
@@ -37,11 +38,12 @@ void DescribePlan(const Plan& plan, Inspection& inspection) {
   inspection.frame_of_node = prepared.frames.frame_of;
   for (FrameId id = 0; id < prepared.frames.size(); ++id) {
     const Frame& frame = prepared.frames[id];
-    const Program* program = plan.programs[id].get();
-    inspection.frames.push_back({frame.name, frame.parent,
-                                 frame.parallel_iterations, program == nullptr,
-                                 program ? program->memory.arena_bytes : 0});
-    if (program) DescribeMemory(plan, *program, inspection);
+    const FramePlan* frame_plan = plan.frame_plans[id].get();
+    inspection.frames.push_back(
+        {frame.name, frame.parent, frame.parallel_iterations,
+         frame_plan == nullptr,
+         frame_plan ? frame_plan->memory.arena_bytes : 0});
+    if (frame_plan) DescribeMemory(plan, *frame_plan, inspection);
   }
 }
 
@@ -90,6 +92,7 @@ absl::StatusOr<Inspection> Inspect(const Model& model,
           {pass.name, pass.rewrites, pass.nodes_before, pass.nodes_after});
     }
     DescribePlan(*plan, inspection);
+    inspection.plan = plan;
     return inspection;
   });
 }

@@ -4,6 +4,7 @@
 #define RUNTIME_INSPECTION_H_
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "sluice/sluice.h"
 
 namespace sluice {
+
+struct Plan;
 
 struct Inspection {
   struct Pass {
@@ -53,6 +56,7 @@ struct Inspection {
   size_t unshared_bytes = 0;  // the planned tensors' sizes added up
   int pooled_tensors = 0;     // intermediates outside the arena
   std::vector<Placement> placements;
+  std::shared_ptr<const Plan> plan;
 };
 
 // Compiles without running. An input without a tensor keeps the type that the

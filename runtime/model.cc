@@ -1,8 +1,10 @@
+#include "runtime/model.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "runtime/internals.h"
+#include "runtime/boundary.h"
 #include "runtime/machine.h"
 
 namespace sluice {

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "graph/limits.h"
-#include "runtime/internals.h"
+#include "runtime/boundary.h"
+#include "runtime/callable.h"
 
 namespace sluice {
 namespace {

@@ -9,10 +9,15 @@
 #include <memory>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
-#include "scheduler/plan/memory_plan.h"
+#include "graph/analysis/frames.h"
+#include "kernels/kernel.h"
 
 namespace sluice {
+
+// An iteration has one Tensor for each slot.
+using SlotId = uint32_t;
 
 // An iteration has one flag for each predicate, set if it holds. Whoever
 // computes one writes the same value as anyone else would.
@@ -21,7 +26,7 @@ inline constexpr FlagId kAlwaysFlag = 0;
 inline constexpr FlagId kNeverFlag = 1;
 
 // What follows from a NodeItem, whether it was live or dead.
-struct Effect {
+struct Action {
   enum Kind : uint8_t {
     // Marks flag `target` dead, for a skipped item that would have computed it.
     kKill,
@@ -46,7 +51,7 @@ struct Effect {
   FlagId flag = kAlwaysFlag;
 };
 
-// Its operands and then its Effects lie right behind it.
+// Its operands and then its Actions lie right behind it.
 struct NodeItem {
   enum Opcode : uint8_t {
     kNothing,
@@ -62,7 +67,7 @@ struct NodeItem {
     kConjoin,
     // A Switch: sets flags operand 1 (false) and 2 (true) from slot operand 0.
     kBranch,
-    // If `flag` is dead, has its effects and jumps. Otherwise does neither.
+    // If `flag` is dead, has its actions and jumps. Otherwise does neither.
     kGuard,
     // Operands are (slot, flag) pairs. Assigns a live one to `output`, and sets
     // `flag`. An eager one takes the choice from counter `index`.
@@ -76,7 +81,7 @@ struct NodeItem {
     kEndOfStrand,
   };
   enum Bits : uint8_t {
-    kHasEffects = 1 << 0,
+    kHasActions = 1 << 0,
     // Looks at the deadline and for failures elsewhere.
     kPolls = 1 << 1,
     // A grain of work follows, so strands made ready go to other threads.
@@ -88,8 +93,8 @@ struct NodeItem {
   absl::Span<const uint32_t> operands() const {
     return {reinterpret_cast<const uint32_t*>(this + 1), num_operands};
   }
-  absl::Span<const Effect> effects() const {
-    return {reinterpret_cast<const Effect*>(operands().end()), num_effects};
+  absl::Span<const Action> actions() const {
+    return {reinterpret_cast<const Action*>(operands().end()), num_actions};
   }
   const NodeItem* Offset(ptrdiff_t bytes) const {
     return reinterpret_cast<const NodeItem*>(
@@ -101,7 +106,7 @@ struct NodeItem {
   bool wants_index = false;  // whether a Merge's output 1 is read
   uint32_t size = 0;         // bytes to the next item
   uint32_t num_operands = 0;
-  uint32_t num_effects = 0;
+  uint32_t num_actions = 0;
   NodeId node = kNoNode;
   uint32_t index = 0;
   union {
@@ -163,11 +168,6 @@ struct Crossing {
   uint32_t strand = 0;
 };
 using Crossings = absl::flat_hash_map<NodeId, Crossing>;
-
-// The last stage of planning. Adds the crossings that arrive in this frame.
-GraphView BuildGraphView(const PreparedGraph& prepared,
-                         const Schedule& schedule, const MemoryPlan& memory,
-                         Crossings& crossings);
 
 }  // namespace sluice
 

@@ -1,3 +1,5 @@
+#include "scheduler/plan/build_view.h"
+
 #include <algorithm>
 #include <bit>
 #include <memory>
@@ -5,7 +7,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "graph/ops/core.h"
-#include "scheduler/graph_view.h"
 
 namespace sluice {
 namespace {
@@ -13,21 +14,21 @@ namespace {
 // How much work may pass between two looks at the clock.
 constexpr double kPollIntervalNs = 50'000;
 constexpr double kItemNs = 2;
-// A guard repeats the effects of all that it skips, so their nesting is
+// A guard repeats the actions of all that it skips, so their nesting is
 // bounded.
 constexpr size_t kDeepestGuards = 8;
 
 struct Draft {
   size_t Size() const {
     const size_t bytes = sizeof item + operands.size() * sizeof(uint32_t) +
-                         effects.size() * sizeof(Effect);
+                         actions.size() * sizeof(Action);
     return (bytes + alignof(NodeItem) - 1) / alignof(NodeItem) *
            alignof(NodeItem);
   }
 
   NodeItem item;
   std::vector<uint32_t> operands;
-  std::vector<Effect> effects;
+  std::vector<Action> actions;
   size_t jump_to = 0;  // a draft
 };
 
@@ -57,7 +58,7 @@ class ViewBuilder {
         schedule_(schedule),
         memory_(memory),
         crossings_(crossings),
-        effects_(schedule.steps.size()),
+        actions_(schedule.steps.size()),
         scopes_(1) {}
 
   GraphView Run() && {
@@ -97,8 +98,8 @@ class ViewBuilder {
     if (schedule_.frame != kRootFrame) return;
     for (uint32_t i = 0; i < graph_.fetches.size(); ++i) {
       const Output output = graph_.fetches[i].output;
-      effects_[schedule_.ReadyAt(output.node)].push_back(
-          {.kind = Effect::kFetch, .target = i, .flag = Flag(output)});
+      actions_[schedule_.ReadyAt(output.node)].push_back(
+          {.kind = Action::kFetch, .target = i, .flag = Flag(output)});
     }
   }
 
@@ -106,7 +107,7 @@ class ViewBuilder {
     for (SlotId id = 0; id < memory_.slots.size(); ++id) {
       const Slot& slot = memory_.slots[id];
       const Lifetime& life = slot.lifetime;
-      Effect release{Effect::kRelease, id};
+      Action release{Action::kRelease, id};
       if (life.outlasts_steps ||
           (slot.storage != Slot::kCounted && !Poisons(slot)))
         continue;
@@ -114,7 +115,7 @@ class ViewBuilder {
       if (life.live_until.size() > 1)
         release.counter = NewCounter(life.live_until.size());
       for (const StepId last : life.live_until)
-        effects_[last].push_back(release);
+        actions_[last].push_back(release);
     }
   }
 
@@ -143,7 +144,7 @@ class ViewBuilder {
     const Strand& strand = schedule_.strands[index];
     view_.counters[index] = static_cast<int32_t>(strand.waits.size());
     for (const StepId before : strand.waits)
-      effects_[before].push_back({Effect::kSignal, index});
+      actions_[before].push_back({Action::kSignal, index});
     if (strand.waits_for_any.empty()) return;
 
     const NodeId merge = schedule_.steps[strand.steps.front()].node;
@@ -154,8 +155,8 @@ class ViewBuilder {
     NewCounter(inputs.size());
     for (uint32_t i = 0; i < inputs.size(); ++i) {
       const bool first = loops && graph_[inputs[i].node].op == &ops::kEnter;
-      effects_[strand.waits_for_any[i]].push_back(
-          {first ? Effect::kOfferFirst : Effect::kOffer, index, i,
+      actions_[strand.waits_for_any[i]].push_back(
+          {first ? Action::kOfferFirst : Action::kOffer, index, i,
            Flag(inputs[i])});
     }
   }
@@ -175,7 +176,7 @@ class ViewBuilder {
       WriteStep(step);
       const bool hands_off =
           i + 1 < steps.size() && remaining_ns[i + 1] >= p_.options.grain_ns;
-      AttachEffects(steps[i], before, hands_off);
+      AttachActions(steps[i], before, hands_off);
       if (step.kind == Step::kLoopBegin) {
         scopes_.push_back(
             {deadness_.loops[step.loop].iterating, drafts_.size()});
@@ -354,14 +355,14 @@ class ViewBuilder {
     return operands;
   }
 
-  // The effects go on the step's last item, and on each guard that can skip it.
-  void AttachEffects(StepId id, size_t first_draft, bool hands_off) {
-    const std::vector<Effect>& effects = effects_[id];
-    if (effects.empty()) return;
+  // The actions go on the step's last item, and on each guard that can skip it.
+  void AttachActions(StepId id, size_t first_draft, bool hands_off) {
+    const std::vector<Action>& actions = actions_[id];
+    if (actions.empty()) return;
     if (drafts_.size() == first_draft)
       Write(NodeItem::kNothing, schedule_.steps[id].node);
     const auto attach = [&](Draft& draft) {
-      draft.effects.insert(draft.effects.end(), effects.begin(), effects.end());
+      draft.actions.insert(draft.actions.end(), actions.begin(), actions.end());
       if (hands_off) draft.item.bits |= NodeItem::kHandsOff;
     };
     attach(drafts_.back());
@@ -382,7 +383,7 @@ class ViewBuilder {
     if (IsComputed(live)) return flag;
     scopes_.back().computed.insert(live);
     for (const Scope::Guard& guard : scopes_.back().guards) {
-      drafts_[guard.draft].effects.push_back({Effect::kKill, flag});
+      drafts_[guard.draft].actions.push_back({Action::kKill, flag});
     }
     return flag;
   }
@@ -444,8 +445,8 @@ class ViewBuilder {
       auto* item = new (&view_.items[offsets[i]]) NodeItem(draft.item);
       item->size = draft.Size();
       item->num_operands = draft.operands.size();
-      item->num_effects = draft.effects.size();
-      if (!draft.effects.empty()) item->bits |= NodeItem::kHasEffects;
+      item->num_actions = draft.actions.size();
+      if (!draft.actions.empty()) item->bits |= NodeItem::kHasActions;
       if (item->opcode == NodeItem::kGuard ||
           item->opcode == NodeItem::kLoopBack) {
         item->jump = static_cast<int32_t>(offsets[draft.jump_to] - offsets[i]);
@@ -453,8 +454,8 @@ class ViewBuilder {
       uint32_t* end =
           std::uninitialized_copy(draft.operands.begin(), draft.operands.end(),
                                   reinterpret_cast<uint32_t*>(item + 1));
-      std::uninitialized_copy(draft.effects.begin(), draft.effects.end(),
-                              reinterpret_cast<Effect*>(end));
+      std::uninitialized_copy(draft.actions.begin(), draft.actions.end(),
+                              reinterpret_cast<Action*>(end));
     }
     for (size_t strand = 0; strand < heads.size(); ++strand) {
       view_.strands[strand].first_item = offsets[heads[strand]];
@@ -468,7 +469,7 @@ class ViewBuilder {
   const MemoryPlan& memory_;
   Crossings& crossings_;
   GraphView view_;
-  std::vector<std::vector<Effect>> effects_;  // by step
+  std::vector<std::vector<Action>> actions_;  // by step
   absl::flat_hash_map<Predicate, FlagId> flags_;
   std::vector<Draft> drafts_;
   std::vector<Scope> scopes_;

@@ -18,9 +18,9 @@ constexpr auto kEarlier = [](StepId a, StepId b) { return std::min(a, b); };
 }  // namespace
 
 HappensBefore::HappensBefore(const std::vector<Strand>& strands) {
-  Clock lane_ends;
-  lane_ends.fill(-1);
-  const Clock nothing = lane_ends;
+  Clock track_ends;
+  track_ends.fill(-1);
+  const Clock nothing = track_ends;
   for (const Strand& strand : strands) {
     Clock clock = nothing;
     if (!strand.waits_for_any.empty())
@@ -29,31 +29,31 @@ HappensBefore::HappensBefore(const std::vector<Strand>& strands) {
       Combine(clock, After(step), kEarlier);
     for (const StepId step : strand.waits) Combine(clock, After(step), kLater);
 
-    int lane = 0;
-    while (lane < kLanes && clock[lane] < lane_ends[lane]) ++lane;
-    if (lane < kLanes) lane_ends[lane] = strand.steps.back();
+    int track = 0;
+    while (track < kTracks && clock[track] < track_ends[track]) ++track;
+    if (track < kTracks) track_ends[track] = strand.steps.back();
     strand_of_.resize(
         std::max<size_t>(strand_of_.size(), strand.steps.back() + 1));
     for (const StepId step : strand.steps) {
-      strand_of_[step] = static_cast<int>(lane_of_.size());
+      strand_of_[step] = static_cast<int>(track_of_.size());
     }
-    lane_of_.push_back(lane < kLanes ? lane : kNoLane);
+    track_of_.push_back(track < kTracks ? track : kNoTrack);
     at_start_.push_back(clock);
   }
 }
 
 HappensBefore::Clock HappensBefore::After(StepId step) const {
   Clock clock = at_start_[strand_of_[step]];
-  if (const int lane = lane_of_[strand_of_[step]]; lane != kNoLane)
-    clock[lane] = step;
+  if (const int track = track_of_[strand_of_[step]]; track != kNoTrack)
+    clock[track] = step;
   return clock;
 }
 
 bool HappensBefore::Precedes(StepId a, StepId b) const {
   if (a >= b) return false;
   if (strand_of_[a] == strand_of_[b]) return true;
-  const int lane = lane_of_[strand_of_[a]];
-  return lane != kNoLane && at_start_[strand_of_[b]][lane] >= a;
+  const int track = track_of_[strand_of_[a]];
+  return track != kNoTrack && at_start_[strand_of_[b]][track] >= a;
 }
 
 StepSet HappensBefore::LiveUntil(StepSet users) const {
@@ -72,8 +72,8 @@ StepSet HappensBefore::LiveUntil(StepSet users) const {
   for (const StepId user : users)
     Combine(followed, at_start_[strand_of_[user]], kLater);
   const auto implied = [&](StepId user) {
-    const int lane = lane_of_[strand_of_[user]];
-    return lane != kNoLane && followed[lane] >= user;
+    const int track = track_of_[strand_of_[user]];
+    return track != kNoTrack && followed[track] >= user;
   };
   users.erase(std::remove_if(users.begin(), users.end(), implied), users.end());
   return users;

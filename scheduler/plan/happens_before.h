@@ -19,14 +19,14 @@ struct Strand {
   std::vector<StepId> steps;
   // It starts after all of these,
   std::vector<StepId> waits;
-  // and after at least one of these, as a Merge that fires early does.
+  // and after at least one of these, as an eager Merge does.
   std::vector<StepId> waits_for_any;
 };
 
 // Whether one step ends before another starts in every schedule.
 //
-// Strands that follow one another share a lane, and each strand has a vector
-// clock over the lanes. Their number is fixed, which keeps this linear; a
+// Strands that follow one another share a track, and each strand has a vector
+// clock over the tracks. Their number is fixed, which keeps this linear; a
 // strand that finds none free is not known to precede any other.
 class HappensBefore {
  public:
@@ -40,15 +40,15 @@ class HappensBefore {
   StepSet LiveUntil(StepSet users) const;
 
  private:
-  static constexpr int kLanes = 32;
-  static constexpr int kNoLane = -1;
-  // For each lane, its last step that is known to have ended, or -1.
-  using Clock = std::array<StepId, kLanes>;
+  static constexpr int kTracks = 32;
+  static constexpr int kNoTrack = -1;
+  // For each track, its last step that is known to have ended, or -1.
+  using Clock = std::array<StepId, kTracks>;
 
   Clock After(StepId step) const;
 
   std::vector<int> strand_of_;
-  std::vector<int> lane_of_;
+  std::vector<int> track_of_;
   std::vector<Clock> at_start_;
 };
 

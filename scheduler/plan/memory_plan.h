@@ -8,14 +8,13 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "scheduler/graph_view.h"
 #include "scheduler/plan/arena_layout.h"
 #include "scheduler/plan/schedule.h"
 
 namespace sluice {
 
-using SlotId = uint32_t;
-
-// An iteration holds one Tensor for each slot. Consumers borrow it, and a
+// The place of one output. Consumers borrow its Tensor, and a
 // Switch, an Identity or an inlined Enter or Exit names the slot of its input.
 struct Slot {
   enum Storage {

@@ -6,18 +6,19 @@
 
 #include "absl/status/statusor.h"
 #include "scheduler/graph_view.h"
+#include "scheduler/plan/memory_plan.h"
 
 namespace sluice {
 
 // A frame that runs on iterations of its own, with the loops inlined in it.
-struct Program {
+struct FramePlan {
   Schedule schedule;
   MemoryPlan memory;
   GraphView view;
   // The slots to empty when an iteration ends, since a failure or a silent node
   // may have kept them from their release.
   std::vector<SlotId> counted_slots;
-  // Its position among the programs that its parent starts, and their number.
+  // Its position among those that its parent starts, and their number.
   int position = 0;
   int num_children = 0;
 };
@@ -30,10 +31,11 @@ struct Plan {
       Graph graph, const PlanOptions& options);
 
   const Graph& graph() const { return prepared.graph; }
-  const Program& root() const { return *programs[kRootFrame]; }
+  const FramePlan& root() const { return *frame_plans[kRootFrame]; }
 
   PreparedGraph prepared;
-  std::vector<std::unique_ptr<Program>> programs;  // by frame; null if inlined
+  std::vector<std::unique_ptr<FramePlan>>
+      frame_plans;  // by frame; null if inlined
   Crossings crossings;
   std::vector<SlotId> feed_slots;
   std::vector<SlotId> fetch_slots;

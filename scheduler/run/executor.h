@@ -51,7 +51,7 @@ struct RunControl {
 // Runs a Plan, one run at a time, keeping its memory from each for the next.
 //
 // A thread runs the strands that it makes ready, and hands the rest to the
-// arena only when it has a grain of work ahead of it.
+// task arena only when it has a grain of work ahead of it.
 class Executor final : private KernelHost {
  public:
   Executor(std::shared_ptr<const Plan> plan, Workers& workers);

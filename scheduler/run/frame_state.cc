@@ -66,7 +66,7 @@ bool WasLast(Iteration& iteration) {
 FrameState::FrameState(const Plan& plan, BufferPool& pool)
     : plan_(plan),
       pool_(pool),
-      spares_(plan.crossings.empty() ? 0 : plan.programs.size()) {}
+      spares_(plan.crossings.empty() ? 0 : plan.frame_plans.size()) {}
 
 FrameState::~FrameState() = default;
 
@@ -90,7 +90,7 @@ absl::Status FrameState::Send(Iteration& from, const Crossing& crossing,
 absl::Status FrameState::Enter(Iteration& from, const Crossing& crossing,
                                const Tensor* value, ReadyStrands& ready) {
   FrameInstance*& frame =
-      from.children[plan_.programs[crossing.frame]->position];
+      from.children[plan_.frame_plans[crossing.frame]->position];
   if (frame == nullptr) {
     Spares& spares = spares_[crossing.frame];
     if (spares.frames.empty()) {
@@ -138,14 +138,14 @@ absl::Status FrameState::Continue(Iteration& from, const Crossing& crossing,
 
 absl::Status FrameState::OpenIteration(FrameInstance& frame,
                                        ReadyStrands& ready) {
-  const Program& program = *plan_.programs[frame.id];
+  const FramePlan& frame_plan = *plan_.frame_plans[frame.id];
   Spares& spares = spares_[frame.id];
   if (spares.iterations.empty()) {
     spares.iterations.reserve(2 * ++spares.iterations_made);
-    spares.iterations.push_back(std::make_unique<Iteration>(program));
+    spares.iterations.push_back(std::make_unique<Iteration>(frame_plan));
   }
   frame.open.reserve(plan_.prepared.frames[frame.id].parallel_iterations);
-  RETURN_IF_ERROR(pool_.Reserve(program.memory.arena_bytes));
+  RETURN_IF_ERROR(pool_.Reserve(frame_plan.memory.arena_bytes));
   Iteration& iteration =
       *frame.open.emplace_back(std::move(spares.iterations.back()));
   spares.iterations.pop_back();
@@ -188,7 +188,7 @@ absl::Status FrameState::EndFinished(FrameInstance* frame,
       Leave(*frame, *exit, nullptr, ready);
     }
     Iteration& parent = *frame->parent;
-    parent.children[plan_.programs[frame->id]->position] = nullptr;
+    parent.children[plan_.frame_plans[frame->id]->position] = nullptr;
     EndFrame(*frame);
     frame = WasLast(parent) ? parent.frame : nullptr;
   }
@@ -198,7 +198,7 @@ absl::Status FrameState::EndFinished(FrameInstance* frame,
 void FrameState::EndOldest(FrameInstance& frame) {
   Iteration& oldest = *frame.open.front();
   oldest.End();
-  pool_.Unreserve(oldest.program.memory.arena_bytes);
+  pool_.Unreserve(oldest.frame_plan.memory.arena_bytes);
   spares_[frame.id].iterations.push_back(std::move(frame.open.front()));
   frame.open.erase(frame.open.begin());
 }

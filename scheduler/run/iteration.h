@@ -25,16 +25,16 @@ class Flag {
   std::atomic<bool> live_ = false;
 };
 
-// Everything that one pass through a Program writes. It is made once and
+// Everything that one pass through a FramePlan writes. It is made once and
 // reused.
 struct Iteration {
   // Binds the constants and the arena. Throws std::bad_alloc.
-  explicit Iteration(const Program& program);
+  explicit Iteration(const FramePlan& frame_plan);
 
   void Begin();
   void End();
 
-  const Program& program;
+  const FramePlan& frame_plan;
   Tensor arena;
   std::vector<Tensor> slots;
   std::vector<void*> bound;
@@ -62,7 +62,7 @@ struct ReadyStrands {
   void Add(Iteration& iteration, uint32_t strand) {
     if (iteration.frame)
       iteration.outstanding.fetch_add(1, std::memory_order_relaxed);
-    (iteration.program.view.strands[strand].heavy ? heavy : light)
+    (iteration.frame_plan.view.strands[strand].heavy ? heavy : light)
         .push_back({&iteration, strand});
   }
 

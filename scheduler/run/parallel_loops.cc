@@ -13,39 +13,39 @@ namespace {
 // The run looks at its deadline between chunks.
 constexpr double kLongestChunkNs = 2'000'000;
 constexpr double kShortestChunkNs = 3'000;
-constexpr int kMostLanes = 16;
+constexpr int kMostShares = 16;
 
 int64_t ItemsIn(double ns, double item_ns) {
   return static_cast<int64_t>(
       std::clamp(ns / std::max(item_ns, 1e-3), 1.0, 1e15));
 }
 
-// The steps of a loop that one thread is meant to do. It takes them from the
+// The units of a loop that one thread is meant to do. It takes them from the
 // front, and any thread that has run out takes them from the back.
-class alignas(64) Lane {
+class alignas(64) Share {
  public:
-  struct alignas(8) Steps {
+  struct alignas(8) Units {
     uint32_t begin = 0;
     uint32_t end = 0;
   };
 
-  void Reset(Steps steps) { left_.store(steps, std::memory_order_relaxed); }
+  void Reset(Units units) { left_.store(units, std::memory_order_relaxed); }
 
   bool empty() const {
-    const Steps left = left_.load(std::memory_order_relaxed);
+    const Units left = left_.load(std::memory_order_relaxed);
     return left.begin == left.end;
   }
 
   // Chunks shrink as the work runs out: large ones keep their data in one
   // cache, and small ones let the threads finish together.
-  std::optional<Steps> Take(bool from_front, int64_t most) {
-    Steps left = left_.load(std::memory_order_relaxed);
+  std::optional<Units> Take(bool from_front, int64_t most) {
+    Units left = left_.load(std::memory_order_relaxed);
     while (left.begin < left.end) {
       const auto size = static_cast<uint32_t>(
           std::clamp<int64_t>((left.end - left.begin) / 2, 1, most));
       const uint32_t cut = from_front ? left.begin + size : left.end - size;
-      const Steps front = {left.begin, cut};
-      const Steps back = {cut, left.end};
+      const Units front = {left.begin, cut};
+      const Units back = {cut, left.end};
       if (left_.compare_exchange_weak(left, from_front ? back : front,
                                       std::memory_order_relaxed)) {
         return from_front ? front : back;
@@ -55,7 +55,7 @@ class alignas(64) Lane {
   }
 
  private:
-  std::atomic<Steps> left_;
+  std::atomic<Units> left_;
 };
 
 }  // namespace
@@ -66,41 +66,42 @@ struct ParallelLoops::Loop {
   Loop(KernelHost::Range body, int64_t count, double item_ns, int threads)
       : body(body),
         count(count),
-        step(std::max(ItemsIn(kShortestChunkNs, item_ns), count >> 30)),
-        most_steps(
-            ItemsIn(kLongestChunkNs, item_ns * static_cast<double>(step))) {
-    const int64_t steps = (count + step - 1) / step;
-    num_lanes =
-        static_cast<int>(std::min<int64_t>({steps, threads, kMostLanes}));
-    const auto start = [&](int lane) {
-      return static_cast<uint32_t>((steps * lane + num_lanes - 1) / num_lanes);
+        unit(std::max(ItemsIn(kShortestChunkNs, item_ns), count >> 30)),
+        most_units(
+            ItemsIn(kLongestChunkNs, item_ns * static_cast<double>(unit))) {
+    const int64_t units = (count + unit - 1) / unit;
+    num_shares =
+        static_cast<int>(std::min<int64_t>({units, threads, kMostShares}));
+    const auto start = [&](int share) {
+      return static_cast<uint32_t>((units * share + num_shares - 1) /
+                                   num_shares);
     };
-    for (int i = 0; i < num_lanes; ++i)
-      lanes[i].Reset({start(i), start(i + 1)});
+    for (int i = 0; i < num_shares; ++i)
+      shares[i].Reset({start(i), start(i + 1)});
   }
 
   bool HasWork() const {
-    return !std::all_of(lanes.begin(), lanes.begin() + num_lanes,
-                        [](const Lane& lane) { return lane.empty(); });
+    return !std::all_of(shares.begin(), shares.begin() + num_shares,
+                        [](const Share& share) { return share.empty(); });
   }
 
   void Drain(int seat) {
-    for (int i = 0; i < num_lanes; ++i) {
-      Lane& lane = lanes[(seat + i) % num_lanes];
-      while (const auto steps = lane.Take(/*from_front=*/i == 0, most_steps)) {
-        body(steps->begin * step, std::min(steps->end * step, count));
+    for (int i = 0; i < num_shares; ++i) {
+      Share& share = shares[(seat + i) % num_shares];
+      while (const auto units = share.Take(/*from_front=*/i == 0, most_units)) {
+        body(units->begin * unit, std::min(units->end * unit, count));
       }
     }
   }
 
   KernelHost::Range body;
   int64_t count;
-  int64_t step;  // in items
-  int64_t most_steps;
-  int num_lanes;
+  int64_t unit;  // in items
+  int64_t most_units;
+  int num_shares;
   std::atomic<int> helpers = 0;
   Loop* older = nullptr;
-  std::array<Lane, kMostLanes> lanes;
+  std::array<Share, kMostShares> shares;
 };
 
 void ParallelLoops::Run(TaskGroup* group, int threads, int64_t count,
@@ -116,7 +117,7 @@ void ParallelLoops::Run(TaskGroup* group, int threads, int64_t count,
   {
     const std::lock_guard lock(mutex_);
     loop.older = std::exchange(open_, &loop);
-    const int64_t wanted = std::min<int64_t>(threads, count / loop.step) - 1;
+    const int64_t wanted = std::min<int64_t>(threads, count / loop.unit) - 1;
     while (on_their_way_ < wanted && group->Spawn(Help, this, group, 0))
       ++on_their_way_;
   }

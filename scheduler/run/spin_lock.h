@@ -9,8 +9,8 @@ namespace sluice {
 // Waits for another thread of the same run, which is about to finish something.
 template <typename Condition>
 void SpinUntil(Condition done) {
-  constexpr int kEagerTries = 1000;
-  for (int tries = 0; tries < kEagerTries; ++tries) {
+  constexpr int kBusyTries = 1000;
+  for (int tries = 0; tries < kBusyTries; ++tries) {
     if (done()) return;
   }
   while (!done()) std::this_thread::yield();

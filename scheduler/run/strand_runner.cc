@@ -131,7 +131,7 @@ class StrandRunner {
     // What an Exit reads is not released between the passes of an inlined loop.
     for (SlotId id = item.output; id < item.output + node.outputs.size();
          ++id) {
-      if (!iteration_.program.memory.slots[id].prebound()) Empty(slots_[id]);
+      if (!iteration_.frame_plan.memory.slots[id].prebound()) Empty(slots_[id]);
     }
     if (item.opcode == NodeItem::kUnboundKernel) {
       RETURN_IF_ERROR(RunKernel(*item.kernel, node.outputs, Context(item)));
@@ -180,7 +180,7 @@ class StrandRunner {
 
   [[gnu::noinline]] bool WriteIndex(const NodeItem& item, int32_t chosen) {
     Tensor& index = slots_[item.output + 1];
-    if (!iteration_.program.memory.slots[item.output + 1].prebound() &&
+    if (!iteration_.frame_plan.memory.slots[item.output + 1].prebound() &&
         !executor_.Check(executor_.Allocate(DType::kInt32, {}, index))) {
       return false;
     }
@@ -205,24 +205,24 @@ class StrandRunner {
   [[gnu::noinline]] bool Conclude(const NodeItem& item) {
     if ((item.bits & NodeItem::kPolls) && !executor_.MayContinue())
       return false;
-    for (const Effect& effect : item.effects()) {
-      switch (effect.kind) {
-        case Effect::kKill:
-          flags_[effect.target].Set(false);
+    for (const Action& action : item.actions()) {
+      switch (action.kind) {
+        case Action::kKill:
+          flags_[action.target].Set(false);
           break;
-        case Effect::kFetch:
-          executor_.fetched_[effect.target] = flags_[effect.flag].live();
+        case Action::kFetch:
+          executor_.fetched_[action.target] = flags_[action.flag].live();
           break;
-        case Effect::kRelease:
-          if (effect.counter == Effect::kNoCounter || Arrive(effect.counter))
-            Release(item, effect);
+        case Action::kRelease:
+          if (action.counter == Action::kNoCounter || Arrive(action.counter))
+            Release(item, action);
           break;
-        case Effect::kSignal:
-          Signal(effect.target);
+        case Action::kSignal:
+          Signal(action.target);
           break;
-        case Effect::kOffer:
-        case Effect::kOfferFirst:
-          Offer(effect);
+        case Action::kOffer:
+        case Action::kOfferFirst:
+          Offer(action);
           break;
       }
     }
@@ -241,10 +241,11 @@ class StrandRunner {
     if (Arrive(strand)) ready_.Add(iteration_, strand);
   }
 
-  void Offer(const Effect& edge) {
-    const uint32_t choice = iteration_.program.view.strands[edge.target].choice;
+  void Offer(const Action& edge) {
+    const uint32_t choice =
+        iteration_.frame_plan.view.strands[edge.target].choice;
     const bool live = flags_[edge.flag].live();
-    if (!live && edge.kind != Effect::kOfferFirst && !Arrive(choice + 1))
+    if (!live && edge.kind != Action::kOfferFirst && !Arrive(choice + 1))
       return;
     int32_t undecided = GraphView::kUndecided;
     if (iteration_.counters[choice].compare_exchange_strong(
@@ -255,8 +256,8 @@ class StrandRunner {
     }
   }
 
-  void Release(const NodeItem& item, const Effect& release) {
-    const Slot& slot = iteration_.program.memory.slots[release.target];
+  void Release(const NodeItem& item, const Action& release) {
+    const Slot& slot = iteration_.frame_plan.memory.slots[release.target];
     Tensor& tensor = slots_[release.target];
     if (!tensor.data() || !flags_[release.flag].live()) return;
     if (slot.storage == Slot::kArena) {
@@ -270,13 +271,13 @@ class StrandRunner {
   }
 
   Observer::Event EventAt(const NodeItem& item) const {
-    const Program& program = iteration_.program;
-    Observer::Event event{plan_, item.node, program.schedule.frame,
+    const FramePlan& frame_plan = iteration_.frame_plan;
+    Observer::Event event{plan_, item.node, frame_plan.schedule.frame,
                           iteration_.number};
     if (item.node != kNoNode && plan_.prepared.IsInlined(item.node)) {
       event.frame = plan_.prepared.frames.frame_of[item.node];
       event.iteration = static_cast<int64_t>(
-          iteration_.trips[program.view.loops.at(event.frame)]);
+          iteration_.trips[frame_plan.view.loops.at(event.frame)]);
     }
     return event;
   }
@@ -322,7 +323,7 @@ class StrandRunner {
 
 bool Executor::RunStrand(ReadyStrand strand, ReadyStrands& ready) {
   Iteration& iteration = *strand.iteration;
-  const NodeItem* first = iteration.program.view.FirstItem(strand.strand);
+  const NodeItem* first = iteration.frame_plan.view.FirstItem(strand.strand);
   return control_.observer
              ? StrandRunner<true>(*this, iteration, ready).Run(first)
              : StrandRunner<false>(*this, iteration, ready).Run(first);

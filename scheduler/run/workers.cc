@@ -34,8 +34,8 @@ void NoteAcquire(void*) {}
 constexpr int kNotStarted = -1;
 constinit std::atomic<int> started_in_generation = kNotStarted;
 constinit std::atomic<bool> exiting = false;
-// Held while an arena is made or destroyed.
-constinit ForkSafeMutex arenas_mutex;
+// Held while a task arena is made or destroyed.
+constinit ForkSafeMutex task_arenas_mutex;
 
 bool TbbIsUsable() {
   const int started = started_in_generation;
@@ -44,7 +44,7 @@ bool TbbIsUsable() {
 
 // Runs before TBB's own destructors, since this library depends on that one.
 [[gnu::destructor]] void StopUsingTbb() {
-  const std::lock_guard lock(arenas_mutex);
+  const std::lock_guard lock(task_arenas_mutex);
   exiting = true;
 }
 
@@ -97,7 +97,7 @@ class Group final : public TaskGroup {
 
 }  // namespace
 
-struct Workers::Arena {
+struct Workers::TaskArena {
   std::optional<tbb::global_control> raised_limit;
   tbb::task_arena tasks;
   // A caller that found no slot would sleep, perhaps past its deadline.
@@ -106,23 +106,24 @@ struct Workers::Arena {
 
 Workers::Workers(int threads) : threads_(threads) {
   if (threads <= 1) return;
-  const std::lock_guard lock(arenas_mutex);
+  const std::lock_guard lock(task_arenas_mutex);
   if (!TbbIsUsable()) {
     threads_ = 1;
     return;
   }
-  arena_ = std::make_unique<Arena>();
-  if (threads > GlobalLimit()) arena_->raised_limit.emplace(kLimit, threads);
+  task_arena_ = std::make_unique<TaskArena>();
+  if (threads > GlobalLimit())
+    task_arena_->raised_limit.emplace(kLimit, threads);
   threads_ = std::min(threads, GlobalLimit());
   const int callers = CallerSlots(threads_);
-  arena_->free_slots = callers;
-  arena_->tasks.initialize(threads_ - 1 + callers, callers);
+  task_arena_->free_slots = callers;
+  task_arena_->tasks.initialize(threads_ - 1 + callers, callers);
 }
 
 Workers::~Workers() {
-  const std::lock_guard lock(arenas_mutex);
-  if (!TbbIsUsable()) std::ignore = arena_.release();
-  arena_.reset();
+  const std::lock_guard lock(task_arenas_mutex);
+  if (!TbbIsUsable()) std::ignore = task_arena_.release();
+  task_arena_.reset();
 }
 
 void Workers::Run(absl::FunctionRef<void(TaskGroup*)> body) {
@@ -130,18 +131,18 @@ void Workers::Run(absl::FunctionRef<void(TaskGroup*)> body) {
   if (started_in_generation == kNotStarted) {
     started_in_generation = ProcessGeneration();
   }
-  if (arena_->free_slots.fetch_sub(1, std::memory_order_relaxed) <= 0) {
-    arena_->free_slots.fetch_add(1, std::memory_order_relaxed);
+  if (task_arena_->free_slots.fetch_sub(1, std::memory_order_relaxed) <= 0) {
+    task_arena_->free_slots.fetch_add(1, std::memory_order_relaxed);
     return body(nullptr);
   }
-  arena_->tasks.execute([&] {
+  task_arena_->tasks.execute([&] {
     tbb::this_task_arena::isolate([&] {
       Group group(CallerSlots(threads_));
       body(&group);
       group.Wait();
     });
   });
-  arena_->free_slots.fetch_add(1, std::memory_order_relaxed);
+  task_arena_->free_slots.fetch_add(1, std::memory_order_relaxed);
 }
 
 }  // namespace sluice

@@ -45,10 +45,10 @@ class Workers {
   void Run(absl::FunctionRef<void(TaskGroup*)> body);
 
  private:
-  struct Arena;
+  struct TaskArena;
 
   int threads_;
-  std::unique_ptr<Arena> arena_;
+  std::unique_ptr<TaskArena> task_arena_;
 };
 
 }  // namespace sluice

@@ -7,7 +7,7 @@
 #include "absl/time/clock.h"
 #include "graph/files.h"
 #include "runtime/cli/npy.h"
-#include "runtime/internals.h"
+#include "runtime/model.h"
 #include "tests/support/tensors.h"
 
 namespace sluice {

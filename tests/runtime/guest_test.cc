@@ -14,7 +14,7 @@
 
 #include "absl/strings/substitute.h"
 #include "graph/limits.h"
-#include "runtime/internals.h"
+#include "runtime/model.h"
 #include "sluice/graph_builder.h"
 #include "tests/support/process.h"
 #include "tests/support/tensors.h"

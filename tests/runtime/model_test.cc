@@ -1,3 +1,5 @@
+#include "runtime/model.h"
+
 #include <malloc.h>
 
 #include <atomic>
@@ -8,7 +10,6 @@
 #include <new>
 #include <thread>
 
-#include "runtime/internals.h"
 #include "runtime/machine.h"
 #include "sluice/graph_builder.h"
 #include "sluice/sluice.h"

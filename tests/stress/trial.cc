@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
-#include "runtime/internals.h"
+#include "runtime/model.h"
 #include "tests/stress/dice.h"
 
 namespace sluice::stress {

@@ -274,8 +274,8 @@ TEST(BatchingTest, CancellingAnEndlessRequestFreesItsNeighbour) {
 // Joined, these would be multiplied by [2, 3] as one vector.
 TEST(ServiceTest, RequestsThatBreakADeclaredShapeRunAlone) {
   const Service service({.workers = 1, .max_batch_size = 8});
-  ASSERT_OK(
-      service.Publish(Engine().Load("tests/runtime/serving/models/column").value()));
+  ASSERT_OK(service.Publish(
+      Engine().Load("tests/runtime/serving/models/column").value()));
   Blocker blocker(service);
   Answer first = Send(service, Doubling({1}, {1}));
   Answer second = Send(service, Doubling({1}, {10}));

@@ -29,7 +29,7 @@ std::shared_ptr<const Plan> PlanOf(Graph graph, double grain_ns) {
 
 // The steps that some schedule starts before `stalled` ends. Running a step
 // never holds another back, so the schedule that runs all it can covers every
-// other, early Merges included.
+// other, eager Merges included.
 std::vector<bool> CanOvertake(const Schedule& schedule, StepId stalled) {
   std::vector<bool> started(schedule.steps.size());
   const auto ended = [&](StepId id) { return started[id] && id != stalled; };
@@ -53,11 +53,11 @@ std::vector<bool> CanOvertake(const Schedule& schedule, StepId stalled) {
 
 class ArenaChecker {
  public:
-  ArenaChecker(const Plan& plan, const Program& program)
+  ArenaChecker(const Plan& plan, const FramePlan& frame_plan)
       : p_(plan.prepared),
         graph_(plan.graph()),
-        schedule_(program.schedule),
-        memory_(program.memory) {
+        schedule_(frame_plan.schedule),
+        memory_(frame_plan.memory) {
     for (StepId id = 0; id < schedule_.steps.size(); ++id)
       overtakers_.push_back(CanOvertake(schedule_, id));
     for (SlotId id = 0; id < memory_.slots.size(); ++id) AddTenant(id);
@@ -240,15 +240,15 @@ TEST(ScheduleCheckerTest, TensorsThatCanBeLiveTogetherNeverOverlap) {
     const stress::Case c = stress::GenerateCase(seed, kMostRecipes);
     for (const double grain_ns : {kFinestGrain, 5.0, 50.0, kSerialGrain}) {
       const auto plan = PlanOf(c.graph, grain_ns);
-      for (const auto& program : plan->programs) {
-        if (program == nullptr) continue;
-        ArenaChecker checker(*plan, *program);
-        ASSERT_EQ(checker.Faults(program->memory.buffers), "")
+      for (const auto& frame_plan : plan->frame_plans) {
+        if (frame_plan == nullptr) continue;
+        ArenaChecker checker(*plan, *frame_plan);
+        ASSERT_EQ(checker.Faults(frame_plan->memory.buffers), "")
             << "seed " << seed << ", grain " << grain_ns << "\n"
             << Describe(c);
         overlaps += checker.overlaps();
-        frames += program->schedule.frame != kRootFrame ? 1 : 0;
-        for (const Strand& strand : program->schedule.strands)
+        frames += frame_plan->schedule.frame != kRootFrame ? 1 : 0;
+        for (const Strand& strand : frame_plan->schedule.strands)
           early_merges += strand.waits_for_any.size() > 1 ? 1 : 0;
       }
     }

@@ -1,0 +1,47 @@
+#ifndef RUNTIME_CALLABLE_H_
+#define RUNTIME_CALLABLE_H_
+
+#include <memory>
+
+#include "graph/model_source.h"
+#include "runtime/compiler.h"
+#include "runtime/other_shapes.h"
+#include "runtime/plan_cache.h"
+#include "sluice/sluice.h"
+
+namespace sluice {
+
+class [[gnu::visibility("hidden")]] Callable::Impl {
+ public:
+  // Without `other_shapes`, inputs must have the shapes that are declared.
+  static absl::StatusOr<std::shared_ptr<Impl>> Create(
+      std::shared_ptr<Compiler> compiler, Extraction extraction,
+      std::unique_ptr<OtherShapes> other_shapes = nullptr);
+  Impl(std::shared_ptr<Compiler> compiler, Graph graph,
+       std::unique_ptr<OtherShapes> other_shapes);
+
+  absl::Status Run(absl::Span<const Tensor> inputs, absl::Span<Tensor> outputs,
+                   const RunControl& control);
+  const Graph& graph() const { return graph_; }
+  size_t num_outputs() const { return graph_.fetches.size(); }
+  void ReleaseMemory();
+
+ private:
+  absl::Status CheckFeeds(absl::Span<const Tensor> inputs) const;
+  absl::Status RunStandIn(absl::Span<const Tensor> inputs,
+                          absl::Span<Tensor> outputs,
+                          const RunControl& control);
+
+  const std::shared_ptr<Compiler> compiler_;
+  const Graph graph_;
+  PlanCache plans_;
+  const std::unique_ptr<OtherShapes> other_shapes_;
+};
+
+// Whether `tensor` is one that may be fed there.
+absl::Status CheckFeed(const Graph& graph, size_t position,
+                       const Tensor& tensor);
+
+}  // namespace sluice
+
+#endif  // RUNTIME_CALLABLE_H_

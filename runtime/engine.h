@@ -1,0 +1,24 @@
+#ifndef RUNTIME_ENGINE_H_
+#define RUNTIME_ENGINE_H_
+
+#include "scheduler/plan/prepared_graph.h"
+#include "scheduler/run/workers.h"
+#include "sluice/sluice.h"
+
+namespace sluice {
+
+class [[gnu::visibility("hidden")]] Engine::Impl {
+ public:
+  explicit Impl(int threads) : workers(threads) {
+    plan_options.grain_ns =
+        workers.threads() > 1 ? kDefaultGrainNs : kSerialGrain;
+  }
+
+  Workers workers;
+  // Tests set other grains, before they load a model.
+  PlanOptions plan_options;
+};
+
+}  // namespace sluice
+
+#endif  // RUNTIME_ENGINE_H_
