@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "graph/ops/core.h"
 
 namespace sluice {
@@ -161,7 +160,7 @@ class Analyzer {
   }
 
   Predicates::Atom Condition(Output tensor) {
-    const auto [found, added] = conditions_.try_emplace(Source(tensor));
+    const auto [found, added] = result_.conditions.try_emplace(Source(tensor));
     if (added) found->second = predicates().NewAtom();
     return found->second;
   }
@@ -173,7 +172,6 @@ class Analyzer {
   const Frames& frames_;
   Deadness result_;
   std::vector<Output> source_;
-  absl::flat_hash_map<Output, Predicates::Atom> conditions_;
 };
 
 }  // namespace

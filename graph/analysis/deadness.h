@@ -11,6 +11,7 @@
 #include <array>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "graph/analysis/frames.h"
 #include "graph/analysis/predicates.h"
 #include "graph/graph.h"
@@ -46,6 +47,8 @@ struct Deadness {
   Predicates predicates;
   std::vector<NodeFacts> nodes;
   std::vector<LoopFacts> loops;  // by frame
+  // The atom of each tensor that a Switch tests.
+  absl::flat_hash_map<Output, Predicates::Atom> conditions;
 };
 
 // Each outermost loop is first assumed to be well formed, with all the loops in

@@ -135,6 +135,15 @@ Predicate Predicates::Or(absl::Span<const Predicate> alternatives) {
   return found->second;
 }
 
+std::vector<std::pair<Predicates::Atom, bool>> Predicates::Terms(
+    Predicate predicate) const {
+  std::vector<std::pair<Atom, bool>> terms;
+  for (const int32_t literal : tables_->conjunctions[predicate]) {
+    terms.emplace_back(literal / 2, literal % 2 == 1);
+  }
+  return terms;
+}
+
 bool Predicates::Implies(Predicate a, Predicate b) const {
   if (a == b || a == kNever || b == kAlways) return true;
   return b != kNever && std::ranges::includes(tables_->conjunctions[a],

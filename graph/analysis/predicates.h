@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "absl/types/span.h"
 
@@ -36,6 +38,9 @@ class Predicates {
   bool Implies(Predicate a, Predicate b) const;
   // Whether the two never hold together.
   bool Exclusive(Predicate a, Predicate b) const;
+
+  // The atoms of a predicate other than kNever, with the values it asks for.
+  std::vector<std::pair<Atom, bool>> Terms(Predicate predicate) const;
 
   // All predicates are below this.
   Predicate size() const;

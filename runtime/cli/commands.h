@@ -39,6 +39,7 @@ struct Flags {
   bool json = false;
 
   // inspect
+  bool listing = false;
   std::string dot;
   std::string memory_map;
 

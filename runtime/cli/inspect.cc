@@ -14,6 +14,7 @@
 #include "runtime/cli/text.h"
 #include "runtime/inspection.h"
 #include "runtime/server/json_text.h"
+#include "scheduler/plan/listing.h"
 
 namespace sluice::cli {
 namespace {
@@ -157,7 +158,11 @@ absl::Status InspectCommand(const Flags& flags, std::ostream& out) {
   ASSIGN_OR_RETURN(
       const Inspection inspection,
       Inspect(call.model, inputs, call.output_names, call.signature.name));
-  (flags.json ? PrintJson : PrintText)(call.model, inspection, out);
+  if (flags.listing && inspection.plan) {
+    out << ListPlan(*inspection.plan);
+  } else {
+    (flags.json ? PrintJson : PrintText)(call.model, inspection, out);
+  }
 
   if (flags.dot.empty() && flags.memory_map.empty()) return absl::OkStatus();
   if (!inspection.unsupported_ops.empty()) {

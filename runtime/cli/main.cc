@@ -142,7 +142,9 @@ int Main(int argc, char** argv) {
 
   CLI::App& inspect = AddModelVerb(
       app, "inspect", "Shows what compiling makes of a model", flags);
-  inspect.add_flag("--json", flags.json, "Prints one JSON object");
+  inspect.add_flag("--listing", flags.listing, "Prints the plan itself")
+      ->excludes(
+          inspect.add_flag("--json", flags.json, "Prints one JSON object"));
   inspect.add_option("--dot", flags.dot, "Draws the graph for Graphviz")
       ->type_name("FILE");
   inspect

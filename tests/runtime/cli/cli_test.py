@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -173,6 +174,38 @@ class CliTest(unittest.TestCase):
         self.assertEqual(report["signatures"][0]["inputs"][0]["shape"], [-1])
         self.assertTrue(0 < report["arena_bytes"] < report["unshared_bytes"])
         self.assertEqual(report["unsupported_ops"], [])
+
+    def test_the_manual_shows_the_listing_that_is_printed(self):
+        page = Path("docs/architecture.md").read_text()
+        words = re.search(r"^build/sluice (inspect .*--listing.*)", page, re.MULTILINE)[1].split()
+        shown = re.findall(r"^```listing\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+        self.assertEqual("".join(shown), self.sluice(*words))
+
+    def test_every_case_has_a_listing(self):
+        listings = ""
+        for folder in sorted(Path("tests/cases/flow").glob("flow-*")):
+            case = json.loads((folder / "case.json").read_text())
+            if "error" not in case:
+                feeds = [f"--input={k}={folder / v}" for k, v in case.get("inputs", {}).items()]
+                fetches = [f"--output={name}" for name in case["outputs"]]
+                model = folder / case["model"]
+                listings += self.sluice("inspect", model, "--listing", *feeds, *fetches)
+        for words in ("branch on", "go to", "prepared when run", "; release"):
+            self.assertIn(words, listings)
+
+    def test_a_loop_that_is_not_well_formed_is_listed_with_its_iterations(self):
+        model = self.folder / "loop.pbtxt"
+        model.write_text("""
+            node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_BOOL } } }
+            node { name: "in" op: "Enter" input: "x" attr { key: "frame_name" value { s: "l" } } }
+            node { name: "v" op: "Merge" input: ["in", "next"] }
+            node { name: "test" op: "Switch" input: ["v", "v"] }
+            node { name: "first_only" op: "NotEqual" input: ["test:1", "in"] }
+            node { name: "next" op: "NextIteration" input: "first_only" }
+            node { name: "y" op: "Exit" input: "test" }""")
+        listing = self.sluice("inspect", model, "--listing")
+        for words in ("NodeItems in an iteration of l", "v = eager merge", "send v to y", "silent"):
+            self.assertIn(words, listing)
 
     def test_inspect_lists_every_unsupported_op(self):
         model = self.folder / "odd.pbtxt"
