@@ -5,10 +5,10 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
-#include "graph/limits.h"
-#include "graph/ops/core.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/core_ops.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 

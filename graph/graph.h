@@ -10,7 +10,7 @@
 #include "absl/container/inlined_vector.h"
 #include "graph/attrs.h"
 #include "graph/op.h"
-#include "graph/tensor_info.h"
+#include "graph/tensor/tensor_info.h"
 
 namespace sluice {
 

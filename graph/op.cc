@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "graph/limits.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 namespace {

@@ -12,7 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "graph/attrs.h"
-#include "graph/tensor_info.h"
+#include "graph/tensor/tensor_info.h"
 
 namespace sluice {
 

@@ -7,8 +7,8 @@
 #include <memory>
 #include <mutex>
 
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "graph/pageable.h"
+#include "graph/tensor/pageable.h"
 #include "kernels/registry.h"
 
 namespace sluice {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/pageable.h"
+#include "graph/tensor/pageable.h"
 
 namespace sluice {
 namespace {

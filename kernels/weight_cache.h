@@ -21,7 +21,7 @@ namespace sluice {
 class WeightCache {
  public:
   // From now on a source goes to a temporary file once it is packed; see
-  // graph/pageable.h. Call it before the cache is shared.
+  // graph/tensor/pageable.h. Call it before the cache is shared.
   void EnablePageOut() { pages_out_ = true; }
 
   absl::StatusOr<Tensor> FindOrPack(absl::Span<const Tensor* const> sources,

@@ -6,9 +6,9 @@
 #include <numeric>
 #include <vector>
 
-#include "graph/ops/array.h"
-#include "graph/ops/image.h"
-#include "graph/ops/signal.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/image/image.h"
+#include "graph/ops/signal/signal.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 

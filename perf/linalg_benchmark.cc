@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/ops/linalg.h"
+#include "graph/ops/linalg/matmul.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "graph/fork.h"
+#include "graph/base/fork.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 
 namespace sluice {
 

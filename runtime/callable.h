@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "graph/model_source.h"
+#include "graph/import/model_source.h"
 #include "runtime/compiler.h"
 #include "runtime/other_shapes.h"
 #include "runtime/plan_cache.h"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "graph/ops/math.h"
+#include "graph/ops/math/elementwise.h"
 #include "graph/passes/prune.h"
 #include "graph/passes/widen_float16.h"
 #include "kernels/run_kernel.h"

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "graph/files.h"
-#include "graph/graph_source.h"
+#include "graph/base/files.h"
+#include "graph/import/code/graph_source.h"
 #include "graph/import/onnx/import.h"
 #include "graph/import/tensorflow/import.h"
 #include "runtime/boundary.h"

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "graph/fork.h"
-#include "graph/model_source.h"
+#include "graph/base/fork.h"
+#include "graph/import/model_source.h"
 #include "runtime/callable.h"
 #include "runtime/internals.h"
 #include "sluice/sluice.h"

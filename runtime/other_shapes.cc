@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/limits.h"
+#include "graph/base/limits.h"
 #include "runtime/boundary.h"
 #include "runtime/callable.h"
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "graph/fork.h"
-#include "graph/model_source.h"
+#include "graph/base/fork.h"
+#include "graph/import/model_source.h"
 #include "sluice/sluice.h"
 
 namespace sluice {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "graph/fork.h"
+#include "graph/base/fork.h"
 #include "scheduler/run/executor.h"
 
 namespace sluice {

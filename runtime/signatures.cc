@@ -4,8 +4,8 @@
 #include <random>
 
 #include "absl/strings/str_join.h"
-#include "graph/dtype_dispatch.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
+#include "graph/tensor/dtype_dispatch.h"
 
 namespace sluice {
 

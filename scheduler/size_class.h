@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstddef>
 
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 

@@ -41,10 +41,10 @@ endfunction()
 sluice_script_test(cli ${SLUICE_PYTHON} tests/runtime/cli/cli_test.py)
 sluice_script_test(server ${SLUICE_PYTHON} tests/runtime/server/server_test.py)
 sluice_script_test(onnx ${SLUICE_PYTHON} -m unittest discover
-  --start-directory tests/onnx --pattern *_test.py)
-sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/onnx/conformance.py
+  --start-directory tests/graph/import/onnx --pattern *_test.py)
+sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/graph/import/onnx/conformance.py
   $<TARGET_FILE:sluice> /usr/share/libonnx-testdata/data/node
-  --known-failures tests/onnx/known_failures.txt)
+  --known-failures tests/graph/import/onnx/known_failures.txt)
 add_test(NAME examples/custom_op COMMAND custom_op)
 set_tests_properties(examples/custom_op PROPERTIES
   PASS_REGULAR_EXPRESSION "^lalala\n$")

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 
 namespace sluice {
 namespace {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "graph/limits.h"
-#include "graph/ops/core.h"
-#include "graph/status.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/core_ops.h"
 
 namespace sluice {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "graph/ops/core.h"
-#include "graph/tensor_util.h"
+#include "graph/core_ops.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 namespace {

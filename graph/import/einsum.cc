@@ -8,13 +8,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "graph/limits.h"
-#include "graph/ops/array.h"
-#include "graph/ops/core.h"
+#include "graph/base/limits.h"
+#include "graph/core_ops.h"
+#include "graph/ops/array/array.h"
 #include "graph/ops/dims.h"
-#include "graph/ops/linalg.h"
-#include "graph/ops/math.h"
-#include "graph/ops/reduce.h"
+#include "graph/ops/linalg/matmul.h"
+#include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/reduce.h"
 
 namespace sluice {
 namespace {

@@ -1,7 +1,7 @@
 #include "graph/ops/cache.h"
 
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::ops {
 namespace {

@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "graph/limits.h"
+#include "graph/base/limits.h"
 
 namespace sluice::ops {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "graph/base/status.h"
 #include "graph/op.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::ops {
 

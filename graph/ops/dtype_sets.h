@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::ops {
 

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "graph/analysis/deadness.h"
 #include "graph/analysis/effects.h"
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "graph/passes/prune.h"
 
 namespace sluice {

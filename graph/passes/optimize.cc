@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "graph/base/status.h"
 #include "graph/passes/fold_constants.h"
 #include "graph/passes/rewriter.h"
 #include "graph/passes/share_subexpressions.h"
-#include "graph/status.h"
 
 namespace sluice {
 

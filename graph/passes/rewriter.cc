@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "graph/analysis/effects.h"
-#include "graph/limits.h"
-#include "graph/ops/core.h"
+#include "graph/base/limits.h"
+#include "graph/core_ops.h"
 #include "graph/passes/prune.h"
 
 namespace sluice {

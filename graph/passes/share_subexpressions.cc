@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "graph/passes/prune.h"
 
 namespace sluice {

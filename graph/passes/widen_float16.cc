@@ -7,11 +7,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "graph/analysis/frames.h"
 #include "graph/analysis/shapes.h"
-#include "graph/ops/array.h"
-#include "graph/ops/core.h"
-#include "graph/ops/math.h"
+#include "graph/base/status.h"
+#include "graph/core_ops.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/math/elementwise.h"
 #include "graph/passes/prune.h"
-#include "graph/status.h"
 
 namespace sluice {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/ops/array.h"
-#include "graph/ops/array_geometry.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/array/geometry.h"
 #include "kernels/array/strided_copy.h"
 
 namespace sluice {

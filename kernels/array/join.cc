@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "graph/ops/array.h"
+#include "graph/ops/array/array.h"
 #include "kernels/array/elements.h"
 
 namespace sluice {

@@ -2,9 +2,9 @@
 
 #include <type_traits>
 
-#include "graph/dtype_dispatch.h"
-#include "graph/ops/array.h"
-#include "graph/ops/array_geometry.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/array/geometry.h"
+#include "graph/tensor/dtype_dispatch.h"
 #include "kernels/array/elements.h"
 
 namespace sluice {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "graph/ops/array.h"
-#include "graph/ops/array_geometry.h"
-#include "graph/ops/slicer.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/array/geometry.h"
+#include "graph/ops/array/slicer.h"
 #include "kernels/array/strided_copy.h"
 
 namespace sluice {

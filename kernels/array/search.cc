@@ -7,8 +7,8 @@
 #include <numeric>
 #include <string>
 
-#include "graph/dtype_dispatch.h"
-#include "graph/ops/array.h"
+#include "graph/ops/array/array.h"
+#include "graph/tensor/dtype_dispatch.h"
 #include "kernels/array/elements.h"
 #include "kernels/pacer.h"
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "graph/ops/image.h"
-#include "graph/ops/resize.h"
+#include "graph/ops/image/image.h"
+#include "graph/ops/image/resize.h"
 
 namespace sluice::image {
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/dtype_dispatch.h"
+#include "graph/tensor/dtype_dispatch.h"
 #include "kernels/array/elements.h"
 #include "kernels/image/filters.h"
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/dtype_dispatch.h"
+#include "graph/tensor/dtype_dispatch.h"
 #include "kernels/array/borders.h"
 #include "kernels/array/elements.h"
 #include "kernels/image/filters.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/ops/image.h"
+#include "graph/ops/image/image.h"
 #include "kernels/array/elements.h"
 #include "kernels/pacer.h"
 

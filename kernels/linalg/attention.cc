@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/ops/linalg.h"
+#include "graph/ops/linalg/matmul.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
 #include "kernels/linalg/varying_operand.h"

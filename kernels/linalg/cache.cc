@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 #include "kernels/kernel.h"
 
 namespace sluice {

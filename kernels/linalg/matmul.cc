@@ -1,8 +1,9 @@
+#include "graph/ops/linalg/matmul.h"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "graph/ops/linalg.h"
 #include "kernels/linalg/eigen_product.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"

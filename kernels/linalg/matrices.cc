@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 

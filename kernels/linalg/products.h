@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
-#include "graph/ops/epilogue.h"
+#include "graph/ops/linalg/epilogue.h"
 #include "kernels/kernel.h"
 #include "kernels/simd/gemm.h"
 

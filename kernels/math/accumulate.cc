@@ -4,8 +4,8 @@
 #include <cstring>
 #include <limits>
 
-#include "graph/ops/math.h"
-#include "graph/ops/reduce.h"
+#include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/reduce.h"
 #include "kernels/math/arithmetic.h"
 #include "kernels/math/broadcast.h"
 #include "kernels/math/split.h"

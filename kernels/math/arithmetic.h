@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "graph/dtype_dispatch.h"
+#include "graph/tensor/dtype_dispatch.h"
 
 namespace sluice {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "graph/ops/math.h"
+#include "graph/ops/math/elementwise.h"
 #include "kernels/math/arithmetic.h"
 #include "kernels/math/rows.h"
 

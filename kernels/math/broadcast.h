@@ -8,8 +8,8 @@
 #include <cstdint>
 
 #include "absl/container/inlined_vector.h"
-#include "graph/limits.h"
-#include "graph/tensor_info.h"
+#include "graph/base/limits.h"
+#include "graph/tensor/tensor_info.h"
 
 namespace sluice {
 

@@ -5,7 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
-#include "graph/ops/math.h"
+#include "graph/ops/math/elementwise.h"
 #include "kernels/math/arithmetic.h"
 #include "kernels/math/split.h"
 #include "kernels/simd/float16.h"

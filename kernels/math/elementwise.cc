@@ -1,13 +1,14 @@
 // The kernels of element-wise ops. They deal with shapes and threads, and leave
 // the arithmetic to rows.
 
+#include "graph/ops/math/elementwise.h"
+
 #include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "graph/dtype_dispatch.h"
-#include "graph/ops/elementwise_chain.h"
-#include "graph/ops/math.h"
+#include "graph/ops/math/elementwise_chain.h"
+#include "graph/tensor/dtype_dispatch.h"
 #include "kernels/math/binary_map.h"
 #include "kernels/math/split.h"
 

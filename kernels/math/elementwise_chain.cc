@@ -1,4 +1,4 @@
-#include "graph/ops/elementwise_chain.h"
+#include "graph/ops/math/elementwise_chain.h"
 
 #include <algorithm>
 #include <vector>

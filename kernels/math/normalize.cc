@@ -4,8 +4,8 @@
 #include <cmath>
 #include <optional>
 
-#include "graph/ops/math.h"
-#include "graph/ops/reduce.h"
+#include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/reduce.h"
 #include "kernels/math/binary_map.h"
 #include "kernels/math/split.h"
 

@@ -8,7 +8,7 @@
 #include <functional>
 #include <limits>
 
-#include "graph/ops/reduce.h"
+#include "graph/ops/math/reduce.h"
 #include "kernels/math/arithmetic.h"
 #include "kernels/math/split.h"
 #include "kernels/pacer.h"

@@ -1,6 +1,6 @@
 // Reductions over any set of axes, as a few passes over one axis each.
 
-#include "graph/ops/reduce.h"
+#include "graph/ops/math/reduce.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,7 +1,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "graph/ops/math.h"
+#include "graph/ops/math/elementwise.h"
 #include "kernels/math/broadcast.h"
 #include "kernels/math/split.h"
 

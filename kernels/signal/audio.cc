@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "graph/ops/signal.h"
+#include "graph/ops/signal/signal.h"
 #include "kernels/array/elements.h"
 #include "kernels/signal/for_each_signal.h"
 #include "kernels/signal/on_first_use.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/ops/signal.h"
+#include "graph/ops/signal/signal.h"
 #include "kernels/array/strided_copy.h"
 #include "kernels/signal/for_each_signal.h"
 #include "kernels/signal/on_first_use.h"

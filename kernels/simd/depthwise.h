@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "graph/ops/window_axis.h"
+#include "graph/ops/conv/window_axis.h"
 #include "kernels/simd/epilogue.h"
 
 namespace sluice::simd {

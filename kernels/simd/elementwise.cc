@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/ops/math.h"
+#include "graph/ops/math/elementwise.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/elementwise.cc"

@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "graph/ops/activation.h"
+#include "graph/ops/linalg/activation.h"
 
 namespace sluice::simd {
 

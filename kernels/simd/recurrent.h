@@ -1,4 +1,4 @@
-// One batch entry of the cells in graph/ops/recurrent.h.
+// One batch entry of the cells in graph/ops/linalg/recurrent.h.
 
 #ifndef KERNELS_SIMD_RECURRENT_H_
 #define KERNELS_SIMD_RECURRENT_H_

@@ -10,8 +10,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "graph/dtype_dispatch.h"
-#include "graph/ops/text.h"
+#include "graph/ops/text/text.h"
+#include "graph/tensor/dtype_dispatch.h"
 #include "kernels/text/support.h"
 #include "kernels/text/utf8.h"
 

@@ -1,4 +1,4 @@
-#include "graph/ops/example.h"
+#include "graph/ops/text/example.h"
 
 #include <algorithm>
 #include <memory>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "graph/ops/example.pb.h"
+#include "graph/ops/text/example.pb.h"
 #include "kernels/text/support.h"
 
 namespace sluice {

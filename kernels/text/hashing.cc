@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/ops/sparse.h"
-#include "graph/ops/text.h"
+#include "graph/ops/sparse/sparse.h"
+#include "graph/ops/text/text.h"
 #include "kernels/text/support.h"
 
 namespace sluice {

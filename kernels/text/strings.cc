@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "graph/fork.h"
-#include "graph/ops/text.h"
+#include "graph/base/fork.h"
+#include "graph/ops/text/text.h"
 #include "kernels/text/support.h"
 #include "kernels/text/utf8.h"
 

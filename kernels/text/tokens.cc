@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
-#include "graph/ops/text.h"
+#include "graph/ops/text/text.h"
 #include "kernels/text/support.h"
 #include "kernels/text/utf8.h"
 

@@ -3,7 +3,7 @@
 #include <clocale>
 #include <cwctype>
 
-#include "graph/fork.h"
+#include "graph/base/fork.h"
 
 namespace sluice {
 namespace {

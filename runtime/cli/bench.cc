@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 #include "runtime/cli/call.h"
 #include "runtime/cli/commands.h"
 #include "runtime/cli/drawings.h"

@@ -8,8 +8,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "graph/files.h"
-#include "graph/status.h"
+#include "graph/base/files.h"
+#include "graph/base/status.h"
 #include "runtime/cli/npy.h"
 #include "runtime/signatures.h"
 

@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "runtime/cli/drawings.h"
 #include "runtime/cli/text.h"
 

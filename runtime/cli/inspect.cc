@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 #include "runtime/cli/call.h"
 #include "runtime/cli/commands.h"
 #include "runtime/cli/drawings.h"

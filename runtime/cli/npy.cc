@@ -12,9 +12,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "graph/limits.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 namespace {

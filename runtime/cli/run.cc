@@ -1,7 +1,7 @@
 #include <ostream>
 #include <vector>
 
-#include "graph/status.h"
+#include "graph/base/status.h"
 #include "runtime/cli/call.h"
 #include "runtime/cli/commands.h"
 #include "runtime/cli/drawings.h"

@@ -7,7 +7,7 @@
 #include <ostream>
 
 #include "absl/cleanup/cleanup.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 #include "runtime/cli/commands.h"
 #include "runtime/cli/text.h"
 #include "runtime/server/listener.h"

@@ -4,8 +4,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "graph/dtype_dispatch.h"
-#include "graph/tensor_util.h"
+#include "graph/tensor/dtype_dispatch.h"
+#include "graph/tensor/tensor_util.h"
 #include "runtime/server/json_text.h"
 
 namespace sluice::cli {

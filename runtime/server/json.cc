@@ -9,9 +9,9 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "graph/dtype_dispatch.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/status.h"
+#include "graph/tensor/dtype_dispatch.h"
+#include "graph/tensor/tensor_util.h"
 #include "runtime/server/json_text.h"
 
 namespace sluice {

@@ -17,7 +17,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 #include "runtime/server/connection.h"
 
 namespace sluice::server {

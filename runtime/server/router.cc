@@ -5,7 +5,7 @@
 
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 #include "runtime/server/protocols.h"
 #include "runtime/serving/layout.h"
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 #include "runtime/server/json.h"
 #include "runtime/server/json_text.h"
 #include "runtime/server/protocols.h"

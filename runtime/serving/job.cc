@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 #include "runtime/signatures.h"
 #include "scheduler/run/clock.h"
 

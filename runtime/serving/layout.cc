@@ -7,7 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 
 namespace sluice::serving {
 

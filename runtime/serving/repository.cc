@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
-#include "graph/fork.h"
-#include "graph/status.h"
+#include "graph/base/fork.h"
+#include "graph/base/status.h"
 #include "runtime/boundary.h"
 #include "runtime/model.h"
 #include "runtime/serving/layout.h"

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "graph/fork.h"
+#include "graph/base/fork.h"
 
 namespace sluice::serving {
 namespace {

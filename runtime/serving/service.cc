@@ -3,9 +3,9 @@
 #include <mutex>
 #include <utility>
 
-#include "graph/fork.h"
-#include "graph/ops/core.h"
-#include "graph/status.h"
+#include "graph/base/fork.h"
+#include "graph/base/status.h"
+#include "graph/core_ops.h"
 #include "runtime/boundary.h"
 #include "runtime/machine.h"
 #include "runtime/model.h"

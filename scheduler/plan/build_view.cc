@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 
 namespace sluice {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "scheduler/plan/schedule.h"
 
 namespace sluice {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "graph/analysis/shapes.h"
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "kernels/registry.h"
 #include "scheduler/plan/loop_inlining.h"
 

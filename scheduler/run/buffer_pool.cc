@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "graph/status.h"
+#include "graph/base/status.h"
 #include "scheduler/run/spin_lock.h"
 #include "scheduler/size_class.h"
 

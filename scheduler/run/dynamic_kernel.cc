@@ -1,6 +1,6 @@
 #include "scheduler/run/dynamic_kernel.h"
 
-#include "graph/fork.h"
+#include "graph/base/fork.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 

@@ -11,7 +11,7 @@
 #include <optional>
 #include <tuple>
 
-#include "graph/fork.h"
+#include "graph/base/fork.h"
 
 #ifdef SLUICE_ANNOTATE_HAND_OFFS
 #include <sanitizer/tsan_interface.h>

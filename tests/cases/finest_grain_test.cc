@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/time/clock.h"
-#include "graph/files.h"
+#include "graph/base/files.h"
 #include "runtime/cli/npy.h"
 #include "runtime/model.h"
 #include "tests/support/tensors.h"

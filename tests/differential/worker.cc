@@ -17,7 +17,7 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 #include "runtime/cli/npy.h"
 #include "sluice/sluice.h"
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <vector>
 
-#include "graph/ops/array.h"
-#include "graph/ops/image.h"
-#include "graph/ops/reduce.h"
-#include "graph/ops/signal.h"
-#include "graph/ops/sparse.h"
-#include "graph/ops/text.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/image/image.h"
+#include "graph/ops/math/reduce.h"
+#include "graph/ops/signal/signal.h"
+#include "graph/ops/sparse/sparse.h"
+#include "graph/ops/text/text.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 #include "tests/support/tensors.h"

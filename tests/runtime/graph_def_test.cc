@@ -7,8 +7,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "graph/import/tensorflow/crc32c.h"
 #include "graph/import/tensorflow/import.h"
+#include "graph/import/tensorflow/saved_model/crc32c.h"
 #include "sluice/sluice.h"
 #include "tests/support/tensors.h"
 

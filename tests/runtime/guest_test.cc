@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "absl/strings/substitute.h"
-#include "graph/limits.h"
+#include "graph/base/limits.h"
 #include "runtime/model.h"
 #include "sluice/graph_builder.h"
 #include "tests/support/process.h"
@@ -28,7 +28,7 @@ namespace {
 
 using Values = GraphBuilder::Values;
 
-constexpr char kCounter[] = "tests/tensorflow/fixtures/version_2";
+constexpr char kCounter[] = "tests/graph/import/tensorflow/fixtures/version_2";
 
 // y = x * factor, which threads share if x is long.
 Model Scaling(const Engine& engine, float factor) {

@@ -1,4 +1,4 @@
-// The models come from tests/tensorflow/export_fixtures.py.
+// The models come from tests/graph/import/tensorflow/export_fixtures.py.
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -12,10 +12,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "graph/files.h"
+#include "graph/base/files.h"
+#include "graph/core_ops.h"
 #include "graph/import/tensorflow/import.h"
-#include "graph/ops/core.h"
-#include "graph/ops/variable.h"
+#include "graph/ops/state/variable.h"
 #include "sluice/sluice.h"
 #include "tests/support/tensors.h"
 
@@ -24,8 +24,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr char kVersion1[] = "tests/tensorflow/fixtures/version_1";
-constexpr char kVersion2[] = "tests/tensorflow/fixtures/version_2";
+constexpr char kVersion1[] = "tests/graph/import/tensorflow/fixtures/version_1";
+constexpr char kVersion2[] = "tests/graph/import/tensorflow/fixtures/version_2";
 
 template <typename T>
 absl::StatusOr<Tensor> Call(const Model& model, const char* signature,

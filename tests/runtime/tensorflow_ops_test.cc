@@ -1,4 +1,5 @@
-// Replays the cases that tests/tensorflow/record.py ran through TensorFlow.
+// Replays the cases that tests/graph/import/tensorflow/record.py ran through
+// TensorFlow.
 
 #include <gtest/gtest.h>
 
@@ -13,7 +14,7 @@
 namespace sluice {
 namespace {
 
-constexpr char kFolder[] = "tests/tensorflow/recorded";
+constexpr char kFolder[] = "tests/graph/import/tensorflow/recorded";
 
 std::vector<std::string> Recordings() {
   std::vector<std::string> names;

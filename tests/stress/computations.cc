@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "graph/ops/array.h"
-#include "graph/ops/core.h"
-#include "graph/ops/list.h"
-#include "graph/ops/math.h"
-#include "graph/ops/reduce.h"
+#include "graph/core_ops.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/reduce.h"
+#include "graph/ops/state/list.h"
 #include "tests/stress/draft.h"
 
 namespace sluice::stress {

@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "graph/ops/array.h"
-#include "graph/ops/core.h"
-#include "graph/ops/math.h"
+#include "graph/core_ops.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/math/elementwise.h"
 #include "tests/stress/draft.h"
 
 namespace sluice::stress {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/ops/core.h"
-#include "graph/ops/math.h"
+#include "graph/core_ops.h"
+#include "graph/ops/math/elementwise.h"
 
 namespace sluice::stress {
 

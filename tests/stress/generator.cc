@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "tests/stress/draft.h"
 
 namespace sluice::stress {

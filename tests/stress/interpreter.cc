@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "tests/stress/dice.h"
 
 namespace sluice::stress {

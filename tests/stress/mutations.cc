@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "graph/analysis/shapes.h"
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "tests/stress/draft.h"
 
 namespace sluice::stress {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <utility>
 
-#include "graph/ops/array.h"
-#include "graph/ops/linalg.h"
-#include "graph/ops/math.h"
-#include "graph/ops/reduce.h"
-#include "graph/tensor_util.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/linalg/matmul.h"
+#include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/reduce.h"
+#include "graph/tensor/tensor_util.h"
 #include "tests/stress/draft.h"
 #include "tests/stress/reference_ops.h"
 

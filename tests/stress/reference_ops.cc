@@ -5,13 +5,13 @@
 #include <map>
 #include <utility>
 
-#include "graph/ops/array.h"
-#include "graph/ops/core.h"
-#include "graph/ops/linalg.h"
-#include "graph/ops/list.h"
-#include "graph/ops/math.h"
-#include "graph/ops/reduce.h"
-#include "graph/tensor_util.h"
+#include "graph/core_ops.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/linalg/matmul.h"
+#include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/reduce.h"
+#include "graph/ops/state/list.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::stress {
 namespace {

@@ -8,9 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "graph/analysis/frames.h"
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "graph/passes/prune.h"
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::stress {
 namespace {

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "graph/builder.h"
-#include "graph/ops/core.h"
-#include "graph/ops/math.h"
+#include "graph/core_ops.h"
+#include "graph/ops/math/elementwise.h"
 #include "graph/passes/prune.h"
 
 namespace sluice {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 #include "kernels/run_kernel.h"
 
 namespace sluice {

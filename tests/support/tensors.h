@@ -12,8 +12,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "graph/base/status.h"
 #include "graph/op.h"
-#include "graph/status.h"
 #include "sluice/tensor.h"
 
 namespace sluice {

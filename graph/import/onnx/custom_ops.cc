@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/import/onnx/graph_lowering.h"
-#include "graph/ops/custom.h"
+#include "graph/ops/control/custom.h"
 
 namespace sluice::onnx {
 namespace {

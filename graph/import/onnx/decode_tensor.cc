@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "graph/files.h"
-#include "graph/pageable.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/files.h"
+#include "graph/base/status.h"
+#include "graph/tensor/pageable.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::onnx {
 namespace {

@@ -4,10 +4,10 @@
 #include <numeric>
 #include <utility>
 
-#include "graph/limits.h"
-#include "graph/ops/array.h"
-#include "graph/ops/core.h"
-#include "graph/ops/math.h"
+#include "graph/base/limits.h"
+#include "graph/core_ops.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/math/elementwise.h"
 
 namespace sluice::onnx {
 namespace {

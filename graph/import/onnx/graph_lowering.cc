@@ -5,9 +5,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
-#include "graph/limits.h"
-#include "graph/ops/core.h"
-#include "graph/status.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/core_ops.h"
 
 namespace sluice::onnx {
 namespace {

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "graph/base/status.h"
 #include "graph/import/onnx/graph_lowering.h"
 #include "graph/import/onnx/model.h"
-#include "graph/ops/list.h"
-#include "graph/status.h"
+#include "graph/ops/state/list.h"
 
 namespace sluice::onnx {
 namespace {

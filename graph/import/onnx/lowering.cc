@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "graph/import/onnx/graph_lowering.h"
 #include "graph/import/onnx/model.h"
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::onnx {
 namespace {

@@ -31,8 +31,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "graph/base/status.h"
 #include "graph/builder.h"
-#include "graph/status.h"
 
 namespace sluice::onnx {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "graph/status.h"
+#include "graph/base/status.h"
 
 namespace sluice::onnx {
 namespace {

@@ -9,14 +9,14 @@
 #include <limits>
 #include <utility>
 
-#include "graph/files.h"
+#include "graph/base/files.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
 #include "graph/import/onnx/decode_tensor.h"
 #include "graph/import/onnx/model.h"
 #include "graph/import/onnx/onnx.pb.h"
-#include "graph/limits.h"
-#include "graph/ops/list.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/ops/state/list.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::onnx {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "graph/import/onnx/expressions.h"
-#include "graph/ops/list.h"
-#include "graph/ops/math.h"
+#include "graph/ops/math/elementwise.h"
+#include "graph/ops/state/list.h"
 
 namespace sluice::onnx {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "graph/limits.h"
-#include "graph/ops/core.h"
+#include "graph/base/limits.h"
+#include "graph/core_ops.h"
 
 namespace sluice::tensorflow {
 

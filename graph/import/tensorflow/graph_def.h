@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "graph/tensor_info.h"
+#include "graph/tensor/tensor_info.h"
 
 namespace sluice::tensorflow {
 

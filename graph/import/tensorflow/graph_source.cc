@@ -2,11 +2,11 @@
 
 #include <utility>
 
+#include "graph/base/status.h"
 #include "graph/import/tensorflow/import.h"
 #include "graph/import/tensorflow/own_signature.h"
 #include "graph/import/tensorflow/parser.h"
 #include "graph/import/tensorflow/translator.h"
-#include "graph/status.h"
 
 namespace sluice::tensorflow {
 namespace {

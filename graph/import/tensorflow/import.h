@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "graph/model_source.h"
+#include "graph/import/model_source.h"
 #include "sluice/custom_op.h"
 
 namespace sluice::tensorflow {

@@ -4,12 +4,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
-#include "graph/files.h"
+#include "graph/base/files.h"
+#include "graph/base/limits.h"
+#include "graph/core_ops.h"
 #include "graph/import/tensorflow/import.h"
 #include "graph/import/tensorflow/resources.h"
 #include "graph/import/tensorflow/translator.h"
-#include "graph/limits.h"
-#include "graph/ops/core.h"
 
 namespace sluice::tensorflow {
 

@@ -30,11 +30,11 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "graph/base/status.h"
 #include "graph/builder.h"
 #include "graph/import/tensorflow/graph_def.h"
 #include "graph/import/tensorflow/node_attrs.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::tensorflow {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/status.h"
+#include "graph/base/status.h"
 
 namespace sluice::tensorflow {
 namespace {

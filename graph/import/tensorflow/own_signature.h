@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "graph/import/model_source.h"
 #include "graph/import/tensorflow/program.h"
-#include "graph/model_source.h"
 
 namespace sluice::tensorflow {
 

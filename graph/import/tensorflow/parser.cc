@@ -15,11 +15,11 @@
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "google/protobuf/text_format.h"
-#include "graph/files.h"
+#include "graph/base/files.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
 #include "graph/import/tensorflow/schema.pb.h"
 #include "graph/import/tensorflow/tensor_proto.h"
-#include "graph/limits.h"
-#include "graph/status.h"
 
 namespace sluice::tensorflow {
 namespace {

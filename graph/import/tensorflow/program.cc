@@ -7,10 +7,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "graph/import/tensorflow/lower_custom.h"
-#include "graph/limits.h"
-#include "graph/model_source.h"
-#include "graph/status.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/import/model_source.h"
+#include "graph/import/tensorflow/ops/control/custom.h"
 
 namespace sluice::tensorflow {
 namespace {

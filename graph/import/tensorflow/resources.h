@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::tensorflow {
 

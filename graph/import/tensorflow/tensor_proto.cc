@@ -5,10 +5,10 @@
 #include <mutex>
 #include <utility>
 
-#include "graph/limits.h"
-#include "graph/pageable.h"
-#include "graph/status.h"
-#include "graph/tensor_util.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/tensor/pageable.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::tensorflow {
 namespace {

@@ -7,13 +7,13 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/core_ops.h"
 #include "graph/import/tensorflow/dependencies.h"
-#include "graph/import/tensorflow/lower_control_flow.h"
-#include "graph/import/tensorflow/lower_variables.h"
 #include "graph/import/tensorflow/lowering.h"
-#include "graph/limits.h"
-#include "graph/ops/core.h"
-#include "graph/status.h"
+#include "graph/import/tensorflow/ops/control/control_flow.h"
+#include "graph/import/tensorflow/ops/state/variable.h"
 
 namespace sluice::tensorflow {
 namespace {

@@ -13,10 +13,10 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "graph/builder.h"
+#include "graph/import/model_source.h"
 #include "graph/import/tensorflow/node_attrs.h"
 #include "graph/import/tensorflow/program.h"
 #include "graph/import/tensorflow/resources.h"
-#include "graph/model_source.h"
 
 namespace sluice::tensorflow {
 

@@ -1,7 +1,7 @@
 // What the recorded TensorFlow cases cannot reach: tensors of many tiles, shape
 // rules with partial knowledge, hostile sizes, and the modes of ONNX.
 
-#include "graph/ops/array.h"
+#include "graph/ops/array/array.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,8 +14,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "graph/ops/dims.h"
-#include "graph/ops/image.h"
-#include "graph/ops/signal.h"
+#include "graph/ops/image/image.h"
+#include "graph/ops/signal/signal.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 #include "tests/support/tensors.h"

@@ -8,9 +8,9 @@
 #include <numeric>
 
 #include "absl/cleanup/cleanup.h"
-#include "graph/dtype_dispatch.h"
-#include "graph/ops/epilogue.h"
-#include "graph/ops/linalg.h"
+#include "graph/ops/linalg/epilogue.h"
+#include "graph/ops/linalg/matmul.h"
+#include "graph/tensor/dtype_dispatch.h"
 #include "hwy/targets.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "graph/ops/activation.h"
-#include "graph/tensor_util.h"
+#include "graph/ops/linalg/activation.h"
+#include "graph/tensor/tensor_util.h"
 #include "tests/support/tensors.h"
 
 namespace sluice::linalg_test {

@@ -1,10 +1,11 @@
+#include "graph/ops/linalg/matmul.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
 
-#include "graph/ops/epilogue.h"
-#include "graph/ops/linalg.h"
+#include "graph/ops/linalg/epilogue.h"
 #include "tests/kernels/linalg/harness.h"
 
 namespace sluice::linalg_test {

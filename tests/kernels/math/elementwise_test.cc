@@ -1,3 +1,5 @@
+#include "graph/ops/math/elementwise.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -8,7 +10,6 @@
 #include <numbers>
 
 #include "absl/strings/str_split.h"
-#include "graph/ops/math.h"
 #include "hwy/targets.h"
 #include "kernels/math/rows.h"
 #include "kernels/registry.h"

@@ -1,11 +1,11 @@
-#include "graph/ops/reduce.h"
+#include "graph/ops/math/reduce.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
 
-#include "graph/ops/math.h"
+#include "graph/ops/math/elementwise.h"
 #include "tests/kernels/linalg/harness.h"
 
 namespace sluice::linalg_test {

@@ -11,7 +11,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
-#include "graph/files.h"
+#include "graph/base/files.h"
 #include "sluice/serving.h"
 #include "tests/support/process.h"
 #include "tests/support/tensors.h"

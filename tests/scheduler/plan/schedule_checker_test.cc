@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/ops/core.h"
+#include "graph/core_ops.h"
 #include "graph/passes/prune.h"
 #include "scheduler/run/executor.h"
 #include "tests/stress/generator.h"

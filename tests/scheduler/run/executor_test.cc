@@ -8,10 +8,10 @@
 #include <string>
 
 #include "absl/time/clock.h"
-#include "graph/ops/array.h"
-#include "graph/ops/linalg.h"
-#include "graph/ops/reduce.h"
-#include "graph/ops/variable.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/linalg/matmul.h"
+#include "graph/ops/math/reduce.h"
+#include "graph/ops/state/variable.h"
 #include "tests/support/graphs.h"
 #include "tests/support/tensors.h"
 

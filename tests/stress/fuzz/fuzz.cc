@@ -13,7 +13,7 @@
 
 #include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
-#include "graph/tensor_util.h"
+#include "graph/tensor/tensor_util.h"
 #include "runtime/cli/npy.h"
 #include "sluice/sluice.h"
 #include "tests/stress/fuzz/mutate_message.h"

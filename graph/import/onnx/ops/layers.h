@@ -18,7 +18,8 @@ Value Gemm(NodeContext& n);
 // x times 8-bit weights, with x quantised to suit its own range.
 Value QuantizingProduct(Value x, Value weights, Value scale, Value zero);
 
-// The window attrs of graph/ops/linalg.h, and those for a filter besides.
+// The window attrs of graph/ops/linalg/matmul.h, and those for a filter
+// besides.
 Attrs WindowAttrs(NodeContext& n);
 Attrs FilterAttrs(NodeContext& n);
 // Pools an image that is channels last. With `whole_windows`, count_include_pad

@@ -1,0 +1,101 @@
+#include "graph/core_ops.h"
+
+#include "graph/base/status.h"
+
+namespace sluice::ops {
+namespace {
+
+absl::Status NoRule(ShapeContext&) { return absl::OkStatus(); }
+
+absl::Status PlaceholderRule(ShapeContext& c) {
+  const absl::Span<const int64_t> dims = c.attrs().Ints("shape");
+  const DType dtype = c.attrs().Type("dtype");
+  c.output() = c.attrs().Has("shape")
+                   ? TensorInfo::Of(dtype, Shape(dims.begin(), dims.end()))
+                   : TensorInfo::Unranked(dtype);
+  return absl::OkStatus();
+}
+
+absl::Status ConstRule(ShapeContext& c) {
+  const Tensor& value = c.attrs().GetTensor("value");
+  if (value.dtype() == DType::kUnknown) return Invalid("there is no value");
+  c.output() = TensorInfo::Constant(value);
+  return absl::OkStatus();
+}
+
+absl::Status ForwardRule(ShapeContext& c) {
+  c.output() = c.input(0);
+  return absl::OkStatus();
+}
+
+absl::Status SwitchRule(ShapeContext& c) {
+  // A bad predicate is for the run to report; the data keeps its description.
+  c.output(0) = c.output(1) = c.input(0);
+  return absl::OkStatus();
+}
+
+absl::Status MergeRule(ShapeContext& c) {
+  c.output(0) = c.input(0).Type();
+  c.output(0).never = c.input(0).never;
+  for (int i = 1; i < c.num_inputs(); ++i) {
+    c.output(0) = Join(c.output(0), c.input(i));
+  }
+  c.output(0).value = nullptr;
+  c.output(1) = TensorInfo::Of(DType::kInt32, {});
+  return absl::OkStatus();
+}
+
+absl::Status AssertRule(ShapeContext& c) {
+  return ExpectDType(c.input(0), DType::kBool, "the condition");
+}
+
+constexpr Op Source(const char* name, int outputs, ShapeRule rule) {
+  return {.name = name,
+          .min_inputs = 0,
+          .num_outputs = outputs,
+          .rule = rule,
+          .traits = Op::kTotal};
+}
+
+}  // namespace
+
+const Op kPlaceholder = Source("Placeholder", 1, PlaceholderRule);
+const Op kConst = Source("Const", 1, ConstRule);
+const Op kLiteral = Source("Literal", 1, ConstRule);
+const Op kNoOp = Source("NoOp", 0, NoRule);
+const Op kControlTrigger = Source("ControlTrigger", 0, NoRule);
+const Op kIdentity{
+    .name = "Identity", .rule = ForwardRule, .traits = Op::kTotal};
+const Op kSwitch{
+    .name = "Switch", .min_inputs = 2, .num_outputs = 2, .rule = SwitchRule};
+const Op kMerge{.name = "Merge",
+                .max_inputs = kVariadic,
+                .num_outputs = 2,
+                .rule = MergeRule,
+                .traits = Op::kTotal};
+const Op kEnter{.name = "Enter", .rule = ForwardRule, .traits = Op::kTotal};
+const Op kExit{.name = "Exit", .rule = ForwardRule, .traits = Op::kTotal};
+const Op kNextIteration{.name = "NextIteration", .rule = ForwardRule};
+const Op kAssert{.name = "Assert",
+                 .max_inputs = kVariadic,
+                 .num_outputs = 0,
+                 .rule = AssertRule,
+                 .traits = Op::kStateful};
+const Op kFail{.name = "Fail",
+               .min_inputs = 0,
+               .max_inputs = kVariadic,
+               .num_outputs = kVariadic,
+               .rule = NoRule,
+               .traits = Op::kStateful};
+
+bool IsControlFlow(const Op& op) {
+  return &op == &kSwitch || &op == &kMerge || &op == &kEnter || &op == &kExit ||
+         &op == &kNextIteration || &op == &kControlTrigger;
+}
+
+bool IsStructural(const Op& op) {
+  return IsControlFlow(op) || &op == &kPlaceholder || &op == &kConst ||
+         &op == &kLiteral || &op == &kIdentity || &op == &kNoOp;
+}
+
+}  // namespace sluice::ops

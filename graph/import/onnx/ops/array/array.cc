@@ -1,0 +1,219 @@
+// Ops that make, describe and rearrange tensors.
+
+#include "graph/ops/array/array.h"
+
+#include "graph/base/limits.h"
+#include "graph/import/onnx/expressions.h"
+#include "graph/import/onnx/lowering.h"
+#include "graph/ops/math/elementwise.h"
+
+namespace sluice::onnx {
+namespace {
+
+absl::Status LowerConstant(NodeContext& n) {
+  for (const char* name : {"value", "sparse_value"}) {
+    if (n.Has(name)) return n.Yield(n.AttributeLiteral(name));
+  }
+  const auto yield = [&](const Tensor& value) {
+    return n.Yield(n.Literal(value));
+  };
+  if (n.Has("value_int")) return yield(Tensor::Scalar(n.Int("value_int")));
+  if (n.Has("value_ints")) return yield(Tensor::Vector(n.Ints("value_ints")));
+  if (n.Has("value_float")) {
+    return yield(Tensor::Scalar(n.Float("value_float")));
+  }
+  if (n.Has("value_floats")) {
+    return yield(Tensor::Vector(n.Floats("value_floats")));
+  }
+  if (n.Has("value_string")) {
+    return yield(Tensor::Scalar(n.String("value_string")));
+  }
+  if (n.Has("value_strings")) {
+    return yield(Tensor::Vector(n.Strings("value_strings")));
+  }
+  return Invalid("there is no value");
+}
+
+absl::Status LowerConstantOfShape(NodeContext& n) {
+  const Value element = n.Has("value") ? n.AttributeLiteral("value")
+                                       : n.Scalar(DType::kFloat32, 0);
+  return n.Yield(Fill(n.input(0), element));
+}
+
+absl::Status LowerIdentity(NodeContext& n) { return n.Yield(n.input(0)); }
+
+absl::Status LowerShape(NodeContext& n) {
+  return n.Yield(ShapeOf(n.input(0), n.Int("start", 0), n.Int("end", kToEnd)));
+}
+
+absl::Status LowerRange(NodeContext& n) {
+  n.Ignore({"stash_type"});  // no element is computed in less than float32
+  return n.Yield(n.Add(ops::kRange, {AsScalar(n.input(0)), AsScalar(n.input(1)),
+                                     AsScalar(n.input(2))}));
+}
+
+absl::Status LowerReshape(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kReshape, n.inputs(), {{"copy_zeros", !n.Bool("allowzero")}}));
+}
+
+absl::Status LowerFlatten(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kFlatten, n.inputs(), {{"axis", n.Int("axis", 1)}}));
+}
+
+template <const Op& kOp>
+absl::Status LowerWithAxes(NodeContext& n) {
+  Outputs inputs = {n.input(0)};
+  AppendInputOrInts(n, 1, "axes", inputs);
+  return n.Yield(n.Add(kOp, inputs));
+}
+
+absl::Status LowerTranspose(NodeContext& n) {
+  const absl::Span<const int64_t> perm = n.Ints("perm");
+  return n.Yield(perm.empty() ? Unary(ops::kTranspose, n.input(0))
+                              : Transpose(n.input(0), perm));
+}
+
+absl::Status LowerExpand(NodeContext& n) {
+  return n.Yield(n.Add(ops::kBroadcastTo, n.inputs(), {{"two_way", true}}));
+}
+
+absl::Status LowerConcat(NodeContext& n) {
+  return n.Yield(n.Add(ops::kConcat, n.inputs(),
+                       {{"axis", n.Int("axis")}, {"skip_empty", true}}));
+}
+
+absl::Status LowerSplit(NodeContext& n) {
+  if (n.num_outputs() > kMaxOutputs) {
+    return Invalid("cannot split into more than ", kMaxOutputs, " parts");
+  }
+  if (const int64_t parts = n.Int("num_outputs", n.num_outputs());
+      parts != n.num_outputs()) {
+    return Invalid("it has ", n.num_outputs(), " outputs for ", parts,
+                   " parts");
+  }
+  Outputs inputs = {n.input(0)};
+  AppendInputOrInts(n, 1, "split", inputs);
+  const Value parts = n.Add(ops::kSplit, inputs,
+                            {{"axis", n.Int("axis", 0)},
+                             {"num_outputs", n.num_outputs()},
+                             {"uneven", n.opset() >= 18}});
+  return n.Yield(n.builder().AllOutputs(parts));
+}
+
+absl::Status LowerSlice(NodeContext& n) {
+  Outputs inputs = {n.input(0)};
+  if (!AppendInputOrInts(n, 1, "starts", inputs) ||
+      !AppendInputOrInts(n, 2, "ends", inputs)) {
+    return Invalid("the starts or the ends are missing");
+  }
+  const bool has_axes = AppendInputOrInts(n, 3, "axes", inputs);
+  if (n.has_input(4)) {
+    if (!has_axes) inputs.push_back(n.IntsLiteral({}));
+    inputs.push_back(n.input(4));
+  }
+  return n.Yield(n.Add(ops::kSlice, inputs));
+}
+
+Value ZeroLike(Value x) {
+  return x.dtype() == DType::kString
+             ? x.node().Literal(Tensor::Scalar(std::string()))
+             : x.Like(0);
+}
+
+// From all beginnings and then all ends, to a pair for each axis.
+Value PadPairs(Value pads) { return Transpose(Reshape(pads, {2, -1}), {1, 0}); }
+
+absl::Status LowerPad(NodeContext& n) {
+  using enum ops::PadMode;
+  constexpr ops::PadMode kModes[] = {kConstant, kReflect, kEdge, kWrap};
+  const int mode = n.Choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const Value x = n.input(0);
+  const Value pads =
+      n.opset() < 11 ? n.IntsLiteral(n.Ints("pads")) : n.input(1);
+  Outputs inputs = {x, PadPairs(pads)};
+  if (n.Has("value")) {
+    inputs.push_back(x.Like(n.Float("value")));
+  } else if (n.has_input(2) && n.input(2).info().size() != 0) {
+    inputs.push_back(n.input(2));
+  } else if (n.has_input(3)) {
+    inputs.push_back(ZeroLike(x));
+  }
+  if (n.has_input(3)) inputs.push_back(n.input(3));
+  return n.Yield(n.Add(ops::kPad, inputs, {{"mode", kModes[mode]}}));
+}
+
+absl::Status LowerCenterCropPad(NodeContext& n) {
+  const Value x = n.input(0);
+  const Value axes =
+      n.Has("axes") ? n.IntsLiteral(n.Ints("axes")) : AxesFrom(x, 0);
+  const Value growth =
+      Cast(n.input(1), DType::kInt64) -
+      Binary(ops::kGather, ShapeOf(x), axes, {{"negative", true}});
+  const Value before = growth / 2;
+  const Value pads = PadPairs(Concat({before, growth - before}));
+  return n.Yield(n.Add(ops::kPad, {x, pads, ZeroLike(x), axes}));
+}
+
+absl::Status LowerReverseSequence(NodeContext& n) {
+  return n.Yield(n.Add(ops::kReverseSequence, n.inputs(),
+                       {{"batch_axis", n.Int("batch_axis", 1)},
+                        {"time_axis", n.Int("time_axis", 0)}}));
+}
+
+template <const Op& kOp>
+absl::Status LowerBlocks(NodeContext& n) {
+  return n.Yield(
+      n.Add(kOp, n.inputs(),
+            {{"block", n.Int("blocksize")},
+             {"channels_first", true},
+             {"channel_major", n.Choice("mode", {"DCR", "CRD"}) == 1}}));
+}
+
+absl::Status LowerTrilu(NodeContext& n) {
+  const Value x = n.input(0);
+  const Value k = n.has_input(1) ? AsScalar(n.input(1)) : n.IntLiteral(0);
+  // No dimension reaches kMaxTensorBytes, and so no diagonal does.
+  return n.Yield(
+      n.Bool("upper", true)
+          ? n.Add(ops::kBand, {x, k, n.IntLiteral(kMaxTensorBytes)})
+          : n.Add(ops::kBand, {x, n.IntLiteral(-kMaxTensorBytes), k}));
+}
+
+absl::Status LowerEyeLike(NodeContext& n) {
+  const Value x = n.input(0);
+  const Value ones = Fill(ShapeOf(x), n.Scalar(n.Type("dtype", x.dtype()), 1));
+  const Value k = n.IntLiteral(n.Int("k", 0));
+  return n.Yield(n.Add(ops::kBand, {ones, k, k}));
+}
+
+}  // namespace
+
+void AddArrayLowerings(OpTable& table) {
+  table.Add("CenterCropPad", LowerCenterCropPad);
+  table.Add("Concat", LowerConcat, 4);
+  table.Add("Constant", LowerConstant);
+  table.Add("ConstantOfShape", LowerConstantOfShape);
+  table.Add("DepthToSpace", LowerBlocks<ops::kDepthToSpace>);
+  table.Add("Expand", LowerExpand);
+  table.Add("EyeLike", LowerEyeLike);
+  table.Add("Flatten", LowerFlatten);
+  table.Add("Identity", LowerIdentity);
+  table.Add("Pad", LowerPad, 2);
+  table.Add("Range", LowerRange);
+  table.Add("Reshape", LowerReshape, 5);
+  table.Add("ReverseSequence", LowerReverseSequence);
+  table.Add("Shape", LowerShape);
+  table.Add("Size", LowerAs<ops::kSize>);
+  table.Add("Slice", LowerSlice);
+  table.Add("SpaceToDepth", LowerBlocks<ops::kSpaceToDepth>);
+  table.Add("Split", LowerSplit, 2);
+  table.Add("Squeeze", LowerWithAxes<ops::kSqueeze>);
+  table.Add("Tile", LowerAs<ops::kTile>, 6);
+  table.Add("Transpose", LowerTranspose);
+  table.Add("Trilu", LowerTrilu);
+  table.Add("Unsqueeze", LowerWithAxes<ops::kExpandDims>);
+}
+
+}  // namespace sluice::onnx

@@ -1,0 +1,102 @@
+// Ops that read, write or find elements by position.
+
+#include "graph/import/onnx/expressions.h"
+#include "graph/import/onnx/lowering.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/math/elementwise.h"
+
+namespace sluice::onnx {
+namespace {
+
+template <const Op& kOp>
+absl::Status LowerGather(NodeContext& n) {
+  return n.Yield(
+      n.Add(kOp, n.inputs(), {{"axis", n.Int("axis", 0)}, {"negative", true}}));
+}
+
+absl::Status LowerGatherNd(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kGatherNd, n.inputs(),
+            {{"batch_dims", n.Int("batch_dims", 0)}, {"negative", true}}));
+}
+
+template <const Op& kOp>
+absl::Status LowerScatter(NodeContext& n) {
+  using enum ops::ScatterMode;
+  constexpr ops::ScatterMode kModes[] = {kAssign, kAdd, kMultiply, kMin, kMax};
+  const int mode = n.Choice("reduction", {"none", "add", "mul", "min", "max"});
+  return n.Yield(n.Add(kOp, n.inputs(),
+                       {{"axis", n.Int("axis", 0)},
+                        {"mode", kModes[mode]},
+                        {"negative", true}}));
+}
+
+// Writes a run of steps into each batch entry of a key-value cache.
+absl::Status LowerTensorScatter(NodeContext& n) {
+  const Value cache = n.input(0);
+  const Value update = n.input(1);
+  const int64_t axis = n.Int("axis", -2);
+  Value steps = AlongAxis(Iota(Dim(update, axis)), update, axis);
+  if (n.has_input(2)) steps = steps + AlongAxis(n.input(2), update, 0);
+  if (n.Choice("mode", {"linear", "circular"}) == 1) {
+    steps = Binary(ops::kFloorMod, steps, Dim(cache, axis));
+  }
+  const Value indices = Binary(ops::kBroadcastTo, steps, ShapeOf(update));
+  return n.Yield(
+      n.Add(ops::kScatterElements, {cache, indices, update}, {{"axis", axis}}));
+}
+
+absl::Status LowerOneHot(NodeContext& n) {
+  const Value values = n.input(2);
+  return n.Yield(n.Add(ops::kOneHot,
+                       {Cast(n.input(0), DType::kInt64),
+                        AsScalar(Cast(n.input(1), DType::kInt64)),
+                        Pick(values, 1), Pick(values, 0)},
+                       {{"axis", n.Int("axis", -1)}, {"negative", true}}));
+}
+
+absl::Status LowerNonZero(NodeContext& n) {
+  // As in NumPy, a scalar counts as a vector.
+  Value x = n.input(0);
+  if (x.rank() < 1) {
+    x = Reshape(x,
+                Binary(ops::kBroadcastShapes, ShapeOf(x), n.IntsLiteral({1})));
+  }
+  return n.Yield(Transpose(Unary(ops::kNonZero, x), {1, 0}));
+}
+
+absl::Status LowerCompress(NodeContext& n) {
+  const Value x = n.Has("axis") ? n.input(0) : AsVector(n.input(0));
+  const int64_t axis = n.Int("axis", 0);
+  // ONNX Runtime ignores the rest of a longer condition.
+  const Value condition =
+      Slice(n.input(1), 0, n.IntsLiteral({0}), Dim(x, axis));
+  const Value kept = Squeeze(Unary(ops::kNonZero, condition), {1});
+  return n.Yield(Binary(ops::kGather, x, kept, {{"axis", axis}}));
+}
+
+absl::Status LowerUnique(NodeContext& n) {
+  Attrs attrs = {{"sorted", n.Bool("sorted", true)}};
+  if (n.Has("axis")) attrs.Set({"axis", n.Int("axis")});
+  const Value values = n.Add(ops::kUnique, n.inputs(), attrs);
+  return n.Yield(
+      {values, values.WithPort(3), values.WithPort(1), values.WithPort(2)});
+}
+
+}  // namespace
+
+void AddIndexingLowerings(OpTable& table) {
+  table.Add("Compress", LowerCompress);
+  table.Add("Gather", LowerGather<ops::kGather>);
+  table.Add("GatherElements", LowerGather<ops::kGatherElements>);
+  table.Add("GatherND", LowerGatherNd);
+  table.Add("NonZero", LowerNonZero);
+  table.Add("OneHot", LowerOneHot);
+  table.Add("Scatter", LowerScatter<ops::kScatterElements>);
+  table.Add("ScatterElements", LowerScatter<ops::kScatterElements>);
+  table.Add("ScatterND", LowerScatter<ops::kScatterNd>);
+  table.Add("TensorScatter", LowerTensorScatter);
+  table.Add("Unique", LowerUnique);
+}
+
+}  // namespace sluice::onnx

@@ -1,0 +1,259 @@
+// Element-wise ops.
+
+#include "graph/ops/math/elementwise.h"
+
+#include <limits>
+
+#include "graph/import/onnx/expressions.h"
+#include "graph/import/onnx/lowering.h"
+#include "graph/ops/array/array.h"
+#include "graph/tensor/tensor_util.h"
+
+namespace sluice::onnx {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Combines any number of inputs from left to right.
+template <const Op& kOp>
+Value Fold(NodeContext& n) {
+  Value result = n.input(0);
+  for (int i = 1; i < n.num_inputs(); ++i) {
+    result = Binary(kOp, result, n.input(i));
+  }
+  return result;
+}
+
+template <const Op& kOp>
+absl::Status LowerVariadic(NodeContext& n) {
+  return n.Yield(Fold<kOp>(n));
+}
+
+absl::Status LowerMean(NodeContext& n) {
+  return n.Yield(Fold<ops::kAdd>(n) / n.num_inputs());
+}
+
+// The exponent may be of another dtype than the base, and is not rounded to it.
+absl::Status LowerPow(NodeContext& n) {
+  const Value base = n.input(0);
+  const Value exponent = n.input(1);
+  const bool in_doubles =
+      exponent.dtype() == DType::kFloat64 ||
+      (IsInteger(base.dtype()) && IsFloat(exponent.dtype()));
+  const DType dtype = in_doubles ? DType::kFloat64 : base.dtype();
+  return n.Yield(
+      Cast(Binary(ops::kPow, Cast(base, dtype), Cast(exponent, dtype)),
+           base.dtype()));
+}
+
+absl::Status LowerMod(NodeContext& n) {
+  return n.Yield(
+      n.Add(n.Bool("fmod") ? ops::kTruncateMod : ops::kFloorMod, n.inputs()));
+}
+
+absl::Status LowerBitShift(NodeContext& n) {
+  const bool right = n.Choice("direction", {"LEFT", "RIGHT"}) == 1;
+  const Value x = n.input(0);
+  const Value count = n.input(1);
+  const Op& shift = right ? ops::kShiftRight : ops::kShiftLeft;
+  // Our shifts stop one bit short of the width.
+  const Value most =
+      x.Like(8.0 * static_cast<double>(DTypeSize(x.dtype())) - 1);
+  const Value emptied = Binary(shift, Binary(shift, x, most), x.Like(1));
+  const Value within = Binary(ops::kLessEqual, Cast(count, DType::kUint64),
+                              Cast(most, DType::kUint64));
+  return n.Yield(Select(within, Binary(shift, x, count), emptied));
+}
+
+absl::Status LowerIsInf(NodeContext& n) {
+  const Value x = n.input(0);
+  const bool negative = n.Bool("detect_negative", true);
+  const bool positive = n.Bool("detect_positive", true);
+  if (negative && positive) return n.Yield(Unary(ops::kIsInf, x));
+  if (!negative && !positive) return n.Yield(Binary(ops::kLess, x, x));
+  return n.Yield(
+      Binary(ops::kEqual, x, x.Like(positive ? kInfinity : -kInfinity)));
+}
+
+absl::Status LowerClip(NodeContext& n) {
+  const Value x = n.input(0);
+  // A bound that is left out is the furthest finite number. That of float16 is
+  // none, since it is computed in float32.
+  const auto bound = [&](int i, const char* name,
+                         double sign) -> std::optional<Value> {
+    if (n.has_input(i)) return AsScalar(n.input(i));
+    if (n.Has(name)) return x.Like(n.Float(name));
+    if (x.dtype() == DType::kFloat32)
+      return x.Like(sign * std::numeric_limits<float>::max());
+    if (x.dtype() == DType::kFloat64)
+      return x.Like(sign * std::numeric_limits<double>::max());
+    return std::nullopt;
+  };
+  const std::optional<Value> low = bound(1, "min", -1);
+  const std::optional<Value> high = bound(2, "max", 1);
+  if (low && high) return n.Yield(n.Add(ops::kClip, {x, *low, *high}));
+  if (low) return n.Yield(Binary(ops::kMaximum, x, *low));
+  return n.Yield(high ? Binary(ops::kMinimum, x, *high) : x);
+}
+
+absl::Status LowerLeakyRelu(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kLeakyRelu, n.inputs(), {{"alpha", n.Float("alpha", 0.01F)}}));
+}
+
+absl::Status LowerElu(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kElu, n.inputs(), {{"alpha", n.Float("alpha", 1)}}));
+}
+
+absl::Status LowerSelu(NodeContext& n) {
+  return n.Yield(n.Add(ops::kElu, n.inputs(),
+                       {{"alpha", n.Float("alpha", 1.67326319F)},
+                        {"scale", n.Float("gamma", 1.05070102F)}}));
+}
+
+absl::Status LowerCelu(NodeContext& n) {
+  const Value x = n.input(0);
+  const float alpha = n.Float("alpha", 1);
+  return n.Yield(Select(Binary(ops::kLess, x, x.Like(0)),
+                        Unary(ops::kExpm1, x / alpha) * alpha, x));
+}
+
+absl::Status LowerHardSigmoid(NodeContext& n) {
+  return n.Yield(n.Add(
+      ops::kHardSigmoid, n.inputs(),
+      {{"alpha", n.Float("alpha", 0.2F)}, {"beta", n.Float("beta", 0.5F)}}));
+}
+
+absl::Status LowerThresholdedRelu(NodeContext& n) {
+  const Value x = n.input(0);
+  return n.Yield(Select(Binary(ops::kGreater, x, x.Like(n.Float("alpha", 1))),
+                        x, x.Like(0)));
+}
+
+absl::Status LowerShrink(NodeContext& n) {
+  const DType dtype = n.input(0).dtype();
+  const Value x = Cast(n.input(0), IsFloat(dtype) ? dtype : DType::kFloat64);
+  const float bias = n.Float("bias", 0);
+  const float limit = n.Float("lambd", 0.5F);
+  const Value high =
+      Select(Binary(ops::kGreater, x, x.Like(limit)), x - bias, x.Like(0));
+  return n.Yield(Cast(
+      Select(Binary(ops::kLess, x, x.Like(-limit)), x + bias, high), dtype));
+}
+
+absl::Status LowerMish(NodeContext& n) {
+  const Value x = n.input(0);
+  return n.Yield(x * Unary(ops::kTanh, Unary(ops::kSoftplus, x)));
+}
+
+absl::Status LowerGelu(NodeContext& n) {
+  const bool by_tanh = n.Choice("approximate", {"none", "tanh"}) == 1;
+  return n.Yield(n.Add(by_tanh ? ops::kGeluTanh : ops::kGelu, n.inputs()));
+}
+
+absl::Status LowerSwish(NodeContext& n) {
+  const Value x = n.input(0);
+  const float alpha = n.Float("alpha", 1);
+  return n.Yield(alpha == 1 ? Unary(ops::kSwish, x)
+                            : x * Unary(ops::kSigmoid, x * alpha));
+}
+
+// These apply only to 8-bit floats, which are refused.
+void IgnoreNarrowing(NodeContext& n) { n.Ignore({"saturate", "round_mode"}); }
+
+absl::Status LowerCast(NodeContext& n) {
+  IgnoreNarrowing(n);
+  return n.Yield(RoundTo(n.input(0), n.Type("to")));
+}
+
+absl::Status LowerCastLike(NodeContext& n) {
+  if (n.is_four_bit(1)) return Unsupported("to four bits");
+  IgnoreNarrowing(n);
+  return n.Yield(RoundTo(n.input(0), n.input(1).dtype()));
+}
+
+absl::Status LowerBitCast(NodeContext& n) {
+  const DType dtype = n.Type("to");
+  if (DTypeSize(dtype) != DTypeSize(n.input(0).dtype())) {
+    return Invalid("the two dtypes must be of one size");
+  }
+  return n.Yield(n.Add(ops::kBitcast, n.inputs(), {{"dtype", dtype}}));
+}
+
+}  // namespace
+
+void AddMathLowerings(OpTable& table) {
+  table.Add("Abs", LowerAs<ops::kAbs>);
+  table.Add("Acos", LowerAs<ops::kAcos>);
+  table.Add("Acosh", LowerAs<ops::kAcosh>);
+  table.Add("Add", LowerAs<ops::kAdd>, 7);
+  table.Add("And", LowerAs<ops::kLogicalAnd>, 7);
+  table.Add("Asin", LowerAs<ops::kAsin>);
+  table.Add("Asinh", LowerAs<ops::kAsinh>);
+  table.Add("Atan", LowerAs<ops::kAtan>);
+  table.Add("Atanh", LowerAs<ops::kAtanh>);
+  table.Add("BitCast", LowerBitCast);
+  table.Add("BitShift", LowerBitShift);
+  table.Add("BitwiseAnd", LowerAs<ops::kBitwiseAnd>);
+  table.Add("BitwiseNot", LowerAs<ops::kBitwiseNot>);
+  table.Add("BitwiseOr", LowerAs<ops::kBitwiseOr>);
+  table.Add("BitwiseXor", LowerAs<ops::kBitwiseXor>);
+  table.Add("Cast", LowerCast, 6);
+  table.Add("CastLike", LowerCastLike);
+  table.Add("Ceil", LowerAs<ops::kCeil>);
+  table.Add("Celu", LowerCelu);
+  table.Add("Clip", LowerClip);
+  table.Add("Cos", LowerAs<ops::kCos>);
+  table.Add("Cosh", LowerAs<ops::kCosh>);
+  table.Add("Div", LowerAs<ops::kDiv>, 7);
+  table.Add("Elu", LowerElu);
+  table.Add("Equal", LowerAs<ops::kEqual>, 7);
+  table.Add("Erf", LowerAs<ops::kErf>);
+  table.Add("Exp", LowerAs<ops::kExp>);
+  table.Add("Floor", LowerAs<ops::kFloor>);
+  table.Add("Gelu", LowerGelu);
+  table.Add("Greater", LowerAs<ops::kGreater>, 7);
+  table.Add("GreaterOrEqual", LowerAs<ops::kGreaterEqual>);
+  table.Add("HardSigmoid", LowerHardSigmoid);
+  table.Add("HardSwish", LowerAs<ops::kHardSwish>);
+  table.Add("IsInf", LowerIsInf);
+  table.Add("IsNaN", LowerAs<ops::kIsNan>);
+  table.Add("LeakyRelu", LowerLeakyRelu);
+  table.Add("Less", LowerAs<ops::kLess>, 7);
+  table.Add("LessOrEqual", LowerAs<ops::kLessEqual>);
+  table.Add("Log", LowerAs<ops::kLog>);
+  table.Add("Max", LowerVariadic<ops::kMaximum>);
+  table.Add("Mean", LowerMean);
+  table.Add("Min", LowerVariadic<ops::kMinimum>);
+  table.Add("Mish", LowerMish);
+  table.Add("Mod", LowerMod);
+  table.Add("Mul", LowerAs<ops::kMul>, 7);
+  table.Add("Neg", LowerAs<ops::kNeg>);
+  table.Add("Not", LowerAs<ops::kLogicalNot>);
+  table.Add("Or", LowerAs<ops::kLogicalOr>, 7);
+  table.Add("PRelu", LowerAs<ops::kPRelu>, 7);
+  table.Add("Pow", LowerPow, 7);
+  table.Add("Reciprocal", LowerAs<ops::kReciprocal>);
+  table.Add("Relu", LowerAs<ops::kRelu>);
+  table.Add("Round", LowerAs<ops::kRound>);
+  table.Add("Selu", LowerSelu, 6);
+  table.Add("Shrink", LowerShrink);
+  table.Add("Sigmoid", LowerAs<ops::kSigmoid>);
+  table.Add("Sign", LowerAs<ops::kSign>);
+  table.Add("Sin", LowerAs<ops::kSin>);
+  table.Add("Sinh", LowerAs<ops::kSinh>);
+  table.Add("Softplus", LowerAs<ops::kSoftplus>);
+  table.Add("Softsign", LowerAs<ops::kSoftsign>);
+  table.Add("Sqrt", LowerAs<ops::kSqrt>);
+  table.Add("Sub", LowerAs<ops::kSub>, 7);
+  table.Add("Sum", LowerVariadic<ops::kAdd>);
+  table.Add("Swish", LowerSwish);
+  table.Add("Tan", LowerAs<ops::kTan>);
+  table.Add("Tanh", LowerAs<ops::kTanh>);
+  table.Add("ThresholdedRelu", LowerThresholdedRelu);
+  table.Add("Where", LowerAs<ops::kSelect>);
+  table.Add("Xor", LowerAs<ops::kNotEqual>, 7);
+}
+
+}  // namespace sluice::onnx

@@ -1,0 +1,88 @@
+// Sequences are lists, and an optional is a list of at most one tensor.
+
+#include "graph/ops/state/list.h"
+
+#include "graph/import/onnx/expressions.h"
+#include "graph/import/onnx/lowering.h"
+#include "graph/ops/math/elementwise.h"
+
+namespace sluice::onnx {
+namespace {
+
+Value EmptyList(NodeContext& n, DType dtype) {
+  if (dtype == DType::kObject) n.Note(Unsupported("of a sequence"));
+  return Unary(ops::kListReserve, n.IntLiteral(0), {{"dtype", dtype}});
+}
+
+absl::Status LowerSequenceEmpty(NodeContext& n) {
+  return n.Yield(EmptyList(n, n.Type("dtype", DType::kFloat32)));
+}
+
+absl::Status LowerSequenceConstruct(NodeContext& n) {
+  Value list = EmptyList(n, n.input(0).dtype());
+  for (const Output x : n.inputs()) list = n.Add(ops::kListInsert, {list, x});
+  return n.Yield(list);
+}
+
+// For ops whose last input is a position, which may be left out.
+template <const Op& kOp, int kPosition>
+absl::Status LowerAtPosition(NodeContext& n) {
+  Outputs inputs;
+  for (int i = 0; i < kPosition; ++i) inputs.push_back(n.input(i));
+  if (n.has_input(kPosition)) inputs.push_back(n.input(kPosition));
+  return n.Yield(n.Add(kOp, inputs, {{"wrap", true}}));
+}
+
+absl::Status LowerSplitToSequence(NodeContext& n) {
+  const Attrs attrs = {{"axis", n.Int("axis", 0)}};
+  if (!n.Bool("keepdims", true) && !n.has_input(1)) {
+    return n.Yield(Unary(ops::kListUnstack, n.input(0), attrs));
+  }
+  const Value sizes = n.has_input(1) ? n.input(1) : n.IntLiteral(1);
+  return n.Yield(Binary(ops::kListSplit, n.input(0), sizes, attrs));
+}
+
+absl::Status LowerConcatFromSequence(NodeContext& n) {
+  return n.Yield(Unary(n.Bool("new_axis") ? ops::kListStack : ops::kListConcat,
+                       n.input(0), {{"axis", n.Int("axis")}}));
+}
+
+absl::Status LowerOptional(NodeContext& n) {
+  n.Ignore({"type"});  // if there is an input to tell it
+  if (n.has_input(0)) return LowerSequenceConstruct(n);
+  return n.Yield(EmptyList(n, n.TypeInfo("type").dtype));
+}
+
+// From opset 18 these two also take a plain tensor.
+
+absl::Status LowerOptionalHasElement(NodeContext& n) {
+  if (!n.has_input(0) || n.input(0).dtype() != DType::kObject) {
+    return n.Yield(n.Scalar(DType::kBool, n.has_input(0)));
+  }
+  return n.Yield(Binary(ops::kGreater, Unary(ops::kListLength, n.input(0)),
+                        n.IntLiteral(0)));
+}
+
+absl::Status LowerOptionalGetElement(NodeContext& n) {
+  const Value x = n.input(0);
+  if (x.dtype() != DType::kObject) return n.Yield(x);
+  return n.Yield(Binary(ops::kListGet, x, n.IntLiteral(0)));
+}
+
+}  // namespace
+
+void AddSequenceLowerings(OpTable& table) {
+  table.Add("ConcatFromSequence", LowerConcatFromSequence);
+  table.Add("Optional", LowerOptional);
+  table.Add("OptionalGetElement", LowerOptionalGetElement);
+  table.Add("OptionalHasElement", LowerOptionalHasElement);
+  table.Add("SequenceAt", LowerAtPosition<ops::kListGet, 1>);
+  table.Add("SequenceConstruct", LowerSequenceConstruct);
+  table.Add("SequenceEmpty", LowerSequenceEmpty);
+  table.Add("SequenceErase", LowerAtPosition<ops::kListErase, 1>);
+  table.Add("SequenceInsert", LowerAtPosition<ops::kListInsert, 2>);
+  table.Add("SequenceLength", LowerAs<ops::kListLength>);
+  table.Add("SplitToSequence", LowerSplitToSequence);
+}
+
+}  // namespace sluice::onnx

@@ -1,0 +1,16 @@
+#ifndef GRAPH_IMPORT_TENSORFLOW_OPS_ARRAY_WITH_AXIS_H_
+#define GRAPH_IMPORT_TENSORFLOW_OPS_ARRAY_WITH_AXIS_H_
+
+#include "graph/import/tensorflow/lowering.h"
+
+namespace sluice::tensorflow {
+
+// Like NodeContext::Emit, for an op whose attr `axis`, an axis of inputs[0], is
+// a tensor in TensorFlow. If that is computed, each axis gets a branch; folding
+// usually leaves one.
+absl::Status EmitWithAxis(NodeContext& c, const Op& op, const Outputs& inputs,
+                          Output axis, const Attrs& attrs = {});
+
+}  // namespace sluice::tensorflow
+
+#endif  // GRAPH_IMPORT_TENSORFLOW_OPS_ARRAY_WITH_AXIS_H_

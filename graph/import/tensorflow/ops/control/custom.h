@@ -1,0 +1,15 @@
+#ifndef GRAPH_IMPORT_TENSORFLOW_OPS_CONTROL_CUSTOM_H_
+#define GRAPH_IMPORT_TENSORFLOW_OPS_CONTROL_CUSTOM_H_
+
+#include "absl/types/span.h"
+#include "graph/import/tensorflow/lowering.h"
+#include "sluice/custom_op.h"
+
+namespace sluice::tensorflow {
+
+// A row for each of the application's ops.
+LoweringTable CustomLowerings(absl::Span<const CustomOp> custom_ops);
+
+}  // namespace sluice::tensorflow
+
+#endif  // GRAPH_IMPORT_TENSORFLOW_OPS_CONTROL_CUSTOM_H_

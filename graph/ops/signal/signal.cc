@@ -1,0 +1,152 @@
+#include "graph/ops/signal/signal.h"
+
+#include <bit>
+
+#include "graph/base/limits.h"
+#include "graph/ops/dims.h"
+
+namespace sluice::ops {
+namespace {
+
+// Gives the output the shape of x, and returns the dimension that is to change;
+// null if the rank is unknown.
+absl::StatusOr<int64_t*> SignalDim(ShapeContext& c, DType dtype) {
+  c.output() = c.input(0).As(dtype);
+  if (!c.output().ranked) return nullptr;
+  ASSIGN_OR_RETURN(const int axis,
+                   NormalizeAxis(c.attrs().Int("axis", -1), c.output().rank()));
+  return &c.output().dims[axis];
+}
+
+// The real or complex dtype with the precision of a signal's.
+absl::StatusOr<DType> TransformDType(DType signal, bool complex) {
+  switch (signal) {
+    case DType::kUnknown:
+      return signal;
+    case DType::kFloat16:
+    case DType::kFloat32:
+    case DType::kComplex64:
+      return complex ? DType::kComplex64 : DType::kFloat32;
+    case DType::kFloat64:
+    case DType::kComplex128:
+      return complex ? DType::kComplex128 : DType::kFloat64;
+    default:
+      return Invalid("cannot transform ", NameOf(signal));
+  }
+}
+
+absl::Status FftRule(ShapeContext& c) {
+  ASSIGN_OR_RETURN(const DType dtype, TransformDType(c.input(0).dtype, true));
+  ASSIGN_OR_RETURN(int64_t* const dim, SignalDim(c, dtype));
+  if (!dim) return absl::OkStatus();
+  if (c.num_inputs() > 1) {
+    ASSIGN_OR_RETURN(*dim, SizeIn(c.input(1), "the length"));
+  }
+  if (c.attrs().Bool("one_sided") && *dim > 0) *dim = *dim / 2 + 1;
+  return absl::OkStatus();
+}
+
+absl::Status InverseRealFftRule(ShapeContext& c) {
+  ASSIGN_OR_RETURN(const DType dtype, TransformDType(c.input(0).dtype, false));
+  ASSIGN_OR_RETURN(int64_t* const dim, SignalDim(c, dtype));
+  if (!dim) return absl::OkStatus();
+  if (c.num_inputs() > 1) {
+    ASSIGN_OR_RETURN(*dim, SizeIn(c.input(1), "the length"));
+  } else if (*dim > 0) {
+    *dim = 2 * (*dim - 1);
+  }
+  return absl::OkStatus();
+}
+
+int64_t CountFrames(int64_t samples, int64_t length, int64_t step) {
+  if (samples == kUnknownDim || length == kUnknownDim || step == kUnknownDim) {
+    return kUnknownDim;
+  }
+  return samples < length ? 0 : (samples - length) / step + 1;
+}
+
+absl::Status FrameRule(ShapeContext& c) {
+  ASSIGN_OR_RETURN(const int64_t length, SizeIn(c.input(1), "the length"));
+  ASSIGN_OR_RETURN(const int64_t step, SizeIn(c.input(2), "the step"));
+  if (step == 0) return Invalid("the step must be positive");
+  ASSIGN_OR_RETURN(int64_t* const dim, SignalDim(c, c.input(0).dtype));
+  if (!dim) return absl::OkStatus();
+  *dim = CountFrames(*dim, length, step);
+  c.output().dims.insert(dim + 1, length);
+  return absl::OkStatus();
+}
+
+absl::Status DecodeWavRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectDType(c.input(0), DType::kString, "the file"));
+  RETURN_IF_ERROR(ExpectOneElement(c.input(0), "the file"));
+  c.output(0) =
+      TensorInfo::Of(DType::kFloat32, {c.attrs().Int("samples", kUnknownDim),
+                                       c.attrs().Int("channels", kUnknownDim)});
+  c.output(1) = TensorInfo::Of(DType::kInt32, {});
+  return absl::OkStatus();
+}
+
+absl::Status AudioSpectrogramRule(ShapeContext& c) {
+  const TensorInfo& audio = c.input(0);
+  RETURN_IF_ERROR(ExpectDType(audio, DType::kFloat32, "the audio"));
+  RETURN_IF_ERROR(ExpectRank(audio, 2, "the audio"));
+  const int64_t window = c.attrs().Int("window");
+  const int64_t stride = c.attrs().Int("stride");
+  if (window < 2 || window > kMaxTensorBytes || stride < 1) {
+    return Invalid("cannot take windows of ", window, " every ", stride);
+  }
+  const auto padded = static_cast<int64_t>(std::bit_ceil<uint64_t>(window));
+  c.output() = TensorInfo::Of(
+      DType::kFloat32, {audio.dim(1), CountFrames(audio.dim(0), window, stride),
+                        padded / 2 + 1});
+  return absl::OkStatus();
+}
+
+absl::Status MfccRule(ShapeContext& c) {
+  constexpr int64_t kMaxFilters = 4096;
+  const TensorInfo& x = c.input(0);
+  RETURN_IF_ERROR(ExpectDType(x, DType::kFloat32, "the spectrogram"));
+  RETURN_IF_ERROR(ExpectRank(x, 3, "the spectrogram"));
+  RETURN_IF_ERROR(SizeIn(c.input(1), "the sample rate").status());
+  const int64_t filters = c.attrs().Int("filters");
+  const int64_t coefficients = c.attrs().Int("coefficients");
+  if (coefficients < 1 || coefficients > filters || filters > kMaxFilters) {
+    return Invalid("cannot take ", coefficients, " coefficients from ", filters,
+                   " filters");
+  }
+  const double low = c.attrs().Float("low_hz");
+  if (!(low >= 0 && c.attrs().Float("high_hz") > low)) {
+    return Invalid("the band of frequencies is empty");
+  }
+  c.output() =
+      TensorInfo::Of(DType::kFloat32, {x.dim(0), x.dim(1), coefficients});
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const Op kFft{.name = "Fft",
+              .max_inputs = 2,
+              .rule = FftRule,
+              .traits = Op::kWidensFloat16,
+              .shape_inputs = InputMask(1)};
+const Op kInverseRealFft{.name = "InverseRealFft",
+                         .max_inputs = 2,
+                         .rule = InverseRealFftRule,
+                         .traits = Op::kWidensFloat16,
+                         .shape_inputs = InputMask(1)};
+const Op kFrame{.name = "Frame",
+                .min_inputs = 3,
+                .rule = FrameRule,
+                .traits = Op::kTotal | Op::kMayView,
+                .shape_inputs = InputMask(1, 2)};
+const Op kDecodeWav{
+    .name = "DecodeWav", .num_outputs = 2, .rule = DecodeWavRule};
+const Op kAudioSpectrogram{.name = "AudioSpectrogram",
+                           .rule = AudioSpectrogramRule};
+const Op kMfcc{.name = "Mfcc",
+               .min_inputs = 2,
+               .rule = MfccRule,
+               .shape_inputs = InputMask(1)};
+
+}  // namespace sluice::ops

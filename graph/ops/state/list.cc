@@ -1,0 +1,324 @@
+#include "graph/ops/state/list.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "graph/base/limits.h"
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
+
+namespace sluice {
+
+// The description has two levels, a vector of `length` items and then the item,
+// so that Join merges lengths even where it ignores a `never` element.
+TensorInfo ListInfo(const TensorInfo& element, int64_t length) {
+  TensorInfo item = element.As(element.dtype);
+  item.never = element.never;
+  TensorInfo items = TensorInfo::Of(element.dtype, {length});
+  items.element = std::make_shared<const TensorInfo>(std::move(item));
+  TensorInfo list = TensorInfo::Of(DType::kObject, {});
+  list.element = std::make_shared<const TensorInfo>(std::move(items));
+  return list;
+}
+
+TensorInfo ListElement(const TensorInfo& list) {
+  if (!list.element || !list.element->element) return {};
+  TensorInfo element = *list.element->element;
+  element.dtype = list.element->dtype;
+  return element;
+}
+
+int64_t ListLength(const TensorInfo& list) {
+  return list.element && list.element->element ? list.element->dim(0)
+                                               : kUnknownDim;
+}
+
+absl::StatusOr<TensorInfo> ParsePattern(DType dtype, const Tensor& pattern) {
+  if (pattern.rank() == 0 && IntAt(pattern, 0) == -1) {
+    return TensorInfo::Unranked(dtype);
+  }
+  if (pattern.rank() != 1 || pattern.size() > kMaxRank) {
+    return Invalid("an element shape cannot be ", pattern.TypeString());
+  }
+  ASSIGN_OR_RETURN(Shape dims, IntsOf(pattern));
+  for (const int64_t dim : dims) {
+    if (dim < kUnknownDim) return Invalid("an element size cannot be ", dim);
+  }
+  return TensorInfo::Of(dtype, std::move(dims));
+}
+
+namespace ops {
+namespace {
+
+absl::Status ExpectList(const TensorInfo& info) {
+  RETURN_IF_ERROR(ExpectDType(info, DType::kObject, "the list"));
+  return ExpectRank(info, 0, "the list");
+}
+
+absl::Status ExpectOneInteger(const TensorInfo& info, const char* what) {
+  if (info.size() >= 0 && info.size() != 1) {
+    return Invalid(what, " must be one integer, but is ", info.ToString());
+  }
+  return ExpectInteger(info, what);
+}
+
+absl::Status ExpectStorable(DType dtype) {
+  if (dtype != DType::kObject) return absl::OkStatus();
+  return Unsupported("a list cannot hold lists, variables or tables");
+}
+
+// The length that input i gives, if it is known.
+absl::StatusOr<int64_t> LengthInput(const ShapeContext& c, int i) {
+  RETURN_IF_ERROR(ExpectOneInteger(c.input(i), "the length"));
+  if (!c.value(i)) return kUnknownDim;
+  const int64_t length = IntAt(*c.value(i), 0);
+  if (length < 0 || length > kMaxListLength) {
+    return Invalid("a list cannot have ", length, " elements");
+  }
+  return length;
+}
+
+// `x` without one of its axes.
+absl::StatusOr<TensorInfo> SliceOf(const TensorInfo& x, int64_t axis) {
+  RETURN_IF_ERROR(ExpectStorable(x.dtype));
+  TensorInfo slice = x.As(x.dtype);
+  if (!x.ranked) return slice;
+  ASSIGN_OR_RETURN(const int position, NormalizeAxis(axis, x.rank()));
+  slice.dims.erase(slice.dims.begin() + position);
+  return slice;
+}
+
+// `length` tensors like `element`, stacked.
+absl::StatusOr<TensorInfo> StackOf(TensorInfo element, int64_t length,
+                                   int64_t axis) {
+  if (!element.ranked) return element;
+  ASSIGN_OR_RETURN(const int position, NormalizeAxis(axis, element.rank() + 1));
+  element.dims.insert(element.dims.begin() + position, length);
+  return element;
+}
+
+// What a reader gets from the list in input 0, with its pattern in input
+// `pattern` if it has so many.
+absl::StatusOr<TensorInfo> ElementRead(const ShapeContext& c, int pattern) {
+  RETURN_IF_ERROR(ExpectList(c.input(0)));
+  const TensorInfo stored = ListElement(c.input(0));
+  const DType dtype = c.attrs().Type("dtype", stored.dtype);
+  RETURN_IF_ERROR(ExpectStorable(dtype));
+  TensorInfo element =
+      stored.never ? TensorInfo::Unranked(dtype) : stored.As(dtype);
+  if (pattern >= c.num_inputs()) return element;
+
+  RETURN_IF_ERROR(ExpectInteger(c.input(pattern), "the element shape"));
+  if (!c.value(pattern)) {
+    // It may yet decide the shape of an unset element.
+    const TensorInfo& type = c.input(pattern);
+    if (type.rank() == 0) return element;
+    const bool ranked = type.rank() == 1 && type.dim(0) <= kMaxRank;
+    return TensorInfo::Ranked(dtype, ranked ? type.dim(0) : -1);
+  }
+  ASSIGN_OR_RETURN(TensorInfo wanted, ParsePattern(dtype, *c.value(pattern)));
+  if (!wanted.ranked) return element;
+  for (int i = 0; i < wanted.rank() && wanted.rank() == element.rank(); ++i) {
+    if (wanted.dims[i] == kUnknownDim) wanted.dims[i] = element.dims[i];
+  }
+  return wanted;
+}
+
+// Describes the list in input 0 once it also holds tensors like `x`.
+absl::Status Write(ShapeContext& c, const TensorInfo& x, int64_t length) {
+  RETURN_IF_ERROR(ExpectList(c.input(0)));
+  RETURN_IF_ERROR(ExpectStorable(x.dtype));
+  const TensorInfo before = ListElement(c.input(0));
+  TensorInfo after = Join(before, x.As(x.dtype));
+  // A write of another dtype fails.
+  after.dtype = before.dtype != DType::kUnknown ? before.dtype : x.dtype;
+  c.output() = ListInfo(after, length);
+  return absl::OkStatus();
+}
+
+int64_t LengthAfterSet(const ShapeContext& c) {
+  return c.attrs().Bool("grow") ? kUnknownDim : ListLength(c.input(0));
+}
+
+absl::Status ReserveRule(ShapeContext& c) {
+  const DType dtype = c.attrs().Type("dtype");
+  if (!IsPlain(dtype) && dtype != DType::kString) {
+    return Unsupported("a list cannot hold ", NameOf(dtype));
+  }
+  ASSIGN_OR_RETURN(const int64_t length, LengthInput(c, 0));
+  TensorInfo element = TensorInfo::Unranked(dtype);
+  element.never = true;
+  if (c.num_inputs() > 1) {
+    const TensorInfo& pattern = c.input(1);
+    RETURN_IF_ERROR(ExpectInteger(pattern, "the element shape"));
+    if (pattern.value) {
+      ASSIGN_OR_RETURN(element, ParsePattern(dtype, *pattern.value));
+      element.never = !element.is_static();
+    } else if (pattern.rank() != 0) {
+      const bool ranked = pattern.rank() == 1 && pattern.dim(0) <= kMaxRank;
+      element = TensorInfo::Ranked(dtype, ranked ? pattern.dim(0) : -1);
+    }
+  }
+  c.output() =
+      ListInfo(element, c.attrs().Bool("growable") ? kUnknownDim : length);
+  return absl::OkStatus();
+}
+
+absl::Status UnstackRule(ShapeContext& c) {
+  const int64_t axis = c.attrs().Int("axis");
+  ASSIGN_OR_RETURN(const TensorInfo slice, SliceOf(c.input(0), axis));
+  c.output() = ListInfo(slice, c.input(0).dim(axis));
+  return absl::OkStatus();
+}
+
+absl::Status SplitRule(ShapeContext& c) {
+  const TensorInfo& sizes = c.input(1);
+  TensorInfo piece = c.input(0).As(c.input(0).dtype);
+  RETURN_IF_ERROR(ExpectStorable(piece.dtype));
+  RETURN_IF_ERROR(ExpectInteger(sizes, "the sizes"));
+  if (sizes.rank() > 1) return Invalid("the sizes cannot be a matrix");
+  int64_t length = sizes.dim(0);
+  if (piece.ranked) {
+    ASSIGN_OR_RETURN(const int axis,
+                     NormalizeAxis(c.attrs().Int("axis"), piece.rank()));
+    const int64_t whole = std::exchange(piece.dims[axis], kUnknownDim);
+    const int64_t size =
+        sizes.value && sizes.rank() == 0 ? IntAt(*sizes.value, 0) : 0;
+    if (size > 0 && whole > 0 && whole % size == 0) {
+      piece.dims[axis] = size;
+      length = whole / size;
+    }
+  }
+  c.output() = ListInfo(piece, length);
+  return absl::OkStatus();
+}
+
+absl::Status LengthRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectList(c.input(0)));
+  const DType dtype = c.attrs().Type("dtype", DType::kInt64);
+  if (dtype != DType::kInt32 && dtype != DType::kInt64) {
+    return Invalid("a length cannot be ", NameOf(dtype));
+  }
+  const int64_t length = ListLength(c.input(0));
+  c.output() = length >= 0 && length <= kMaxListLength
+                   ? TensorInfo::Constant(ScalarOf(dtype, length))
+                   : TensorInfo::Of(dtype, {});
+  return absl::OkStatus();
+}
+
+absl::Status GetRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectOneInteger(c.input(1), "the index"));
+  ASSIGN_OR_RETURN(c.output(), ElementRead(c, 2));
+  return absl::OkStatus();
+}
+
+absl::Status SetRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectOneInteger(c.input(1), "the index"));
+  return Write(c, c.input(2), LengthAfterSet(c));
+}
+
+absl::Status InsertRule(ShapeContext& c) {
+  if (c.num_inputs() > 2) {
+    RETURN_IF_ERROR(ExpectOneInteger(c.input(2), "the index"));
+  }
+  return Write(c, c.input(1), kUnknownDim);
+}
+
+absl::Status EraseRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectList(c.input(0)));
+  if (c.num_inputs() > 1) {
+    RETURN_IF_ERROR(ExpectOneInteger(c.input(1), "the index"));
+  }
+  c.output() = ListInfo(ListElement(c.input(0)));
+  return absl::OkStatus();
+}
+
+absl::Status ResizeRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectList(c.input(0)));
+  RETURN_IF_ERROR(LengthInput(c, 1).status());
+  c.output() = ListInfo(ListElement(c.input(0)));
+  return absl::OkStatus();
+}
+
+absl::Status ExpectIndices(const TensorInfo& indices) {
+  RETURN_IF_ERROR(ExpectInteger(indices, "the indices"));
+  return ExpectRank(indices, 1, "the indices");
+}
+
+absl::Status ScatterRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectIndices(c.input(1)));
+  RETURN_IF_ERROR(MergeDims(c.input(1).dim(0), c.input(2).dim(0)).status());
+  ASSIGN_OR_RETURN(const TensorInfo slice, SliceOf(c.input(2), 0));
+  return Write(c, slice, LengthAfterSet(c));
+}
+
+absl::Status GatherRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectIndices(c.input(1)));
+  ASSIGN_OR_RETURN(const TensorInfo element, ElementRead(c, 2));
+  ASSIGN_OR_RETURN(c.output(), StackOf(element, c.input(1).dim(0), 0));
+  return absl::OkStatus();
+}
+
+absl::Status StackRule(ShapeContext& c) {
+  ASSIGN_OR_RETURN(TensorInfo element, ElementRead(c, 1));
+  const int64_t required = c.attrs().Int("length", kUnknownDim);
+  const int64_t length = required >= 0 ? required : ListLength(c.input(0));
+  if (c.attrs().Has("if_empty") && length <= 0) {
+    const absl::Span<const int64_t> dims = c.attrs().Ints("if_empty");
+    if (NumElements(dims) < 0) return Invalid("if_empty is not a shape");
+    const TensorInfo assumed =
+        TensorInfo::Of(element.dtype, Shape(dims.begin(), dims.end()));
+    element = length == 0 ? assumed : Join(element, assumed);
+  }
+  ASSIGN_OR_RETURN(c.output(), StackOf(element, length, c.attrs().Int("axis")));
+  return absl::OkStatus();
+}
+
+absl::Status ConcatRule(ShapeContext& c) {
+  ASSIGN_OR_RETURN(TensorInfo joined, ElementRead(c, 1));
+  const int64_t length = ListLength(c.input(0));
+  const bool sized = c.num_inputs() > 2 && c.input(2).size() != 0;
+  if (sized) RETURN_IF_ERROR(ExpectInteger(c.input(2), "the sizes"));
+  if (joined.ranked) {
+    ASSIGN_OR_RETURN(const int axis,
+                     NormalizeAxis(c.attrs().Int("axis"), joined.rank()));
+    joined.dims[axis] =
+        sized ? kUnknownDim : NumElements({joined.dims[axis], length});
+  }
+  c.output(0) = joined;
+  c.output(1) = TensorInfo::Of(DType::kInt64, {length});
+  return absl::OkStatus();
+}
+
+constexpr Op ListOp(const char* name, int min_inputs, int max_inputs,
+                    ShapeRule rule, uint32_t shape_inputs = 0) {
+  return {.name = name,
+          .min_inputs = min_inputs,
+          .max_inputs = max_inputs,
+          .rule = rule,
+          .shape_inputs = shape_inputs};
+}
+
+}  // namespace
+
+const Op kListReserve = ListOp("ListReserve", 1, 2, ReserveRule, InputMask(1));
+const Op kListUnstack = ListOp("ListUnstack", 1, 1, UnstackRule);
+const Op kListSplit = ListOp("ListSplit", 2, 2, SplitRule);
+const Op kListLength = ListOp("ListLength", 1, 1, LengthRule);
+const Op kListGet = ListOp("ListGet", 2, 3, GetRule, InputMask(2));
+const Op kListSet = ListOp("ListSet", 3, 3, SetRule);
+const Op kListInsert = ListOp("ListInsert", 2, 3, InsertRule);
+const Op kListErase = ListOp("ListErase", 1, 2, EraseRule);
+const Op kListResize = ListOp("ListResize", 2, 2, ResizeRule);
+const Op kListScatter = ListOp("ListScatter", 3, 3, ScatterRule);
+const Op kListGather = ListOp("ListGather", 2, 3, GatherRule, InputMask(2));
+const Op kListStack = ListOp("ListStack", 1, 2, StackRule, InputMask(1));
+const Op kListConcat{.name = "ListConcat",
+                     .max_inputs = 3,
+                     .num_outputs = 2,
+                     .rule = ConcatRule,
+                     .shape_inputs = InputMask(1)};
+
+}  // namespace ops
+}  // namespace sluice

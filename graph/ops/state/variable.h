@@ -1,0 +1,76 @@
+// Tensors that keep their value from one run to the next.
+
+#ifndef GRAPH_OPS_STATE_VARIABLE_H_
+#define GRAPH_OPS_STATE_VARIABLE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "graph/base/fork.h"
+#include "graph/op.h"
+#include "graph/tensor/tensor_util.h"
+
+namespace sluice {
+
+// Concurrent runs share a variable. A write replaces its tensor and never
+// changes the elements, so whatever was read earlier stays as it was.
+class Variable final : public Object {
+ public:
+  using Change = absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor&)>;
+
+  // Every value must be of `type`.
+  Variable(std::string name, TensorInfo type)
+      : name_(std::move(name)), type_(std::move(type)) {}
+
+  const TensorInfo& type() const { return type_; }
+
+  // An error if it was never assigned.
+  absl::StatusOr<Tensor> Read() const;
+  // Nothing may write to the elements of `value` afterwards.
+  absl::Status Assign(Tensor value);
+  // Replaces the value with another of the same shape, as one step.
+  absl::Status Update(Change change);
+
+  // A promise that no graph made from now on writes to it, so that importers
+  // may take its value for a constant.
+  void Freeze() { frozen_ = true; }
+  bool frozen() const { return frozen_; }
+
+ private:
+  absl::Status CheckAssigned() const;
+
+  const std::string name_;
+  const TensorInfo type_;
+  std::atomic<bool> frozen_ = false;
+  mutable ForkSafeMutex mutex_;
+  Tensor value_;
+};
+
+namespace ops {
+
+// () -> a new Variable each time. Attrs: name; dtype; shape, absent if the rank
+// is unknown.
+extern const Op kNewVariable;
+
+// Input 0 of these ops is a scalar that holds a Variable.
+
+// (variable) -> its value. Attr: dtype, for when the variable is not known.
+extern const Op kReadVariable;
+// (variable) -> whether it has been assigned.
+extern const Op kVariableIsAssigned;
+// (variable, value) -> ().
+extern const Op kAssignVariable;
+
+enum class VariableUpdate : uint8_t { kAdd, kSub, kScatterNd, kStridedUpdate };
+// (variable, operands...) -> (). Atomically replaces the value v with op(v,
+// operands...). Attrs: update, the VariableUpdate that names the op; the op's.
+extern const Op kUpdateVariable;
+
+}  // namespace ops
+}  // namespace sluice
+
+#endif  // GRAPH_OPS_STATE_VARIABLE_H_

@@ -1,0 +1,105 @@
+#include "graph/ops/text/example.h"
+
+#include <algorithm>
+
+#include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
+
+namespace sluice::ops {
+namespace {
+
+absl::Status CheckDense(const ExampleFeature& feature,
+                        const TensorInfo& fallback) {
+  const TensorInfo& type = feature.type;
+  const bool open = type.rank() > 0 && type.dims[0] == kUnknownDim;
+  const int64_t size = NumElements(absl::MakeSpan(type.dims).subspan(open));
+  if (size < 0 || (open && size == 0)) {
+    return Invalid("it cannot be ", type.ToString());
+  }
+  const int64_t given = fallback.size();
+  if (given >= 0 && (open ? given != 1 : given != 0 && given != size)) {
+    return Invalid("its default cannot be ", fallback.ToString());
+  }
+  return ExpectDType(fallback, type.dtype, "its default");
+}
+
+absl::Status ParseExampleRule(ShapeContext& c) {
+  const TensorInfo& records = c.input(0);
+  RETURN_IF_ERROR(ExpectDType(records, DType::kString, "the records"));
+  if (records.rank() > 1) {
+    return Invalid("the records must be a scalar or a vector");
+  }
+  ASSIGN_OR_RETURN(const auto features, ExampleFeatures(c.attrs()));
+  const int64_t dense = std::ranges::count_if(
+      features, [](const auto& feature) { return feature.type.ranked; });
+  if (c.num_inputs() != 1 + dense ||
+      c.num_outputs() != 2 * std::ssize(features) - dense) {
+    return Invalid("the inputs and outputs do not fit the features");
+  }
+  int input = 1;
+  int output = 0;
+  for (const ExampleFeature& feature : features) {
+    const TensorInfo& type = feature.type;
+    if (!type.ranked) {
+      c.output(output++) = TensorInfo::Ranked(type.dtype, 1);
+      c.output(output++) = TensorInfo::Of(
+          DType::kInt64,
+          {records.size() < 0 ? kUnknownDim : records.size() + 1});
+      continue;
+    }
+    RETURN_IF_ERROR(WithContext(CheckDense(feature, c.input(input++)),
+                                absl::StrCat("feature '", feature.key, "'")));
+    TensorInfo& result = c.output(output++);
+    result = records.As(type.dtype);
+    if (result.ranked) {
+      result.dims.insert(result.dims.end(), type.dims.begin(), type.dims.end());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// Attr `types` holds each feature's dtype, rank and dimensions.
+Attrs ExampleAttrs(const std::vector<ExampleFeature>& features) {
+  std::vector<std::string> keys;
+  std::vector<int64_t> types;
+  int64_t outputs = 0;
+  for (const auto& [key, type] : features) {
+    keys.push_back(key);
+    types.insert(types.end(), {static_cast<int64_t>(type.dtype), type.rank()});
+    types.insert(types.end(), type.dims.begin(), type.dims.end());
+    outputs += type.ranked ? 1 : 2;
+  }
+  return {{"keys", Tensor::Vector<std::string>(keys)},
+          {"types", types},
+          {"num_outputs", outputs}};
+}
+
+absl::StatusOr<std::vector<ExampleFeature>> ExampleFeatures(
+    const Attrs& attrs) {
+  std::vector<ExampleFeature> features;
+  absl::Span<const int64_t> types = attrs.Ints("types");
+  for (const std::string& key : attrs.GetTensor("keys").values<std::string>()) {
+    if (types.size() < 2 || types[1] > std::ssize(types) - 2) {
+      return Invalid("feature '", key, "' has no type");
+    }
+    TensorInfo type = TensorInfo::Ranked(static_cast<DType>(types[0]),
+                                         std::max<int64_t>(types[1], -1));
+    if (type.dtype != DType::kString && type.dtype != DType::kFloat32 &&
+        type.dtype != DType::kInt64) {
+      return Invalid("feature '", key, "' must be string, float32 or int64");
+    }
+    std::copy_n(types.begin() + 2, type.dims.size(), type.dims.begin());
+    types.remove_prefix(2 + type.dims.size());
+    features.push_back({key, type});
+  }
+  return features;
+}
+
+const Op kParseExample{.name = "ParseExample",
+                       .max_inputs = kVariadic,
+                       .num_outputs = kVariadic,
+                       .rule = ParseExampleRule};
+
+}  // namespace sluice::ops

@@ -1,0 +1,329 @@
+// Moves the element-wise work after a float32 MatMul or Conv into its epilogue
+// (graph/ops/linalg/epilogue.h): batch norm, bias, a residual and an
+// activation.
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "graph/ops/array/array.h"
+#include "graph/ops/linalg/epilogue.h"
+#include "graph/ops/linalg/matmul.h"
+#include "graph/ops/math/elementwise.h"
+#include "graph/passes/rewriter.h"
+
+namespace sluice {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+// A scalar is repeated for each channel, which is not worth it beyond this.
+constexpr int64_t kMaxChannels = 1 << 20;
+// Conv1D and Dense layers wrap their product in a reshape or two.
+constexpr int kMaxViews = 3;
+
+using Channels = std::vector<float>;
+
+bool IsView(const Op* op) {
+  return op == &ops::kReshape || op == &ops::kSqueeze ||
+         op == &ops::kExpandDims;
+}
+
+// A product with a vector on the right has no columns: its last axis is rows.
+bool EndsInChannels(const Rewriter& r, const Node& product) {
+  return r.info(product.inputs[1]).rank() != 1;
+}
+
+bool AllFinite(const Channels& values) {
+  return std::ranges::all_of(values, [](float x) { return std::isfinite(x); });
+}
+
+// A product that only one element-wise node reads, as that node's operand
+// `seen`. Absorb methods return false if the two cannot be fused.
+class Fusion {
+ public:
+  static std::optional<Fusion> Find(Rewriter& r, Output seen) {
+    Fusion fusion(r, seen);
+    const int64_t channels = r.info(seen).dim(-1);
+    if (r.info(seen).dtype != DType::kFloat32 || channels < 1 ||
+        channels > kMaxChannels) {
+      return std::nullopt;
+    }
+    for (Output at = seen; fusion.views_.size() <= kMaxViews;) {
+      const Op* op = r.node(at.node).op;
+      const bool product = op == &ops::kMatMul || op == &ops::kConv ||
+                           op == &ops::kIntegerMatMul;
+      if ((!product && !IsView(op)) || r.info(at).dim(-1) != channels ||
+          r.MatchPrivate(at, *op) == nullptr) {
+        break;
+      }
+      if (product) {
+        if (!fusion.Start(at.node)) break;
+        return fusion;
+      }
+      fusion.views_.push_back(at.node);
+      at = r.node(at.node).inputs[0];
+    }
+    return std::nullopt;
+  }
+
+  // The values of a constant that varies along the last axis at most.
+  std::optional<Channels> PerChannel(Output operand) const {
+    const Tensor* value = r_.value(operand);
+    const TensorInfo& seen = r_.info(seen_);
+    const int64_t channels = seen.dim(-1);
+    if (value == nullptr || value->dtype() != DType::kFloat32 ||
+        value->rank() > seen.rank()) {
+      return std::nullopt;
+    }
+    const float* first = value->data<float>();
+    if (value->size() == 1) return Channels(channels, *first);
+    if (value->size() != channels || value->shape().back() != channels) {
+      return std::nullopt;
+    }
+    return Channels(first, first + channels);
+  }
+
+  // A constant of one element, not NaN, that leaves the shape alone.
+  std::optional<float> Bound(Output operand) const {
+    const std::optional<Channels> values = PerChannel(operand);
+    if (!values || r_.value(operand)->size() != 1 || std::isnan((*values)[0])) {
+      return std::nullopt;
+    }
+    return (*values)[0];
+  }
+
+  bool AbsorbScale(const Channels& factors) {
+    const auto normal_or_zero = [](float a, float b) {
+      // A product that underflows would turn an infinity into NaN.
+      return std::isnormal(a * b) || a == 0 || b == 0
+                 ? a * b
+                 : std::numeric_limits<float>::quiet_NaN();
+    };
+    return IsLinear() && !residual_.valid() && AllFinite(factors) &&
+           Combine(scale_, factors, normal_or_zero) &&
+           (!bias_.valid() || Combine(bias_, factors, std::multiplies<>()));
+  }
+
+  bool AbsorbBias(const Channels& terms) {
+    return IsLinear() && Combine(bias_, terms, std::plus<>());
+  }
+
+  bool AbsorbResidual(Output operand) {
+    const TensorInfo& info = r_.info(operand);
+    const TensorInfo& product = r_.info({product_, 0});
+    if (!IsLinear() || residual_.valid() || info.dtype != DType::kFloat32 ||
+        !info.is_static() || !product.is_static() ||
+        info.dims != r_.info(seen_).dims) {
+      return false;
+    }
+    residual_ = operand;
+    if (info.dims != product.dims) {
+      const Output shape = r_.Literal(Tensor::Vector<int64_t>(product.dims));
+      residual_ = r_.Add(ops::kReshape, {operand, shape}, {}, product_);
+    }
+    return true;
+  }
+
+  bool AbsorbActivation(Activation next) {
+    if (activation_.kind == Activation::kClamp &&
+        next.kind == Activation::kClamp) {
+      next.alpha = std::max(activation_.alpha, next.alpha);
+      next.beta = std::min(activation_.beta, next.beta);
+    } else if (!IsLinear()) {
+      return false;
+    }
+    activation_ = next;
+    return next.kind != Activation::kClamp || next.alpha <= next.beta;
+  }
+
+  // Puts the fused product and its views in the place of `reader`.
+  bool Replace(NodeId reader) const {
+    const Node& product = r_.node(product_);
+    Edges inputs = product.inputs;
+    inputs.resize(
+        ops::EpilogueAttrs::From(*product.op, product.attrs).first_input);
+    for (const Output operand : {scale_, bias_, residual_}) {
+      if (operand.valid()) inputs.push_back(operand);
+    }
+    Attrs attrs = product.attrs;
+    ops::EpilogueAttrs{scale_.valid(), bias_.valid(), residual_.valid(),
+                       activation_}
+        .WriteTo(attrs);
+    Output result = r_.Add(*product.op, inputs, std::move(attrs), product_);
+    for (auto id = views_.rbegin(); id != views_.rend(); ++id) {
+      const Node& view = r_.node(*id);
+      inputs = view.inputs;
+      inputs[0] = result;
+      result = r_.Add(*view.op, inputs, view.attrs, *id);
+    }
+    if (!r_.Replace({reader, 0}, result)) return false;
+    for (const NodeId view : views_) r_.Erase(view);
+    return true;
+  }
+
+ private:
+  Fusion(Rewriter& r, Output seen) : r_(r), seen_(seen) {}
+
+  bool Start(NodeId id) {
+    const Node& product = r_.node(id);
+    if (!EndsInChannels(r_, product)) return false;
+    // This may yet become an Attention, once its shapes are known.
+    if (r_.value(product.inputs[1]) == nullptr &&
+        !product.outputs[0].is_static()) {
+      return false;
+    }
+    const auto epilogue = ops::EpilogueAttrs::From(*product.op, product.attrs);
+    if (epilogue.scale) scale_ = product.inputs[epilogue.scale_input()];
+    if (epilogue.bias) bias_ = product.inputs[epilogue.bias_input()];
+    if (epilogue.residual) {
+      residual_ = product.inputs[epilogue.residual_input()];
+    }
+    activation_ = epilogue.activation;
+    product_ = id;
+    return true;
+  }
+
+  bool IsLinear() const { return activation_.kind == Activation::kNone; }
+
+  // Makes `operand` combine(operand, values), or `values` if there is none.
+  // Only finite constants may be regrouped.
+  template <typename Function>
+  bool Combine(Output& operand, Channels values, Function combine) {
+    if (operand.valid()) {
+      const std::optional<Channels> old = PerChannel(operand);
+      if (!old) return false;
+      std::ranges::transform(*old, values, values.begin(), combine);
+      if (!AllFinite(values)) return false;
+    }
+    operand = r_.Literal(Tensor::Vector<float>(values));
+    return true;
+  }
+
+  Rewriter& r_;
+  Output seen_;
+  NodeId product_ = kNoNode;
+  std::vector<NodeId> views_;  // From the reader back to the product.
+  Output scale_;
+  Output bias_;
+  Output residual_;
+  Activation activation_;
+};
+
+std::optional<Activation> UnaryActivation(const Node& node) {
+  const auto alpha = static_cast<float>(node.attrs.Float("alpha"));
+  const auto beta = static_cast<float>(node.attrs.Float("beta"));
+  const std::pair<const Op*, Activation> activations[] = {
+      {&ops::kRelu, {Activation::kClamp, 0, kInfinity}},
+      {&ops::kRelu6, {Activation::kClamp, 0, 6}},
+      {&ops::kLeakyRelu, {Activation::kLeakyRelu, alpha}},
+      {&ops::kSigmoid, {Activation::kSigmoid}},
+      {&ops::kTanh, {Activation::kTanh}},
+      {&ops::kSwish, {Activation::kSwish}},
+      {&ops::kHardSigmoid, {Activation::kHardSigmoid, alpha, beta}},
+      {&ops::kHardSwish, {Activation::kHardSwish}},
+      {&ops::kGelu, {Activation::kGelu}},
+      {&ops::kGeluTanh, {Activation::kGeluTanh}}};
+  for (const auto& [op, activation] : activations) {
+    if (node.op == op) return activation;
+  }
+  return std::nullopt;
+}
+
+// `node` has two inputs, of which number `side` is the product.
+bool AbsorbBinary(Fusion& fusion, const Node& node, int side) {
+  const Output other = node.inputs[1 - side];
+  if (node.op == &ops::kMaximum || node.op == &ops::kMinimum) {
+    const std::optional<float> bound = fusion.Bound(other);
+    // Between 0 and -0, the first operand wins.
+    if (!bound || (side == 1 && *bound == 0)) return false;
+    return fusion.AbsorbActivation(
+        node.op == &ops::kMaximum
+            ? Activation{Activation::kClamp, *bound, kInfinity}
+            : Activation{Activation::kClamp, -kInfinity, *bound});
+  }
+  std::optional<Channels> values = fusion.PerChannel(other);
+  if (node.op == &ops::kAdd) {
+    return values ? fusion.AbsorbBias(*values) : fusion.AbsorbResidual(other);
+  }
+  if (!values) return false;
+  if (node.op == &ops::kMul) return fusion.AbsorbScale(*values);
+  if (node.op == &ops::kSub && side == 0) {
+    for (float& value : *values) value = -value;
+    return fusion.AbsorbBias(*values);
+  }
+  if (node.op == &ops::kDiv && side == 0) {
+    for (float& value : *values) value = 1 / value;
+    return fusion.AbsorbScale(*values);
+  }
+  return false;
+}
+
+bool Absorb(Fusion& fusion, const Node& node, int side) {
+  if (node.inputs.size() == 1) {
+    const std::optional<Activation> activation = UnaryActivation(node);
+    return activation && fusion.AbsorbActivation(*activation);
+  }
+  if (node.inputs.size() == 2) return AbsorbBinary(fusion, node, side);
+  if (node.op != &ops::kClip || side != 0) return false;
+  const std::optional<float> low = fusion.Bound(node.inputs[1]);
+  const std::optional<float> high = fusion.Bound(node.inputs[2]);
+  return low && high &&
+         fusion.AbsorbActivation({Activation::kClamp, *low, *high});
+}
+
+// Dynamic quantisation ends a product with Cast(IntegerMatMul) * scale, where
+// the scale is computed in each run. `side` is the Cast's place in `mul`.
+bool AbsorbDequantization(Rewriter& r, NodeId id, const Node& mul, int side) {
+  const Node* cast = r.MatchPrivate(mul.inputs[side], ops::kCast);
+  const Node* product =
+      cast ? r.MatchPrivate(cast->inputs[0], ops::kIntegerMatMul) : nullptr;
+  if (product == nullptr || product->inputs.size() != 4 ||
+      !EndsInChannels(r, *product))
+    return false;
+  const TensorInfo& result = mul.outputs[0];
+  const int64_t channels = product->outputs[0].dim(-1);
+  Output scale = mul.inputs[1 - side];
+  const TensorInfo& given = r.info(scale);
+  if (result.dtype != DType::kFloat32 || channels < 1 || !result.ranked ||
+      given.rank() > 1 || (given.size() != 1 && given.size() != channels)) {
+    return false;
+  }
+  if (given.dims != Shape{channels}) {
+    const Output shape = r.Literal(Tensor::Vector<int64_t>({channels}));
+    scale = r.Add(ops::kBroadcastTo, {scale, shape}, {}, id);
+  }
+  Edges inputs = product->inputs;
+  inputs.push_back(scale);
+  Attrs attrs;
+  ops::EpilogueAttrs{.scale = true}.WriteTo(attrs);
+  const Output fused = r.Add(ops::kIntegerMatMul, inputs, std::move(attrs),
+                             cast->inputs[0].node);
+  if (!r.Replace({id, 0}, fused)) return false;
+  r.Erase(mul.inputs[side].node);
+  return true;
+}
+
+}  // namespace
+
+void FuseEpilogues(Rewriter& r) {
+  for (const NodeId id : r.order()) {
+    const Node* node = r.Match({id, 0});
+    if (node == nullptr) continue;
+    for (int side = 0; side < std::min<size_t>(node->inputs.size(), 2);
+         ++side) {
+      if (node->op == &ops::kMul && AbsorbDequantization(r, id, *node, side)) {
+        break;
+      }
+      std::optional<Fusion> fusion = Fusion::Find(r, node->inputs[side]);
+      if (fusion && Absorb(*fusion, *node, side) && fusion->Replace(id)) {
+        break;
+      }
+    }
+  }
+}
+
+}  // namespace sluice

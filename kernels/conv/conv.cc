@@ -1,0 +1,149 @@
+#include "kernels/conv/conv.h"
+
+#include <cstring>
+#include <utility>
+
+#include "graph/ops/linalg/matmul.h"
+#include "kernels/linalg/eigen_product.h"
+
+namespace sluice {
+
+absl::Status DirectConv::operator()(const KernelContext& context) const {
+  Tensor padded;
+  Tensor packed;
+  ASSIGN_OR_RETURN(const void* image, patches.Image(context, 0, padded));
+  ASSIGN_OR_RETURN(const float* weights, filter.Get(context, packed));
+  const int64_t inputs = geometry.in_channels / geometry.groups;
+  const int64_t outputs = geometry.out_channels / geometry.groups;
+  const simd::Epilogue whole = BindEpilogue(epilogue, context);
+  const auto product = [&](int64_t group) -> simd::GemmArgs {
+    return {.a = static_cast<const float*>(image) + group * inputs,
+            .rows = patches.rows(),
+            .packed_b = weights + group * filter.size(),
+            .columns = outputs,
+            .c = context.output().mutable_data<float>() + group * outputs,
+            .c_stride = geometry.out_channels,
+            .epilogue = whole.At(group * outputs, group * outputs)};
+  };
+  if (geometry.groups == 1) {
+    ParallelGemm(context, product(0), patches.count());
+    return absl::OkStatus();
+  }
+  // Groups share cache lines, so threads divide the pixels instead, and all
+  // groups take their turn at a band of pixels while it is in the cache.
+  constexpr int64_t kBandPixels = 8 * simd::kGemmTileRows;
+  const double cost_ns =
+      static_cast<double>(geometry.groups) *
+      ProductNs(patches.count(), geometry.taps() * inputs, outputs);
+  ForEachBlock(
+      context, {patches.count(), inputs, outputs, outputs, cost_ns},
+      [&](const simd::GemmBlock& block) {
+        ForEachBand(block, kBandPixels, [&](const simd::GemmBlock& band) {
+          for (int64_t group = 0; group < geometry.groups; ++group) {
+            simd::Gemm(product(group), band);
+          }
+        });
+      });
+  return absl::OkStatus();
+}
+
+namespace {
+
+// Any dtype but float32, one pixel at a time.
+struct GenericConv {
+  absl::Status operator()(const KernelContext& context) const {
+    Tensor padded;
+    ASSIGN_OR_RETURN(const void* image, patches.Image(context, 0, padded));
+    Tensor& output = context.output();
+    std::memset(output.mutable_data(), 0, output.bytes());
+    const simd::RowLayout rows = patches.rows();
+    const simd::WeightLayout& layout = filter.layout;
+    const auto convolve = [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t group = i % filter.count;
+        const int64_t start =
+            patches.Offset(i / filter.count) + group * rows.depth;
+        for (int64_t tap = 0; tap < rows.taps; ++tap) {
+          add({.rows = 1,
+               .depth = rows.depth,
+               .columns = layout.columns,
+               .a = {image, start + rows.tap_offsets[tap]},
+               .b = {context.input(1).data(),
+                     group * filter.stride + tap * layout.tap_stride,
+                     layout.depth_stride, layout.column_stride},
+               .c = output.mutable_data(),
+               .c_offset = i * layout.columns});
+        }
+      }
+    };
+    context.ParallelFor(patches.count() * filter.count, GroupNs(), convolve);
+    return absl::OkStatus();
+  }
+
+  double GroupNs() const {
+    const simd::WeightLayout& layout = filter.layout;
+    return kAddProductNs *
+           static_cast<double>(layout.taps * layout.depth * layout.columns);
+  }
+
+  Patches patches;
+  WeightSet filter;
+  AddProduct add;
+};
+
+absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
+  const DType dtype = context.output().dtype;
+  const AddProduct add = FindAddProduct(dtype);
+  if (dtype != DType::kFloat32 && add == nullptr) {
+    return context.UnsupportedDType(dtype);
+  }
+  if (context.output().size() == 0) return EmptyKernel();
+  ASSIGN_OR_RETURN(
+      ops::WindowGeometry geometry,
+      ops::ConvGeometry(context.attrs(), context.input(0), context.input(1)));
+  // The kernels are fastest along rows, which a single column may as well be.
+  auto& [z, y, x] = geometry.window;
+  if (x.input == 1 && x.output == 1 && x.taps == 1 && x.pad_before == 0) {
+    std::swap(x, y);
+  }
+  if (add == nullptr && SuitsDepthwise(geometry)) {
+    return PrepareDepthwise(context, geometry);
+  }
+  if (add == nullptr && SuitsDilated(geometry)) {
+    return PrepareDilated(context, geometry);
+  }
+  if (add == nullptr && context.value(1) != nullptr &&
+      SuitsWinograd(geometry)) {
+    return PrepareWinograd(context, geometry);
+  }
+
+  ASSIGN_OR_RETURN(Patches patches,
+                   Patches::Of(geometry, /*merge_taps=*/add == nullptr));
+  const WeightSet set = FilterMatrices(context.attrs(), geometry);
+  const auto groups = static_cast<double>(set.count);
+  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
+  Kernel kernel = {.splits = true, .in_place = ResidualMask(epilogue)};
+  if (add != nullptr) {
+    GenericConv conv = {std::move(patches), set, add};
+    kernel.cost_ns =
+        groups * static_cast<double>(conv.patches.count()) * conv.GroupNs();
+    kernel.run = std::move(conv);
+    return kernel;
+  }
+  kernel.cost_ns =
+      groups * ProductNs(patches.count(), set.layout.taps * set.layout.depth,
+                         set.layout.columns);
+  ASSIGN_OR_RETURN(PackedWeights filter, PackedWeights::Prepare(context, set));
+  kernel.run =
+      DirectConv{geometry, std::move(patches), std::move(filter), epilogue};
+  return kernel;
+}
+
+}  // namespace
+
+void AddConvKernels(KernelRegistry& registry) {
+  registry.Add(ops::kConv, PrepareConv);
+  registry.Add(ops::kConvChain, PrepareConvChain);
+}
+
+}  // namespace sluice

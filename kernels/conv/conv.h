@@ -1,0 +1,60 @@
+// The ways to compute a float32 Conv; conv.cc chooses among them.
+
+#ifndef KERNELS_CONV_CONV_H_
+#define KERNELS_CONV_CONV_H_
+
+#include "graph/ops/conv/conv_chain.h"
+#include "graph/ops/conv/window.h"
+#include "kernels/conv/patches.h"
+#include "kernels/kernel.h"
+#include "kernels/linalg/products.h"
+#include "kernels/simd/depthwise.h"
+
+namespace sluice {
+
+// One matrix product for each group. It suits every Conv.
+struct DirectConv {
+  absl::Status operator()(const KernelContext& context) const;
+
+  ops::WindowGeometry geometry;
+  Patches patches;
+  PackedWeights filter;
+  ops::EpilogueAttrs epilogue;
+};
+
+// One group for each input channel.
+struct DepthwiseConv {
+  static absl::StatusOr<DepthwiseConv> Prepare(const PrepareContext& context,
+                                               const ops::ConvLink& link);
+
+  // The operands of one run, which last as long as `scratch` does.
+  absl::StatusOr<simd::DepthwiseArgs> Bind(const KernelContext& context,
+                                           Tensor& scratch) const;
+  absl::Status operator()(const KernelContext& context) const;
+
+  ops::WindowGeometry geometry;
+  ops::EpilogueAttrs epilogue;
+  int filter_input = 1;
+  bool channels_first = false;
+  Tensor constant_filter;
+  double cost_ns = 0;
+};
+
+bool SuitsDepthwise(const ops::WindowGeometry& geometry);
+absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,
+                                        const ops::WindowGeometry& geometry);
+
+bool SuitsDilated(const ops::WindowGeometry& geometry);
+absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
+                                      const ops::WindowGeometry& geometry);
+
+bool SuitsWinograd(const ops::WindowGeometry& geometry);
+// The filter must be constant.
+absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
+                                       const ops::WindowGeometry& geometry);
+
+absl::StatusOr<Kernel> PrepareConvChain(const PrepareContext& context);
+
+}  // namespace sluice
+
+#endif  // KERNELS_CONV_CONV_H_

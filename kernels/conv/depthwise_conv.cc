@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <utility>
+
+#include "kernels/conv/conv.h"
+#include "kernels/linalg/matrices.h"
+#include "kernels/simd/depthwise.h"
+
+namespace sluice {
+namespace {
+
+// Long rows, as in a 1-D convolution, are divided among threads too.
+constexpr int64_t kSegmentPixels = 252;
+
+// Reorders a [channels, taps] filter as [taps, channels].
+void ToTapsFirst(const Tensor& filter, float* to) {
+  Matrices taps = Matrices::Of({filter.dim(0), filter.size() / filter.dim(0)});
+  taps.Transpose();
+  CopyToDenseRows(filter.data<float>(), taps, to);
+}
+
+// The input with `multiplier` channels for each of its own.
+absl::StatusOr<Tensor> RepeatChannels(const KernelContext& context,
+                                      int64_t multiplier) {
+  const Tensor& input = context.input(0);
+  ASSIGN_OR_RETURN(
+      Tensor repeated,
+      context.Temporary(DType::kFloat32, {input.size(), multiplier}));
+  float* to = repeated.mutable_data<float>();
+  for (const float value : input.values<float>()) {
+    to = std::fill_n(to, multiplier, value);
+  }
+  return repeated;
+}
+
+}  // namespace
+
+absl::StatusOr<DepthwiseConv> DepthwiseConv::Prepare(
+    const PrepareContext& context, const ops::ConvLink& link) {
+  constexpr double kMultiplyAddsPerNs = 25;
+  const ops::WindowGeometry& geometry = link.geometry;
+  DepthwiseConv conv = {
+      .geometry = geometry,
+      .epilogue = link.epilogue,
+      .filter_input = link.filter_input(),
+      .channels_first = link.attrs.Enum<ops::FilterLayout>("filter_layout") ==
+                        ops::FilterLayout::kOutInSpatial,
+      .cost_ns = static_cast<double>(geometry.Output(DType::kFloat32).size()) *
+                 static_cast<double>(geometry.taps() + 1) / kMultiplyAddsPerNs};
+  const Tensor* filter = context.value(conv.filter_input);
+  if (filter == nullptr) return conv;
+  // Even a filter in the right order is copied, to align it.
+  const auto pack = [&]() -> absl::StatusOr<Tensor> {
+    ASSIGN_OR_RETURN(Tensor packed,
+                     AllocateTensor(DType::kFloat32, {filter->size()}));
+    if (conv.channels_first) {
+      ToTapsFirst(*filter, packed.mutable_data<float>());
+    } else {
+      std::ranges::copy(filter->values<float>(), packed.mutable_data<float>());
+    }
+    return packed;
+  };
+  ASSIGN_OR_RETURN(
+      conv.constant_filter,
+      context.Packed({filter}, conv.channels_first ? "taps first" : "aligned",
+                     pack));
+  return conv;
+}
+
+absl::StatusOr<simd::DepthwiseArgs> DepthwiseConv::Bind(
+    const KernelContext& context, Tensor& scratch) const {
+  const Tensor* filter = &context.input(filter_input);
+  if (constant_filter.size() > 0) {
+    filter = &constant_filter;
+  } else if (channels_first) {
+    ASSIGN_OR_RETURN(scratch,
+                     context.Temporary(DType::kFloat32, {filter->size()}));
+    ToTapsFirst(*filter, scratch.mutable_data<float>());
+    filter = &scratch;
+  }
+  return simd::DepthwiseArgs{.input = context.input(0).data<float>(),
+                             .filter = filter->data<float>(),
+                             .output = context.output().mutable_data<float>(),
+                             .y = geometry.window[1],
+                             .x = geometry.window[2],
+                             .channels = geometry.out_channels,
+                             .epilogue = BindEpilogue(epilogue, context)};
+}
+
+absl::Status DepthwiseConv::operator()(const KernelContext& context) const {
+  Tensor filter;
+  ASSIGN_OR_RETURN(simd::DepthwiseArgs args, Bind(context, filter));
+  Tensor repeated;
+  if (const int64_t multiplier = geometry.out_channels / geometry.in_channels;
+      multiplier > 1) {
+    ASSIGN_OR_RETURN(repeated, RepeatChannels(context, multiplier));
+    args.input = repeated.data<float>();
+  }
+
+  const int64_t width = args.x.output;
+  const int64_t segments = CeilDiv(width, kSegmentPixels);
+  const int64_t count = geometry.batch * args.y.output * segments;
+  const auto convolve = [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t x = i % segments * kSegmentPixels;
+      simd::DepthwiseRow(args, i / segments, x,
+                         std::min(x + kSegmentPixels, width));
+    }
+  };
+  context.ParallelFor(count, cost_ns / static_cast<double>(count), convolve);
+  return absl::OkStatus();
+}
+
+bool SuitsDepthwise(const ops::WindowGeometry& geometry) {
+  // With many outputs for each input, a group's product fills its vectors.
+  constexpr int64_t kMaxMultiplier = 15;
+  return geometry.spatial_rank <= 2 && geometry.groups > 1 &&
+         geometry.groups == geometry.in_channels &&
+         geometry.out_channels <= kMaxMultiplier * geometry.groups;
+}
+
+absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,
+                                        const ops::WindowGeometry& geometry) {
+  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
+  ASSIGN_OR_RETURN(
+      DepthwiseConv conv,
+      DepthwiseConv::Prepare(context, {context.attrs(), geometry, epilogue}));
+  Kernel kernel = {.cost_ns = conv.cost_ns,
+                   .splits = true,
+                   .in_place = ResidualMask(epilogue)};
+  kernel.run = std::move(conv);
+  return kernel;
+}
+
+}  // namespace sluice

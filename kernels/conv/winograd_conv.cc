@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "kernels/conv/conv.h"
+#include "kernels/huge_pages.h"
+#include "kernels/simd/winograd.h"
+
+namespace sluice {
+namespace {
+
+// Tiles that go through the three steps together, while they are in the cache.
+constexpr int64_t kChunkTiles = 54;
+// Keeps the planes from falling into the same cache sets.
+constexpr int64_t kPlaneGap = 16;
+constexpr double kTransformNsPerFloat = 0.14;
+
+simd::WinogradTiles TilesOf(const ops::WindowGeometry& geometry) {
+  return {geometry.window[1], geometry.window[2]};
+}
+
+double TransformNs(int64_t floats) {
+  return kTransformNsPerFloat * static_cast<double>(floats);
+}
+
+double TilesNs(const ops::WindowGeometry& geometry, int64_t count) {
+  const int64_t inputs = geometry.in_channels;
+  const int64_t outputs = geometry.out_channels;
+  constexpr int64_t kCallAsChannels = 16;
+  return static_cast<double>(TilesOf(geometry).planes()) *
+         (ProductNs(count, inputs, outputs) +
+          static_cast<double>(count) *
+              TransformNs(inputs + outputs + kCallAsChannels));
+}
+
+struct WinogradConv {
+  absl::Status operator()(const KernelContext& context) const {
+    const int64_t threads = context.host().threads();
+    std::atomic<bool> finite = true;
+    if (count < threads * kChunkTiles / 2) {
+      // With few tiles, threads share the planes and so the large filter.
+      RETURN_IF_ERROR(Convolve(context, 0, count, /*split=*/true, finite));
+    } else {
+      const int64_t chunks = CeilDiv(count, kChunkTiles * threads) * threads;
+      const int64_t size = CeilDiv(count, chunks);
+      const auto convolve = [&](int64_t begin, int64_t end) {
+        for (int64_t tile = begin * size; tile < std::min(end * size, count);
+             tile += size) {
+          RETURN_IF_ERROR(Convolve(context, tile, std::min(size, count - tile),
+                                   /*split=*/false, finite));
+        }
+        return absl::OkStatus();
+      };
+      RETURN_IF_ERROR(TryParallelFor(context, chunks,
+                                     TilesNs(direct.geometry, size), convolve));
+    }
+    return finite ? absl::OkStatus() : direct(context);
+  }
+
+  absl::Status Convolve(const KernelContext& context, int64_t first,
+                        int64_t size, bool split,
+                        std::atomic<bool>& finite) const {
+    const int64_t inputs = direct.geometry.in_channels;
+    const int64_t outputs = direct.geometry.out_channels;
+    const simd::WinogradTiles tiles = TilesOf(direct.geometry);
+    const int64_t planes = tiles.planes();
+    const int64_t in_stride = size * inputs + kPlaneGap;
+    const int64_t out_stride = size * outputs + kPlaneGap;
+    ASSIGN_OR_RETURN(
+        Tensor scratch,
+        context.Temporary(DType::kFloat32, {planes, in_stride + out_stride}));
+    float* patches = scratch.mutable_data<float>();
+    float* products = patches + planes * in_stride;
+    const auto for_each = [&](int64_t items, double item_ns, auto step) {
+      const auto steps = [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) step(i);
+      };
+      split ? context.ParallelFor(items, item_ns, steps) : steps(0, items);
+    };
+
+    for_each(size, TransformNs(planes * inputs), [&](int64_t i) {
+      simd::WinogradInput(tiles, first + i, context.input(0).data<float>(),
+                          {patches + i * inputs, in_stride, inputs});
+    });
+    for_each(planes, ProductNs(size, inputs, outputs), [&](int64_t i) {
+      simd::Gemm({.a = patches + i * in_stride,
+                  .rows = simd::RowLayout::Matrix(inputs, inputs),
+                  .packed_b = filter.data<float>() + i * filter.dim(1),
+                  .columns = outputs,
+                  .c = products + i * out_stride,
+                  .c_stride = outputs},
+                 {0, size, 0, outputs});
+    });
+    const simd::Epilogue epilogue = BindEpilogue(direct.epilogue, context);
+    for_each(size, TransformNs(planes * outputs), [&](int64_t i) {
+      if (!simd::WinogradOutput(
+              tiles, first + i, {products + i * outputs, out_stride, outputs},
+              epilogue, context.output().mutable_data<float>())) {
+        finite = false;
+      }
+    });
+    return absl::OkStatus();
+  }
+
+  // For inputs that hold infinities or NaNs.
+  DirectConv direct;
+  Tensor filter;  // [plane, packed matrix]
+  int64_t count;  // of tiles
+};
+
+absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set,
+                                       const simd::WinogradTiles& tiles) {
+  // Each tap becomes a matrix of its own.
+  set.count = set.layout.taps;
+  set.stride = set.layout.tap_stride;
+  set.layout.taps = 1;
+  const int64_t size = set.PackedSize();
+  ASSIGN_OR_RETURN(Tensor planes, AllocateInHugePages(DType::kFloat32,
+                                                      {tiles.planes(), size}));
+  PackWeightSet(filter.data<float>(), set, size, planes.mutable_data<float>());
+  simd::WinogradFilter(tiles, {planes.mutable_data<float>(), size, size});
+  return planes;
+}
+
+}  // namespace
+
+// The batch plays no part, so that an image gives the same bits in any batch.
+bool SuitsWinograd(const ops::WindowGeometry& geometry) {
+  const simd::WinogradTiles tiles = TilesOf(geometry);
+  if (geometry.spatial_rank > 2 || geometry.groups != 1 || !tiles.supported()) {
+    return false;
+  }
+  // The filter grows up to fourfold, and enough tiles must use it to pay for
+  // reading and keeping it: 3 x 3 x 256 x 256 needs a 14 x 14 image.
+  constexpr int64_t kMinTiles = 8;
+  constexpr int64_t kChannelPairsPerTile = 256 * 256 / 16;
+  const int64_t count = tiles.down() * tiles.across();
+  const int64_t inputs = geometry.in_channels;
+  const int64_t outputs = geometry.out_channels;
+  const double direct_ns = ProductNs(tiles.y.output * tiles.x.output,
+                                     geometry.taps() * inputs, outputs);
+  // Narrow results have a direct kernel that is better than its estimate.
+  constexpr int64_t kMinOutputs = 9;
+  constexpr double kMinGain = 1.2;
+  return count >= kMinTiles && outputs >= kMinOutputs &&
+         inputs * outputs / kChannelPairsPerTile <= count &&
+         kMinGain * TilesNs(geometry, count) < direct_ns;
+}
+
+absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
+                                       const ops::WindowGeometry& geometry) {
+  const WeightSet set = FilterMatrices(context.attrs(), geometry);
+  const Tensor* filter = context.value(1);
+  const simd::WinogradTiles tiles = TilesOf(geometry);
+  ASSIGN_OR_RETURN(
+      Tensor planes,
+      context.Packed({filter}, absl::StrCat("winograd", set.layout.tap_stride),
+                     [&] { return TransformFilter(*filter, set, tiles); }));
+  ASSIGN_OR_RETURN(Patches patches, Patches::Of(geometry, /*merge_taps=*/true));
+  WinogradConv conv = {
+      .direct = {geometry, std::move(patches), PackedWeights(set),
+                 ops::EpilogueAttrs::From(context.op(), context.attrs())},
+      .filter = std::move(planes),
+      .count = geometry.batch * tiles.down() * tiles.across()};
+  // Not in place: falling back on `direct` reads the residual again.
+  Kernel kernel = {.cost_ns = TilesNs(geometry, conv.count), .splits = true};
+  kernel.run = std::move(conv);
+  return kernel;
+}
+
+}  // namespace sluice

@@ -1,0 +1,191 @@
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <numeric>
+#include <type_traits>
+#include <vector>
+
+#include "graph/base/limits.h"
+#include "graph/ops/sparse/sparse.h"
+#include "graph/tensor/dtype_dispatch.h"
+#include "kernels/text/support.h"
+
+namespace sluice {
+namespace {
+
+// The splits of a ragged tensor, outermost first.
+class Levels {
+ public:
+  // They are the inputs from `first` on.
+  absl::Status Read(const KernelContext& c, int first, int64_t values) {
+    for (int i = c.num_inputs() - 1; i >= first; --i) {
+      RETURN_IF_ERROR(CheckSplits(splits_.emplace_front(c.input(i)), values));
+      values = std::ssize(splits_.front()) - 1;
+    }
+    return absl::OkStatus();
+  }
+
+  // The smallest dense shape that holds the tensor.
+  Shape Bounds() const {
+    Shape bounds = {std::ssize(splits_[0]) - 1};
+    for (const Int64s& splits : splits_) {
+      int64_t& widest = bounds.emplace_back(0);
+      for (size_t i = 1; i < splits.size(); ++i) {
+        widest = std::max(widest, splits[i] - splits[i - 1]);
+      }
+    }
+    return bounds;
+  }
+
+  // Calls visit(the index of an innermost row, its first value, its length) for
+  // the part of the tensor that lies within `bounds`.
+  using Visit = absl::FunctionRef<void(const Shape&, int64_t, int64_t)>;
+  void ForEachRow(const Shape& bounds, Visit visit) const {
+    Shape index;
+    Descend(bounds, 0, std::ssize(splits_[0]) - 1, index, visit);
+  }
+
+ private:
+  void Descend(const Shape& bounds, int64_t first, int64_t count, Shape& index,
+               Visit visit) const {
+    const size_t depth = index.size();
+    count = std::min(count, bounds[depth]);
+    if (depth == splits_.size()) return visit(index, first, count);
+    const int64_t* splits = splits_[depth].data() + first;
+    for (int64_t i = 0; i < count; ++i) {
+      index.push_back(i);
+      Descend(bounds, splits[i], splits[i + 1] - splits[i], index, visit);
+      index.pop_back();
+    }
+  }
+
+  std::deque<Int64s> splits_;
+};
+
+absl::Status Indices(const KernelContext& c) {
+  Levels levels;
+  RETURN_IF_ERROR(levels.Read(c, 0, INT64_MAX));
+  const Shape bounds = levels.Bounds();
+  int64_t total = 0;
+  levels.ForEachRow(bounds,
+                    [&](const Shape&, int64_t, int64_t n) { total += n; });
+  ASSIGN_OR_RETURN(int64_t * out,
+                   NewOutput<int64_t>(c, 0, {total, std::ssize(bounds)}));
+  levels.ForEachRow(bounds, [&](const Shape& row, int64_t, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      out = std::ranges::copy(row, out).out;
+      *out++ = i;
+    }
+  });
+  return SetIntegers(c, 1, DType::kInt64, bounds);
+}
+
+absl::StatusOr<Kernel> PrepareToDense(const PrepareContext& p) {
+  return Kernel{.run = [known = p.output().dims](const KernelContext& c) {
+    const Tensor& values = c.input(0);
+    const Tensor& fallback = c.input(1);
+    const int64_t item = NumElements(absl::MakeSpan(values.shape()).subspan(1));
+    if (fallback.size() != 1 && fallback.size() != item) {
+      return Invalid("cannot pad ", values.TypeString(), " with ",
+                     fallback.TypeString());
+    }
+    Levels levels;
+    RETURN_IF_ERROR(levels.Read(c, 3, values.dim(0)));
+    const Shape bounds = levels.Bounds();
+    Shape shape = known;
+    for (size_t axis = 0; axis < bounds.size(); ++axis) {
+      if (shape[axis] == kUnknownDim) shape[axis] = bounds[axis];
+    }
+    RETURN_IF_ERROR(c.AllocateOutput(0, values.dtype(), shape));
+    Repeat(fallback, c.output());
+    levels.ForEachRow(shape, [&](const Shape& row, int64_t first, int64_t n) {
+      int64_t place = 0;
+      for (size_t axis = 0; axis < row.size(); ++axis) {
+        place = (place + row[axis]) * shape[axis + 1];
+      }
+      CopyRange(values, first * item, c.output(), place * item, n * item);
+    });
+    return absl::OkStatus();
+  }};
+}
+
+// The number of steps from `start` short of `limit`, at most beyond the limit
+// for a tensor.
+template <typename T>
+int64_t CountSteps(T start, T limit, T delta) {
+  if (!(delta > 0 ? start < limit : start > limit)) return 0;
+  if constexpr (std::is_integral_v<T>) {
+    const uint64_t span =
+        static_cast<uint64_t>(std::max(start, limit)) - std::min(start, limit);
+    const uint64_t step = delta > 0 ? delta : -static_cast<uint64_t>(delta);
+    return std::min<uint64_t>((span - 1) / step + 1, kMaxTensorBytes);
+  } else {
+    return std::fmin(std::ceil(std::abs((limit - start) / delta)),
+                     kMaxTensorBytes);
+  }
+}
+
+template <typename T>
+absl::Status Range(const KernelContext& c, DType splits_dtype) {
+  int64_t rows = 1;
+  for (int i = 0; i < 3; ++i) {
+    if (c.input(i).rank() == 1) rows = c.input(i).size();
+  }
+  const auto at = [&](int i, int64_t row) {
+    return c.input(i).data<T>()[c.input(i).rank() == 1 ? row : 0];
+  };
+  std::vector<int64_t> splits = {0};
+  for (int64_t r = 0; r < rows && splits.back() <= kMaxTensorBytes; ++r) {
+    if (at(2, r) == 0) return Invalid("a step cannot be 0");
+    splits.push_back(splits.back() + CountSteps(at(0, r), at(1, r), at(2, r)));
+  }
+  ASSIGN_OR_RETURN(T * out, NewOutput<T>(c, 1, {splits.back()}));
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t i = splits[r]; i < splits[r + 1]; ++i) {
+      out[i] = i == splits[r] ? at(0, r) : out[i - 1] + at(2, r);
+    }
+  }
+  return SetIntegers(c, 0, splits_dtype, splits);
+}
+
+absl::StatusOr<Kernel> PrepareRange(const PrepareContext& p) {
+  absl::StatusOr<Kernel> kernel = p.UnsupportedDType(p.input(0).dtype);
+  Dispatch(kFloatTypes + TypeList<int32_t, int64_t>(), p.input(0).dtype,
+           [&]<typename T>() {
+             kernel = Kernel{
+                 .run = [dtype = p.output().dtype](const KernelContext& c) {
+                   return Range<T>(c, dtype);
+                 }};
+           });
+  return kernel;
+}
+
+absl::Status Select(const KernelContext& c) {
+  const Int64s splits(c.input(0));
+  const Int64s rows(c.input(1));
+  RETURN_IF_ERROR(CheckSplits(splits, kMaxTensorBytes));
+  std::vector<int64_t> selected = {0};
+  for (const int64_t row : rows) {
+    if (row < 0 || row >= std::ssize(splits) - 1) {
+      return Invalid("row ", row, " is not in [0, ", splits.size() - 1, ")");
+    }
+    selected.push_back(selected.back() + splits[row + 1] - splits[row]);
+    if (selected.back() > kMaxTensorBytes) break;  // refused below
+  }
+  ASSIGN_OR_RETURN(int64_t * out, NewOutput<int64_t>(c, 1, {selected.back()}));
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::iota(out + selected[i], out + selected[i + 1], splits[rows[i]]);
+  }
+  return SetIntegers(c, 0, c.input(0).dtype(), selected);
+}
+
+}  // namespace
+
+void AddRaggedKernels(KernelRegistry& registry) {
+  registry.Add(ops::kRaggedIndices, Plain<Indices>);
+  registry.Add(ops::kRaggedToDense, PrepareToDense);
+  registry.Add(ops::kRaggedRange, PrepareRange);
+  registry.Add(ops::kRaggedSelect, Plain<Select>);
+}
+
+}  // namespace sluice
