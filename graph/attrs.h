@@ -1,93 +1,66 @@
 #ifndef GRAPH_ATTRS_H_
 #define GRAPH_ATTRS_H_
 
-#include <concepts>
+#include <cstddef>
 #include <cstdint>
-#include <initializer_list>
-#include <string>
-#include <type_traits>
+#include <memory>
+#include <typeinfo>
+#include <utility>
 #include <variant>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
-#include "absl/types/span.h"
 #include "sluice/tensor.h"
 
 namespace sluice {
 
-// One named parameter of a node. Bools, enums and DTypes are kept as integers.
-class Attr {
- public:
-  using Value =
-      std::variant<int64_t, double, std::string, std::vector<int64_t>, Tensor>;
-
-  template <typename T>
-  requires std::integral<T> || std::is_enum_v<T> Attr(absl::string_view name,
-                                                      T value)
-      : Attr(name) {
-    value_ = static_cast<int64_t>(value);
-  }
-  Attr(absl::string_view name, double value);
-  Attr(absl::string_view name, absl::string_view value);
-  Attr(absl::string_view name, absl::Span<const int64_t> value);
-  // Lists of floats or strings, and objects, travel as tensors.
-  Attr(absl::string_view name, const Tensor& value);
-
-  Attr(const Attr&);
-  Attr(Attr&&) noexcept;
-  Attr& operator=(const Attr&);
-  Attr& operator=(Attr&&) noexcept;
-  ~Attr();
-
-  const std::string& name() const { return name_; }
-  const Value& value() const { return value_; }
-
- private:
-  explicit Attr(absl::string_view name);
-
-  std::string name_;
-  Value value_;
-};
-
-// A node's parameters: Attrs{{"axis", 1}, {"perm", Shape{1, 0}}}. A getter
-// gives its fallback, or nothing, if the name is absent or of another type.
+// A node's parameters: the struct that its op declares, or nothing. Copies
+// share it. See OpWith in graph/op.h.
 class Attrs {
  public:
+  // The struct's fields, and theirs in turn, in order.
+  using Leaf = std::variant<int64_t, double, absl::string_view, const Tensor*>;
+  using Leaves = absl::InlinedVector<Leaf, 16>;
+
+  // Holds the struct. graph/attrs_box.h has the one implementation.
+  class Box {
+   public:
+    virtual ~Box() = default;
+    // Null unless it holds that type.
+    virtual const void* Get(const std::type_info& type) const = 0;
+    virtual std::shared_ptr<const Box> Clone() const = 0;
+    virtual Leaves leaves() const = 0;
+    virtual int64_t num_outputs() const = 0;
+  };
+
   Attrs() = default;
-  Attrs(std::initializer_list<Attr> attrs);
+  explicit Attrs(std::shared_ptr<const Box> box) : box_(std::move(box)) {}
 
-  // Adds or replaces.
-  void Set(Attr attr);
-
-  bool Has(absl::string_view name) const;
-  int64_t Int(absl::string_view name, int64_t fallback = 0) const;
-  bool Bool(absl::string_view name, bool fallback = false) const {
-    return Int(name, fallback) != 0;
+  // T must be the op's struct. Any other is a bug, and throws std::bad_cast.
+  template <typename T>
+  const T& As() const {
+    return *static_cast<const T*>(Get(typeid(T)));
   }
-  template <typename E>
-  E Enum(absl::string_view name, E fallback = {}) const {
-    return static_cast<E>(Int(name, static_cast<int64_t>(fallback)));
+  // The same, for changing this copy alone.
+  template <typename T>
+  T& Edit() {
+    if (box_) box_ = box_->Clone();
+    return const_cast<T&>(As<T>());
   }
-  DType Type(absl::string_view name, DType fallback = DType::kUnknown) const {
-    return Enum(name, fallback);
-  }
-  double Float(absl::string_view name, double fallback = 0) const;
-  const std::string& String(absl::string_view name) const;
-  absl::Span<const int64_t> Ints(absl::string_view name) const;
-  const Tensor& GetTensor(absl::string_view name) const;
 
-  // In order of their names.
-  absl::Span<const Attr> all() const { return attrs_; }
+  Leaves leaves() const { return box_ ? box_->leaves() : Leaves(); }
+  // The field of that name, or -1.
+  int64_t num_outputs() const { return box_ ? box_->num_outputs() : -1; }
 
-  // Bit for bit, so that NaN equals NaN and 0 differs from -0.
+  // For attrs of one op. Bit for bit, so that NaN equals NaN and 0 differs from
+  // -0. Pointers compare by address.
   friend bool operator==(const Attrs& a, const Attrs& b);
   size_t Hash() const;
 
  private:
-  template <typename T>
-  const T* Find(absl::string_view name) const;
+  const void* Get(const std::type_info& type) const;
 
-  std::vector<Attr> attrs_;
+  std::shared_ptr<const Box> box_;
 };
 
 }  // namespace sluice

@@ -16,11 +16,11 @@ namespace sluice {
 struct Builder::Scope {
   int parent = -1;
   int depth = 0;
-  // A branch takes values in through this side of a Switch on the predicate;
-  // a loop, whose predicate is invalid, through an Enter with these attrs.
-  Output predicate;
+  // A branch takes values in through this side of a Switch on the condition;
+  // a loop, whose condition is invalid, through an Enter with these attrs.
+  Output condition;
   int side = 0;
-  Attrs enter;
+  ops::EnterAttrs enter;
   // Live exactly when the nodes now being added should run.
   Output pivot;
   Outputs controls;
@@ -53,8 +53,10 @@ bool Builder::Exists(Output output) const {
          output.port < graph_[output.node].outputs.size();
 }
 
-Output Builder::Emit(const Op& op, Edges inputs, Attrs attrs, Edges controls,
+Output Builder::Emit(Operation operation, Edges inputs, Edges controls,
                      int scope) {
+  const Op& op = *operation.op;
+  Attrs& attrs = operation.attrs;
   if (!status_.ok()) return {};
   if (graph_.size() >= kMaxNodes) {
     return Refuse(absl::ResourceExhaustedError(absl::StrCat(
@@ -95,14 +97,14 @@ Output Builder::Capture(Output output, int scope_id) {
   if (output.port == Output::kWholeNode && outer.port == Output::kWholeNode) {
     // Only a tensor can cross into a scope, so a token stands for the node.
     const bool guarded = IsGuarded(outer);
-    outer = Emit(ops::kConst, {}, {{"value", Tensor::Scalar(true)}}, {outer},
-                 scope.parent);
+    outer =
+        Emit(ops::kConst({Tensor::Scalar(true)}), {}, {outer}, scope.parent);
     if (outer.valid()) guarded_.back() = guarded;
   }
   const Output inner =
-      scope.predicate.valid()
-          ? Emit(ops::kSwitch, {outer, scope.predicate}, {}, {}, scope_id)
-          : Emit(ops::kEnter, {outer}, scope.enter, {}, scope_id);
+      scope.condition.valid()
+          ? Emit(ops::kSwitch, {outer, scope.condition}, {}, scope_id)
+          : Emit(ops::kEnter(scope.enter), {outer}, {}, scope_id);
   return scope.captured[output] = inner.WithPort(scope.side);
 }
 
@@ -110,9 +112,10 @@ bool Builder::IsGuarded(Output output) const {
   return output.valid() && guarded_[output.node];
 }
 
-Output Builder::Add(const Op& op, absl::Span<const Output> inputs, Attrs attrs,
+Output Builder::Add(Operation operation, absl::Span<const Output> inputs,
                     absl::Span<const Output> controls) {
-  if (&op == &ops::kLiteral) return Emit(op, {}, std::move(attrs), {}, 0);
+  const Op& op = *operation.op;
+  if (&op == &ops::kLiteral) return Emit(std::move(operation), {}, {}, 0);
   Edges data;
   for (const Output input : inputs) {
     if (!Exists(input)) {
@@ -138,7 +141,7 @@ Output Builder::Add(const Op& op, absl::Span<const Output> inputs, Attrs attrs,
       std::ranges::none_of(after, guarded)) {
     after.push_back(scope.pivot);
   }
-  return Emit(op, std::move(data), std::move(attrs), std::move(after),
+  return Emit(std::move(operation), std::move(data), std::move(after),
               current_);
 }
 
@@ -158,14 +161,14 @@ Outputs Builder::AllOutputs(Output output) const {
 }
 
 Output Builder::Literal(const Tensor& value) {
-  return Add(ops::kLiteral, {}, {{"value", value}});
+  return Add(ops::kLiteral({value}), {});
 }
 
 Output Builder::Scalar(DType dtype, double value) {
   if (dtype == DType::kFloat16) {
-    return Add(ops::kLiteral, {},
-               {{"value", ScalarOf(dtype, value)},
-                {"unrounded", ScalarOf(DType::kFloat32, value)}});
+    return Add(ops::kLiteral({.value = ScalarOf(dtype, value),
+                              .unrounded = static_cast<float>(value)}),
+               {});
   }
   // Any other dtype comes from a faulty model, for the reader's rule to refuse.
   return Literal(ScalarOf(IsPlain(dtype) ? dtype : DType::kFloat32, value));
@@ -178,9 +181,10 @@ Output Builder::Ints(absl::Span<const int64_t> values) {
 }
 
 Output Builder::Feed(absl::string_view name, const TensorInfo& type) {
-  Attrs attrs{{"dtype", type.dtype}};
-  if (type.ranked) attrs.Set({"shape", type.dims});
-  const Output feed = Emit(ops::kPlaceholder, {}, std::move(attrs), {}, 0);
+  const Output feed = Emit(
+      ops::kPlaceholder({type.ranked ? TensorInfo::Of(type.dtype, type.dims)
+                                     : TensorInfo::Unranked(type.dtype)}),
+      {}, {}, 0);
   graph_.feeds.push_back({absl::StrCat(name), feed});
   return feed;
 }
@@ -210,11 +214,11 @@ absl::StatusOr<int> Builder::OpenScope() {
   return current_ = static_cast<int>(scopes_.size()) - 1;
 }
 
-absl::StatusOr<Outputs> Builder::Cond(Output predicate, Branch if_true,
+absl::StatusOr<Outputs> Builder::Cond(Output condition, Branch if_true,
                                       Branch if_false) {
   const int outer = current_;
   const std::shared_ptr<const Origin> origin = origin_;
-  const Output test = Add(ops::kIdentity, {predicate});
+  const Output test = Add(ops::kIdentity, {condition});
   const Output fork = Add(ops::kSwitch, {test, test});
   Outputs sides[2];
   for (const int side : {1, 0}) {
@@ -223,7 +227,7 @@ absl::StatusOr<Outputs> Builder::Cond(Output predicate, Branch if_true,
       current_ = outer;
       origin_ = origin;
     };
-    scopes_[id]->predicate = test;
+    scopes_[id]->condition = test;
     scopes_[id]->side = side;
     scopes_[id]->pivot = fork.WithPort(side);
     ASSIGN_OR_RETURN(sides[side], side == 1 ? if_true() : if_false());
@@ -236,8 +240,7 @@ absl::StatusOr<Outputs> Builder::Cond(Output predicate, Branch if_true,
   }
   Outputs results;
   for (size_t i = 0; i < sides[0].size(); ++i) {
-    results.push_back(
-        Emit(ops::kMerge, {sides[0][i], sides[1][i]}, {}, {}, outer));
+    results.push_back(Emit(ops::kMerge, {sides[0][i], sides[1][i]}, {}, outer));
   }
   RETURN_IF_ERROR(status_);
   return results;
@@ -255,10 +258,10 @@ absl::StatusOr<Outputs> Builder::While(const Outputs& initial, LoopTest test,
   const int outer = current_;
   const std::shared_ptr<const Origin> origin = origin_;
   // Through one gate the variables enter all live or all dead.
-  const Output gate = Add(ops::kNoOp, {}, {}, initial).AsControl();
+  const Output gate = Add(ops::kNoOp, {}, initial).AsControl();
   Outputs entering;
   for (const Output value : initial) {
-    entering.push_back(Add(ops::kIdentity, {value}, {}, {gate}));
+    entering.push_back(Add(ops::kIdentity, {value}, {gate}));
   }
 
   ASSIGN_OR_RETURN(const int id, OpenScope());
@@ -267,18 +270,18 @@ absl::StatusOr<Outputs> Builder::While(const Outputs& initial, LoopTest test,
     origin_ = origin;
   };
   Scope& scope = *scopes_[id];
-  scope.enter = {{"frame", absl::StrCat(options.name, "#", id)},
-                 {"parallel_iterations", options.parallel_iterations}};
+  scope.enter = {.frame = absl::StrCat(options.name, "#", id),
+                 .parallel_iterations = options.parallel_iterations};
   Outputs merges;
   for (const Output value : entering) {
     merges.push_back(
-        AddLoopMerge({Emit(ops::kEnter, {value}, scope.enter, {}, id)}));
+        AddLoopMerge({Emit(ops::kEnter(scope.enter), {value}, {}, id)}));
     if (merges.size() <= options.invariants.size()) {
       Declare(merges.back(), options.invariants[merges.size() - 1]);
     }
   }
   RETURN_IF_ERROR(status_);
-  scope.enter.Set({"constant", true});
+  scope.enter.constant = true;
   scope.pivot = merges.front();
   const NodeId first_of_test = merges.front().node;
   ASSIGN_OR_RETURN(Output going, test(merges));
@@ -291,8 +294,7 @@ absl::StatusOr<Outputs> Builder::While(const Outputs& initial, LoopTest test,
   std::fill(guarded_.begin() + first_of_test, guarded_.end(), false);
   Outputs variables;
   for (const Output merge : merges) {
-    variables.push_back(
-        Emit(ops::kSwitch, {merge, going}, {}, {}, id).WithPort(1));
+    variables.push_back(Emit(ops::kSwitch, {merge, going}, {}, id).WithPort(1));
   }
   RETURN_IF_ERROR(status_);
   scope.pivot = variables.front();
@@ -305,8 +307,7 @@ absl::StatusOr<Outputs> Builder::While(const Outputs& initial, LoopTest test,
   Outputs results;
   for (size_t i = 0; i < next.size(); ++i) {
     AddBackEdge(merges[i], 1, Add(ops::kNextIteration, {next[i]}));
-    results.push_back(
-        Emit(ops::kExit, {variables[i].WithPort(0)}, {}, {}, outer));
+    results.push_back(Emit(ops::kExit, {variables[i].WithPort(0)}, {}, outer));
   }
   RETURN_IF_ERROR(status_);
   return results;
@@ -316,7 +317,7 @@ Output Builder::AddLoopMerge(absl::Span<const Output> inputs,
                              absl::Span<const Output> controls) {
   // A Merge takes its deadness from its data, so the pivot would add nothing.
   const Output pivot = std::exchange(scopes_[current_]->pivot, {});
-  const Output merge = Add(ops::kMerge, inputs, {}, controls);
+  const Output merge = Add(ops::kMerge, inputs, controls);
   scopes_[current_]->pivot = pivot;
   Declare(merge, TensorInfo::Unranked(dtype(merge)));
   return merge;

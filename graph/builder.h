@@ -52,7 +52,7 @@ class Builder {
   //
   // Elsewhere a node is in the frame of its inputs, so inside a hand-made frame
   // it needs one input or control that is not a Literal.
-  Output Add(const Op& op, absl::Span<const Output> inputs, Attrs attrs = {},
+  Output Add(Operation operation, absl::Span<const Output> inputs,
              absl::Span<const Output> controls = {});
   // All outputs of the node that `output` belongs to.
   Outputs AllOutputs(Output output) const;
@@ -67,10 +67,10 @@ class Builder {
   void Fetch(absl::string_view name, Output output);
   void Target(Output node);
 
-  // Runs one of two branches, which return equally many values. The predicate
+  // Runs one of two branches, which return equally many values. The condition
   // is a bool scalar. A branch makes its effects run by returning a value that
   // depends on them.
-  absl::StatusOr<Outputs> Cond(Output predicate, Branch if_true,
+  absl::StatusOr<Outputs> Cond(Output condition, Branch if_true,
                                Branch if_false);
 
   // Runs `body` on the variables while `test` gives true; returns the last
@@ -103,8 +103,7 @@ class Builder {
 
   Output Refuse(const absl::Status& status);
   bool Exists(Output output) const;
-  Output Emit(const Op& op, Edges inputs, Attrs attrs, Edges controls,
-              int scope);
+  Output Emit(Operation operation, Edges inputs, Edges controls, int scope);
   Output Capture(Output output, int scope);
   Output Guarded(Output output);
   bool IsGuarded(Output output) const;

@@ -1,5 +1,6 @@
 #include "graph/core_ops.h"
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
 
 namespace sluice::ops {
@@ -8,16 +9,12 @@ namespace {
 absl::Status NoRule(ShapeContext&) { return absl::OkStatus(); }
 
 absl::Status PlaceholderRule(ShapeContext& c) {
-  const absl::Span<const int64_t> dims = c.attrs().Ints("shape");
-  const DType dtype = c.attrs().Type("dtype");
-  c.output() = c.attrs().Has("shape")
-                   ? TensorInfo::Of(dtype, Shape(dims.begin(), dims.end()))
-                   : TensorInfo::Unranked(dtype);
+  c.output() = c.attrs<PlaceholderAttrs>().type;
   return absl::OkStatus();
 }
 
 absl::Status ConstRule(ShapeContext& c) {
-  const Tensor& value = c.attrs().GetTensor("value");
+  const Tensor& value = c.attrs<ConstAttrs>().value;
   if (value.dtype() == DType::kUnknown) return Invalid("there is no value");
   c.output() = TensorInfo::Constant(value);
   return absl::OkStatus();
@@ -45,10 +42,6 @@ absl::Status MergeRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::Status AssertRule(ShapeContext& c) {
-  return ExpectDType(c.input(0), DType::kBool, "the condition");
-}
-
 constexpr Op Source(const char* name, int outputs, ShapeRule rule) {
   return {.name = name,
           .min_inputs = 0,
@@ -59,9 +52,12 @@ constexpr Op Source(const char* name, int outputs, ShapeRule rule) {
 
 }  // namespace
 
-const Op kPlaceholder = Source("Placeholder", 1, PlaceholderRule);
-const Op kConst = Source("Const", 1, ConstRule);
-const Op kLiteral = Source("Literal", 1, ConstRule);
+const OpWith<PlaceholderAttrs> kPlaceholder =
+    With<PlaceholderAttrs>(Source("Placeholder", 1, PlaceholderRule));
+const OpWith<ConstAttrs> kConst =
+    With<ConstAttrs>(Source("Const", 1, ConstRule));
+const OpWith<ConstAttrs> kLiteral =
+    With<ConstAttrs>(Source("Literal", 1, ConstRule));
 const Op kNoOp = Source("NoOp", 0, NoRule);
 const Op kControlTrigger = Source("ControlTrigger", 0, NoRule);
 const Op kIdentity{
@@ -73,20 +69,10 @@ const Op kMerge{.name = "Merge",
                 .num_outputs = 2,
                 .rule = MergeRule,
                 .traits = Op::kTotal};
-const Op kEnter{.name = "Enter", .rule = ForwardRule, .traits = Op::kTotal};
+const OpWith<EnterAttrs> kEnter = With<EnterAttrs>(
+    {.name = "Enter", .rule = ForwardRule, .traits = Op::kTotal});
 const Op kExit{.name = "Exit", .rule = ForwardRule, .traits = Op::kTotal};
 const Op kNextIteration{.name = "NextIteration", .rule = ForwardRule};
-const Op kAssert{.name = "Assert",
-                 .max_inputs = kVariadic,
-                 .num_outputs = 0,
-                 .rule = AssertRule,
-                 .traits = Op::kStateful};
-const Op kFail{.name = "Fail",
-               .min_inputs = 0,
-               .max_inputs = kVariadic,
-               .num_outputs = kVariadic,
-               .rule = NoRule,
-               .traits = Op::kStateful};
 
 bool IsControlFlow(const Op& op) {
   return &op == &kSwitch || &op == &kMerge || &op == &kEnter || &op == &kExit ||

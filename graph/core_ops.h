@@ -1,22 +1,35 @@
-// Sources, control flow and assertions. Only Assert and Fail have kernels; the
-// scheduler itself carries out the rest.
+// The ops that give a graph its structure: sources and control flow. They have
+// no kernels; the scheduler itself carries them out.
 
 #ifndef GRAPH_CORE_OPS_H_
 #define GRAPH_CORE_OPS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
 
 #include "graph/op.h"
 
 namespace sluice::ops {
 
-// () -> a fed tensor. Attrs: dtype; shape, absent if the rank is unknown.
-extern const Op kPlaceholder;
+// () -> a fed tensor.
+struct PlaceholderAttrs {
+  TensorInfo type;
+};
+extern const OpWith<PlaceholderAttrs> kPlaceholder;
 
-// () -> attr `value`. It joins a frame or a branch through control inputs.
-extern const Op kConst;
+struct ConstAttrs {
+  Tensor value;
+  // For a float16 scalar that a lowering made up: the number that it meant.
+  std::optional<float> unrounded;
+};
 
-// () -> attr `value`. It belongs to no frame: any node may read it, and it is
+// () -> `value`. It joins a frame or a branch through control inputs.
+extern const OpWith<ConstAttrs> kConst;
+
+// () -> `value`. It belongs to no frame: any node may read it, and it is
 // always live. It takes no control inputs.
-extern const Op kLiteral;
+extern const OpWith<ConstAttrs> kLiteral;
 
 // (x) -> x.
 extern const Op kIdentity;
@@ -33,23 +46,19 @@ extern const Op kSwitch;
 // (x...) -> (a live input, its int32 position). Dead if all inputs are.
 extern const Op kMerge;
 
-// (x) -> x in a child frame. Attrs: frame, its name; constant, to reach every
-// iteration rather than the first; parallel_iterations.
-extern const Op kEnter;
+// (x) -> x in a child frame.
+struct EnterAttrs {
+  std::string frame;
+  bool constant = false;  // to reach every iteration, rather than the first
+  int64_t parallel_iterations = 10;
+};
+extern const OpWith<EnterAttrs> kEnter;
 
 // (x) -> x in the parent frame.
 extern const Op kExit;
 
 // (x) -> x in the next iteration.
 extern const Op kNextIteration;
-
-// (bool condition, details...) -> (). Fails the run unless every element of
-// the condition is true, and shows attr `message` and the details.
-extern const Op kAssert;
-
-// (anything...) -> attr `num_outputs` tensors. Fails with attr `message`. It
-// stands for a node that is wrong, in a branch that may never be taken.
-extern const Op kFail;
 
 // Whether `op` is Switch, Merge, Enter, Exit, NextIteration or ControlTrigger.
 bool IsControlFlow(const Op& op);

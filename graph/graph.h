@@ -51,6 +51,12 @@ struct Node {
   // "node 'dense/MatMul' (MatMul)", in the user's names.
   std::string Describe() const;
 
+  Operation operation() const { return {*op, attrs}; }
+  void Become(Operation operation) {
+    op = operation.op;
+    attrs = std::move(operation.attrs);
+  }
+
   const Op* op = nullptr;
   Edges inputs;
   // The node waits for these and is dead if one is. Naming a port matters only

@@ -53,7 +53,7 @@ bool DescribeOutputs(const Op& op, const Attrs& attrs,
 
 absl::StatusOr<int> CountOutputs(const Op& op, const Attrs& attrs) {
   if (op.num_outputs != kVariadic) return op.num_outputs;
-  const int64_t count = attrs.Int("num_outputs", -1);
+  const int64_t count = attrs.num_outputs();
   if (count < 0 || count > kMaxOutputs) {
     return Invalid(op.name, " needs between 0 and ", kMaxOutputs,
                    " outputs, not ", count);

@@ -1,11 +1,11 @@
-// The definition of an op. The ops themselves are in graph/ops/, one header and
-// one source for each family.
+// The definition of an op. The ops themselves are in graph/ops/, by family.
 
 #ifndef GRAPH_OP_H_
 #define GRAPH_OP_H_
 
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -23,7 +23,11 @@ class ShapeContext {
                absl::Span<TensorInfo> outputs)
       : attrs_(attrs), inputs_(inputs), outputs_(outputs) {}
 
-  const Attrs& attrs() const { return attrs_; }
+  // The struct that the op declares.
+  template <typename Struct>
+  const Struct& attrs() const {
+    return attrs_.As<Struct>();
+  }
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   const TensorInfo& input(int i) const { return *inputs_[i]; }
   absl::Span<const TensorInfo* const> inputs() const { return inputs_; }
@@ -51,7 +55,7 @@ class ShapeContext {
 // unknown, and the kernel then allocates that output.
 using ShapeRule = absl::Status (*)(ShapeContext&);
 
-// As `max_inputs`: no limit. As `num_outputs`: given by attr "num_outputs".
+// As `max_inputs`: no limit. As `num_outputs`: the attrs have that field.
 inline constexpr int kVariadic = std::numeric_limits<int>::max();
 
 // A mask of input positions. Bit 31 stands for every input from 31 on.
@@ -74,12 +78,13 @@ struct Op {
     kTotal = 1 << 1,
     // Its kernel may answer with views of input 0.
     kMayView = 1 << 2,
-    // Computes on numbers: float16 reaches its kernel widened to float32, and
-    // the results are narrowed again.
+    // Computes on numbers, so float16 reaches its kernel as float32.
     kWidensFloat16 = 1 << 3,
     // Its inputs broadcast, and each element of its result depends on their
     // elements at that position alone.
     kElementwise = 1 << 4,
+    // Only copies elements of its inputs, whatever their dtype.
+    kMovesElements = 1 << 5,
   };
 
   bool is(Traits trait) const { return (traits & trait) != 0; }
@@ -93,6 +98,36 @@ struct Op {
   // The inputs whose values the rule or the kernel's preparation needs, such
   // as axes and sizes. If one changes, the kernel is prepared again.
   uint32_t shape_inputs = 0;
+  Attrs (*default_attrs)() = nullptr;  // set for an OpWith
+};
+
+// An op with the attrs for one node.
+struct Operation {
+  // NOLINTNEXTLINE: an op alone stands for itself with its default attrs.
+  Operation(const Op& op)
+      : op(&op), attrs(op.default_attrs ? op.default_attrs() : Attrs()) {}
+  // For attrs from a node of an op with the same struct.
+  Operation(const Op& op, Attrs attrs) : op(&op), attrs(std::move(attrs)) {}
+
+  const Op* op;
+  Attrs attrs;
+};
+
+// An op that has parameters. They are a struct, which its importers, its rule
+// and its kernel share:
+//
+//   builder.Add(ops::kGather({.axis = 1}), {x, indices});
+//   context.attrs<ops::GatherAttrs>().axis
+//
+// Fields may be numbers, enums, strings, Tensors and pointers, and optionals,
+// containers and structs of these. Define the op with graph/attrs_box.h.
+template <typename Struct>
+struct OpWith : Op {
+  Operation operator()(Struct attrs) const {
+    return {*this, box(std::move(attrs))};
+  }
+
+  Attrs (*box)(Struct&&);
 };
 
 // Checks the number of inputs, runs the rule and checks its answer against the

@@ -123,7 +123,12 @@ class PrepareContext {
         weights_(weights) {}
 
   const Op& op() const { return op_; }
-  const Attrs& attrs() const { return attrs_; }
+  // The struct that the op declares.
+  template <typename Struct>
+  const Struct& attrs() const {
+    return attrs_.As<Struct>();
+  }
+  Operation operation() const { return {op_, attrs_}; }
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   const TensorInfo& input(int i) const { return *inputs_[i]; }
   absl::Span<const TensorInfo* const> inputs() const { return inputs_; }

@@ -42,7 +42,7 @@ absl::StatusOr<std::shared_ptr<const Plan>> Compiler::PlanFor(
     Node& placeholder = graph[graph.feeds[i].output.node];
     if (!feeds[i].ranked || SameKnowledge(placeholder.outputs[0], feeds[i]))
       continue;
-    placeholder.attrs = {{"dtype", feeds[i].dtype}, {"shape", feeds[i].dims}};
+    placeholder.Become(ops::kPlaceholder({feeds[i]}));
     learned = true;
     learned_dtype |= placeholder.outputs[0].dtype != feeds[i].dtype;
     placeholder.outputs[0] = feeds[i];

@@ -11,7 +11,7 @@ namespace {
 enum class Mode { kOptimistic, kPessimistic };
 
 bool IsVariableEnter(const Node& node) {
-  return node.op == &ops::kEnter && !node.attrs.Bool("constant");
+  return node.op == &ops::kEnter && !node.attrs.As<ops::EnterAttrs>().constant;
 }
 
 class Analyzer {

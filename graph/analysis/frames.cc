@@ -148,11 +148,12 @@ class FrameAssigner {
 
  private:
   absl::StatusOr<FrameId> Child(FrameId parent, const Node& enter) {
-    const std::string& name = enter.attrs.String("frame");
+    const std::string& name = enter.attrs.As<ops::EnterAttrs>().frame;
     const auto [found, added] =
         ids_.try_emplace({parent, name}, frames_.size());
     if (!added) return found->second;
-    const int64_t parallel = enter.attrs.Int("parallel_iterations", 10);
+    const int64_t parallel =
+        enter.attrs.As<ops::EnterAttrs>().parallel_iterations;
     if (parallel < 1) return Invalid("parallel_iterations must be positive");
     const int depth = frames_[parent].depth + 1;
     if (depth > kMaxNesting) {

@@ -30,7 +30,7 @@ class Inference {
         never_(graph.size()) {
     for (Node& node : graph.nodes) {
       if (node.op == &ops::kConst || node.op == &ops::kLiteral) {
-        budget_ += kWidening * node.attrs.GetTensor("value").bytes();
+        budget_ += kWidening * node.attrs.As<ops::ConstAttrs>().value.bytes();
       } else if (node.op == &ops::kNextIteration || node.op == &ops::kMerge) {
         node.outputs[0] = {.never = true};
       } else if (node.op == &ops::kExit) {

@@ -142,8 +142,7 @@ class Folder {
                          node.inputs.end());
     node.controls = Controls(node.controls, {});
     node.inputs.clear();
-    node.op = &ops::kNoOp;
-    node.attrs = {};
+    node.Become(ops::kNoOp);
     const std::vector<TensorInfo> results = std::exchange(node.outputs, {});
     const Edges controls = node.controls;
     for (int port = 0; port < results.size(); ++port) {
@@ -181,7 +180,7 @@ class Folder {
     graph_.nodes.push_back({&ops::kConst,
                             {},
                             std::move(controls),
-                            {{"value", *info.value}},
+                            ops::kConst({*info.value}).attrs,
                             {info},
                             graph_[like].origin});
     return {graph_.size() - 1, 0};

@@ -12,7 +12,7 @@ namespace sluice {
 namespace {
 
 bool IsShareable(const Node& node) {
-  if (node.op == &ops::kEnter) return node.attrs.Bool("constant");
+  if (node.op == &ops::kEnter) return node.attrs.As<ops::EnterAttrs>().constant;
   // Two Merges of the same live inputs may choose differently.
   return !node.op->is(Op::kStateful) && node.op != &ops::kPlaceholder &&
          node.op != &ops::kMerge && node.op != &ops::kNextIteration;

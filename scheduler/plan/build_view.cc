@@ -296,10 +296,10 @@ class ViewBuilder {
   void Receive(const Step& step) {
     const Node& node = graph_[step.node];
     const Crossing::Kind kind =
-        node.op == &ops::kExit            ? Crossing::kExit
-        : node.op == &ops::kNextIteration ? Crossing::kNextIteration
-        : node.attrs.Bool("constant")     ? Crossing::kInvariant
-                                          : Crossing::kVariable;
+        node.op == &ops::kExit                      ? Crossing::kExit
+        : node.op == &ops::kNextIteration           ? Crossing::kNextIteration
+        : node.attrs.As<ops::EnterAttrs>().constant ? Crossing::kInvariant
+                                                    : Crossing::kVariable;
     crossings_[step.node] = {kind, step.loop, memory_.written.at(step.node),
                              Computes(step.live),
                              static_cast<uint32_t>(step.strand)};

@@ -25,11 +25,11 @@ class TestBuilder : public Builder {
     return Feed(name, TensorInfo::Of(DType::kInt64, {}));
   }
 
-  Output Named(absl::string_view name, const Op& op,
-               absl::Span<const Output> inputs, Attrs attrs = {},
+  Output Named(absl::string_view name, const Operation& operation,
+               absl::Span<const Output> inputs,
                absl::Span<const Output> controls = {}) {
-    SetOrigin(name, op.name);
-    const Output output = Add(op, inputs, std::move(attrs), controls);
+    SetOrigin(name, operation.op->name);
+    const Output output = Add(operation, inputs, controls);
     SetOrigin("", "");
     return output;
   }

@@ -73,10 +73,10 @@ testing::AssertionResult FailsWith(const absl::Status& status,
          << "got " << status << ", want an error with '" << words << "'";
 }
 
-absl::StatusOr<Tensor> Apply(const Op& op, absl::Span<const Tensor> inputs,
-                             const Attrs& attrs, int output) {
+absl::StatusOr<Tensor> Apply(const Operation& operation,
+                             absl::Span<const Tensor> inputs, int output) {
   ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
-                   Evaluate(op, attrs, inputs));
+                   Evaluate(*operation.op, operation.attrs, inputs));
   return outputs.at(output).Clone();
 }
 

@@ -42,8 +42,8 @@ testing::AssertionResult FailsWith(const absl::StatusOr<T>& result,
 }
 
 // One output of one op.
-absl::StatusOr<Tensor> Apply(const Op& op, absl::Span<const Tensor> inputs,
-                             const Attrs& attrs = {}, int output = 0);
+absl::StatusOr<Tensor> Apply(const Operation& operation,
+                             absl::Span<const Tensor> inputs, int output = 0);
 
 }  // namespace sluice
 
