@@ -1,20 +1,21 @@
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 
 #include <algorithm>
 #include <numeric>
+#include <string>
 #include <utility>
 
 #include "graph/base/limits.h"
 #include "graph/core_ops.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/control/assertion.h"
 #include "graph/ops/math/elementwise.h"
 
-namespace sluice::onnx {
+namespace sluice {
 namespace {
 
-Value WithInts(const Op& op, Value x, absl::Span<const int64_t> ints,
-               Attrs attrs = {}) {
-  return Binary(op, x, x.node().IntsLiteral(ints), std::move(attrs));
+Value WithInts(Operation operation, Value x, absl::Span<const int64_t> ints) {
+  return Binary(std::move(operation), x, x.node().IntsLiteral(ints));
 }
 
 Shape Axes(int64_t first, int64_t end) {
@@ -38,12 +39,12 @@ Value operator-(Value a, Value b) { return Binary(ops::kSub, a, b); }
 Value operator*(Value a, Value b) { return Binary(ops::kMul, a, b); }
 Value operator/(Value a, Value b) { return Binary(ops::kDiv, a, b); }
 
-Value Unary(const Op& op, Value x, Attrs attrs) {
-  return x.node().Add(op, {x}, std::move(attrs));
+Value Unary(Operation operation, Value x) {
+  return x.node().Add(std::move(operation), {x});
 }
 
-Value Binary(const Op& op, Value a, Value b, Attrs attrs) {
-  return a.node().Add(op, {a, b}, std::move(attrs));
+Value Binary(Operation operation, Value a, Value b) {
+  return a.node().Add(std::move(operation), {a, b});
 }
 
 Value Select(Value condition, Value if_true, Value if_false) {
@@ -51,12 +52,12 @@ Value Select(Value condition, Value if_true, Value if_false) {
 }
 
 Value Cast(Value x, DType dtype) {
-  return x.dtype() == dtype ? x : Unary(ops::kCast, x, {{"dtype", dtype}});
+  return x.dtype() == dtype ? x : Unary(ops::kCast({.dtype = dtype}), x);
 }
 
 Value RoundTo(Value x, DType dtype) {
   if (x.dtype() == dtype) return x;
-  return Unary(ops::kCast, x, {{"dtype", dtype}, {"rounds", true}});
+  return Unary(ops::kCast({.dtype = dtype, .rounds = true}), x);
 }
 
 Value AsScalar(Value x) {
@@ -69,10 +70,10 @@ Value AsVector(Value x) {
 
 Value Checked(Value x, Value condition, absl::string_view message,
               Value shown) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   const Output check =
-      Binary(ops::kAssert, condition, shown, {{"message", message}});
-  return n.Wrap(n.builder().Add(ops::kIdentity, {x}, {}, {check.AsControl()}));
+      Binary(ops::kAssert({.message = std::string(message)}), condition, shown);
+  return n.Add(ops::kIdentity, {x}, {check.AsControl()});
 }
 
 Value HasRank(Value x, int rank) {
@@ -80,10 +81,9 @@ Value HasRank(Value x, int rank) {
 }
 
 Value ShapeOf(Value x, int64_t start, int64_t end) {
-  Attrs attrs;
-  if (start != 0) attrs.Set({"start", start});
-  if (end != kToEnd) attrs.Set({"end", end});
-  return Unary(ops::kShape, x, std::move(attrs));
+  ops::ShapeAttrs attrs = {.start = start};
+  if (end != kToEnd) attrs.end = end;
+  return Unary(ops::kShape(attrs), x);
 }
 
 Value Dim(Value x, int64_t axis) {
@@ -92,14 +92,14 @@ Value Dim(Value x, int64_t axis) {
 }
 
 Value AxisOf(Value x, int64_t axis) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   if (!CheckAxis(x, axis) || axis >= 0) return n.IntLiteral(axis);
   if (x.rank() >= 0) return n.IntLiteral(axis + x.rank());
   return Unary(ops::kRank, x) + n.IntLiteral(axis);
 }
 
 Value AxesFrom(Value x, int64_t first) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   if (first < 0) return CheckAxis(x, first) ? n.IntsLiteral(Axes(first, 0)) : x;
   if (x.rank() >= 0) return n.IntsLiteral(Axes(first, x.rank()));
   return n.Add(ops::kRange,
@@ -109,7 +109,7 @@ Value AxesFrom(Value x, int64_t first) {
 Value Reshape(Value x, Value shape) { return Binary(ops::kReshape, x, shape); }
 
 Value Reshape(Value x, absl::Span<const int64_t> shape) {
-  return WithInts(ops::kReshape, x, shape, {{"copy_zeros", true}});
+  return WithInts(ops::kReshape({.copy_zeros = true}), x, shape);
 }
 
 Value ExpandDims(Value x, absl::Span<const int64_t> axes) {
@@ -125,29 +125,33 @@ Value Transpose(Value x, absl::Span<const int64_t> perm) {
 }
 
 Value Concat(absl::Span<const Value> parts, int64_t axis) {
-  return parts.front().node().Add(
-      ops::kConcat, Outputs(parts.begin(), parts.end()), {{"axis", axis}});
+  return parts.front().node().Add(ops::kConcat({.axis = axis}),
+                                  Outputs(parts.begin(), parts.end()));
 }
 
 Value Slice(Value x, int64_t axis, int64_t start, int64_t end) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   return Slice(x, axis, n.IntsLiteral({start}), n.IntsLiteral({end}));
 }
 
 Value Slice(Value x, int64_t axis, Value start, Value end) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   return n.Add(ops::kSlice, {x, start, end, n.IntsLiteral({axis})});
 }
 
 Value PadEnd(Value x, int64_t axis, Value count, double element) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   const Value pads = Reshape(Concat({n.IntsLiteral({0}), count}), {1, 2});
   return n.Add(ops::kPad, {x, pads, x.Like(element), n.IntsLiteral({axis})});
 }
 
+Value Gather(Value x, Value indices, int64_t axis) {
+  return Binary(ops::kGather({.axis = axis}), x, indices);
+}
+
 Value Pick(Value x, int64_t index, int64_t axis) {
-  return Binary(ops::kGather, x, x.node().IntLiteral(index),
-                {{"axis", axis}, {"negative", true}});
+  return Binary(ops::kGather({.axis = axis, .negative = true}), x,
+                x.node().IntLiteral(index));
 }
 
 Value Iota(Value count) {
@@ -160,7 +164,7 @@ Value Fill(Value shape, Value element) {
 }
 
 Value AlongAxis(Value vector, Value x, int64_t axis) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   if (!CheckAxis(x, axis)) return vector;
   if (axis < 0 || x.rank() >= 0) {
     Shape shape(axis < 0 ? -axis : x.rank() - axis, 1);
@@ -172,7 +176,7 @@ Value AlongAxis(Value vector, Value x, int64_t axis) {
 }
 
 Value ToChannelsLast(Value x, int rank) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   if (rank < 2) {
     return Binary(
         ops::kTranspose, x,
@@ -184,7 +188,7 @@ Value ToChannelsLast(Value x, int rank) {
 }
 
 Value ToChannelsFirst(Value x, int rank) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   if (rank < 2) {
     const Value rolled =
         n.Add(ops::kRoll, {AxesFrom(x, 1), n.IntLiteral(1), n.IntLiteral(0)});
@@ -195,16 +199,4 @@ Value ToChannelsFirst(Value x, int rank) {
   return Transpose(x, perm);
 }
 
-bool AppendInputOrInts(NodeContext& n, int i, absl::string_view attribute,
-                       Outputs& inputs) {
-  if (n.has_input(i)) {
-    inputs.push_back(n.input(i));
-  } else if (n.Has(attribute)) {
-    inputs.push_back(n.IntsLiteral(n.Ints(attribute)));
-  } else {
-    return false;
-  }
-  return true;
-}
-
-}  // namespace sluice::onnx
+}  // namespace sluice

@@ -1,15 +1,15 @@
 // Shorthand for the nodes that many lowerings add.
 
-#ifndef GRAPH_IMPORT_ONNX_EXPRESSIONS_H_
-#define GRAPH_IMPORT_ONNX_EXPRESSIONS_H_
+#ifndef GRAPH_IMPORT_EXPRESSIONS_H_
+#define GRAPH_IMPORT_EXPRESSIONS_H_
 
 #include <cstdint>
 #include <limits>
 
 #include "absl/types/span.h"
-#include "graph/import/onnx/lowering.h"
+#include "graph/import/lowering_context.h"
 
-namespace sluice::onnx {
+namespace sluice {
 
 // As the end of a range: all the rest.
 inline constexpr int64_t kToEnd = std::numeric_limits<int64_t>::max();
@@ -25,8 +25,8 @@ inline Value operator*(Value a, double b) { return a * a.Like(b); }
 inline Value operator/(Value a, double b) { return a / a.Like(b); }
 inline Value operator-(double a, Value b) { return b.Like(a) - b; }
 
-Value Unary(const Op& op, Value x, Attrs attrs = {});
-Value Binary(const Op& op, Value a, Value b, Attrs attrs = {});
+Value Unary(Operation operation, Value x);
+Value Binary(Operation operation, Value a, Value b);
 Value Select(Value condition, Value if_true, Value if_false);
 
 // These add no node where x is known to be in that form already.
@@ -63,6 +63,8 @@ Value Slice(Value x, int64_t axis, int64_t start, int64_t end);
 Value PadEnd(Value x, int64_t axis, Value count, double element);
 // x[start:end] along an axis, with bounds that are vectors of one int64.
 Value Slice(Value x, int64_t axis, Value start, Value end);
+// The slices of x at `indices` along an axis. No index may be negative.
+Value Gather(Value x, Value indices, int64_t axis = 0);
 // x[index] along an axis, without that axis.
 Value Pick(Value x, int64_t index, int64_t axis = 0);
 // 0, 1, ... short of `count`, which has one element, in its dtype.
@@ -76,11 +78,6 @@ Value AlongAxis(Value vector, Value x, int64_t axis);
 Value ToChannelsLast(Value x, int rank);
 Value ToChannelsFirst(Value x, int rank);
 
-// Newer opsets give as input i what older ones gave as an attribute. Appends
-// whichever the node has, if any, and says whether it did.
-bool AppendInputOrInts(NodeContext& n, int i, absl::string_view attribute,
-                       Outputs& inputs);
+}  // namespace sluice
 
-}  // namespace sluice::onnx
-
-#endif  // GRAPH_IMPORT_ONNX_EXPRESSIONS_H_
+#endif  // GRAPH_IMPORT_EXPRESSIONS_H_
