@@ -47,11 +47,13 @@ absl::StatusOr<Shape> DistinctAxes(DimSpan axes, int rank);
 absl::StatusOr<Shape> DistinctAxes(const Tensor& axes, int rank);
 // 0, 1, ..., rank - 1.
 Shape AllAxes(int rank);
-// Attr `axis` in [0, rank), for a node whose rule has passed.
-int AxisAttr(const Attrs& attrs, int rank, int64_t fallback = 0);
+// An axis that a rule has passed, in [0, rank).
+inline int AxisFromFront(int64_t axis, int rank) {
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
 
-// Attr `dtype` where it must be int32 or, by default, int64.
-absl::StatusOr<DType> IndexDTypeAttr(const Attrs& attrs);
+// Passes for int32 and int64.
+absl::Status ExpectIndexDType(DType dtype);
 
 }  // namespace sluice::ops
 

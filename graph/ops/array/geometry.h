@@ -3,9 +3,9 @@
 #ifndef GRAPH_OPS_ARRAY_GEOMETRY_H_
 #define GRAPH_OPS_ARRAY_GEOMETRY_H_
 
-#include <atomic>
 #include <cstdint>
 
+#include "graph/ops/array/array.h"
 #include "graph/ops/dims.h"
 
 namespace sluice::ops {
@@ -25,10 +25,9 @@ struct AxisPads {
 absl::StatusOr<AxisPads> PadsOf(const Tensor& pads, const Tensor* axes,
                                 int rank);
 
-// Attr `batch_dims` of a Gather, counted from the front.
-inline int64_t GatherBatchDims(const Attrs& attrs, int index_rank) {
-  const int64_t batch_dims = attrs.Int("batch_dims");
-  return batch_dims < 0 ? batch_dims + index_rank : batch_dims;
+// The `batch_dims` of a Gather, counted from the front.
+inline int64_t GatherBatchDims(const GatherAttrs& attrs, int index_rank) {
+  return attrs.batch_dims + (attrs.batch_dims < 0 ? index_rank : 0);
 }
 
 // The diagonals that input `k` of a matrix op names.
@@ -38,17 +37,6 @@ struct DiagonalRange {
 
   int64_t low;
   int64_t high;
-};
-
-// The object in the attr that RandomStream makes. It lives in the graph, so
-// that a kernel that is prepared again does not repeat its numbers.
-struct RandomState final : Object {
-  explicit RandomState(uint64_t seed) : seed(seed) {}
-  // Null if the attr is missing.
-  static RandomState* In(const Attrs& attrs);
-
-  const uint64_t seed;
-  std::atomic<uint64_t> runs = 0;
 };
 
 }  // namespace sluice::ops

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "graph/ops/array/array.h"
 #include "graph/ops/dims.h"
 
 namespace sluice::ops {
@@ -27,7 +28,9 @@ class Slicer {
   // Inputs 1 to 4. Those that are unknown are null; absent ones are empty.
   using Bounds = std::array<const Tensor*, 4>;
 
-  Slicer(const Op& op, const Attrs& attrs);
+  // Only the strided ops have masks.
+  Slicer(const Op& op, const StridedSliceAttrs& masks)
+      : op_(&op), masks_(masks) {}
 
   // `length` is that of the lists in `bounds`.
   absl::Status Select(DimSpan dims, int length, const Bounds& bounds,
@@ -41,11 +44,7 @@ class Slicer {
                          Selection& selection) const;
 
   const Op* op_;
-  uint64_t begin_mask_;
-  uint64_t end_mask_;
-  uint64_t ellipsis_mask_;
-  uint64_t new_axis_mask_;
-  uint64_t shrink_mask_;
+  StridedSliceAttrs masks_;
 };
 
 }  // namespace sluice::ops

@@ -1,22 +1,28 @@
 #ifndef GRAPH_OPS_CONTROL_CUSTOM_H_
 #define GRAPH_OPS_CONTROL_CUSTOM_H_
 
+#include <cstdint>
+#include <memory>
+
 #include "graph/op.h"
-#include "graph/tensor/tensor_util.h"
 #include "sluice/custom_op.h"
 
 namespace sluice::ops {
 
 // One node's use of an application's op.
-struct CustomCall final : Object {
+struct CustomCall {
   CustomOp op;
   CustomOp::Attributes attributes;
 };
 
-Attrs CustomAttrs(const CustomOp& op, CustomOp::Attributes attributes);
+// (x...) -> what the call returns.
+struct CustomAttrs {
+  static CustomAttrs Of(const CustomOp& op, CustomOp::Attributes attributes);
 
-// (x...) -> what the CustomCall in attr `call` returns. Needs CustomAttrs.
-extern const Op kCustom;
+  std::shared_ptr<const CustomCall> call;
+  int64_t num_outputs = 0;
+};
+extern const OpWith<CustomAttrs> kCustom;
 
 }  // namespace sluice::ops
 

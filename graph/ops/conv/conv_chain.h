@@ -7,17 +7,21 @@
 
 #include "absl/status/statusor.h"
 #include "graph/op.h"
-#include "graph/ops/conv/window.h"
-#include "graph/ops/linalg/epilogue.h"
+#include "graph/ops/conv/conv.h"
 
 namespace sluice::ops {
 
 // (image, the other inputs of each Conv in turn) -> the last Conv's result.
 // The image is float32, of known shape and with two spatial dimensions.
-// Attrs: those of each Conv, see AddLinkAttrs. Only the last has a residual.
-extern const Op kConvChain;
+// Only the last Conv has a residual.
+struct ConvChainAttrs {
+  std::optional<ConvAttrs> expand;
+  ConvAttrs depthwise;
+  std::optional<ConvAttrs> project;
+};
+extern const OpWith<ConvChainAttrs> kConvChain;
 
-// A chain has these in this order, but may lack the first or the last.
+// What the Conv in each of those places must be.
 enum class LinkRole {
   kExpand,     // one group
   kDepthwise,  // one output for each channel
@@ -25,20 +29,18 @@ enum class LinkRole {
 };
 bool FitsRole(const WindowGeometry& geometry, LinkRole role);
 
-void AddLinkAttrs(LinkRole role, const Attrs& conv, Attrs& chain);
-
 // One Conv of a chain. Inputs are numbered as the chain's.
 struct ConvLink {
   int filter_input() const { return epilogue.first_input - 1; }
 
-  Attrs attrs;
+  FilterLayout filter_layout = {};
   WindowGeometry geometry;
-  EpilogueAttrs epilogue;
+  PlacedEpilogue epilogue;
 };
 
 struct ConvChain {
   static absl::StatusOr<ConvChain> Of(
-      const Attrs& attrs, absl::Span<const TensorInfo* const> inputs);
+      const ConvChainAttrs& attrs, absl::Span<const TensorInfo* const> inputs);
 
   const ConvLink& last() const { return project ? *project : depthwise; }
 

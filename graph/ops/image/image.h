@@ -4,6 +4,8 @@
 #ifndef GRAPH_OPS_IMAGE_IMAGE_H_
 #define GRAPH_OPS_IMAGE_IMAGE_H_
 
+#include <cstdint>
+
 #include "graph/op.h"
 
 namespace sluice::ops {
@@ -29,18 +31,26 @@ enum class AspectPolicy { kStretch, kNotLarger, kNotSmaller };
 
 // (x, target[n], [region[2n]]) -> x resampled along n axes. An integer target
 // holds sizes and a float one scales. The region holds all starts and then all
-// ends, as fractions. Attrs, with enums defaulting to their first value:
-//   axes, by default all
-//   interpolation, coordinates, rounding, aspect
-//   cubic_a = -0.75
-//   cubic_steps = 0: if set, cubic offsets are rounded to 1 / cubic_steps
-//   exclude_outside: drop taps outside x, rather than repeat its edge
-//   antialias: widen the filter when shrinking
-//   extrapolation = 0: the value outside x, for Coordinates::kRegion
-//   truncate: round integers towards zero, rather than to the nearest
-//   step_by_ratio: multiply by float(n) / m rather than divide by s, which
-//     rounds differently
-extern const Op kResize;
+// ends, as fractions.
+struct ResizeAttrs {
+  Shape axes;  // all, if empty
+  Interpolation interpolation = Interpolation::kNearest;
+  Coordinates coordinates = Coordinates::kHalfPixel;
+  NearestRounding rounding = NearestRounding::kHalfDown;
+  AspectPolicy aspect = AspectPolicy::kStretch;
+  double cubic_a = -0.75;
+  // Unless 0, cubic offsets are rounded to 1 / cubic_steps.
+  int64_t cubic_steps = 0;
+  // Drop taps outside x, rather than repeat its edge.
+  bool exclude_outside = false;
+  bool antialias = false;    // widen the filter when shrinking
+  double extrapolation = 0;  // the value outside x, for Coordinates::kRegion
+  // Round integers towards zero, rather than to the nearest.
+  bool truncate = false;
+  // Multiply by float(n) / m rather than divide by s, which rounds differently.
+  bool step_by_ratio = false;
+};
+extern const OpWith<ResizeAttrs> kResize;
 
 enum class ResampleFilter {
   kBox,
@@ -53,31 +63,55 @@ enum class ResampleFilter {
   kLanczos5,
 };
 // (float32[n,h,w,c], size[2], scale[2], translation[2]) -> the image scaled and
-// then moved; zero where it does not reach. Attrs: filter, antialias.
-extern const Op kScaleAndTranslate;
+// then moved; zero where it does not reach.
+struct ScaleAndTranslateAttrs {
+  ResampleFilter filter = ResampleFilter::kBox;
+  bool antialias = false;
+};
+extern const OpWith<ScaleAndTranslateAttrs> kScaleAndTranslate;
 
 // (float32[n,h,w,c], boxes[k,4], batch indices[k], size[2]) -> [k,size...,c].
-// A box is (y1, x1, y2, x2) in fractions of the image. Attrs: interpolation,
-// nearest or linear; extrapolation = 0.
-extern const Op kCropAndResize;
+// A box is (y1, x1, y2, x2) in fractions of the image.
+struct CropAndResizeAttrs {
+  Interpolation interpolation = Interpolation::kNearest;  // or kLinear
+  double extrapolation = 0;
+};
+extern const OpWith<CropAndResizeAttrs> kCropAndResize;
 
 // (x[n,h,w,c], boxes[k,4], batch indices[k]) -> [k,height,width,c]. A box is
-// (x1, y1, x2, y2) in pixels once multiplied by `scale`. Attrs: height = 1;
-// width = 1; scale = 1; samples = 0, for each cell and axis, where 0 adapts to
-// the box; max, rather than the mean; half_pixel, to shift boxes by -0.5.
-extern const Op kRoiAlign;
+// (x1, y1, x2, y2) in pixels once multiplied by `scale`.
+struct RoiAlignAttrs {
+  int64_t height = 1;
+  int64_t width = 1;
+  double scale = 1;
+  int64_t samples = 0;      // for each cell and axis; 0 adapts to the box
+  bool max = false;         // rather than the mean
+  bool half_pixel = false;  // shift boxes by -0.5
+};
+extern const OpWith<RoiAlignAttrs> kRoiAlign;
 
 enum class GridPadding { kZeros, kBorder, kReflection };
 // (x[n,space...,c], grid[n,points...,d]) -> [n,points...,c], for d spatial
-// axes. A point is in [-1, 1], last axis first. Attrs: interpolation, padding,
-// align_corners.
-extern const Op kGridSample;
+// axes. A point is in [-1, 1], last axis first.
+struct GridSampleAttrs {
+  Interpolation interpolation = Interpolation::kNearest;
+  GridPadding padding = GridPadding::kZeros;
+  bool align_corners = false;
+};
+extern const OpWith<GridSampleAttrs> kGridSample;
 
-// (x[n,space...,c]) -> [n,positions...,window elements * c]. Attrs: window,
-// strides, dilations, each with a value per spatial axis; same, to pad with
-// zeros so that there are ceil(size / stride) positions; centered, to share
-// between both ends what the patches do not reach.
-extern const Op kExtractPatches;
+// (x[n,space...,c]) -> [n,positions...,window elements * c].
+struct ExtractPatchesAttrs {
+  // Each has a value for each spatial axis.
+  Shape window;
+  Shape strides;
+  Shape dilations;
+  // Pad with zeros, so that there are ceil(size / stride) positions.
+  bool same = false;
+  // Share between both ends what the patches do not reach.
+  bool centered = false;
+};
+extern const OpWith<ExtractPatchesAttrs> kExtractPatches;
 
 // Non-maximum suppression. Boxes are float32 (y1, x1, y2, x2), with either pair
 // of opposite corners. Limits and thresholds have one element. A box needs a
@@ -86,21 +120,29 @@ extern const Op kExtractPatches;
 
 // (boxes[n,4], scores[n], limit, overlap threshold, score threshold, [sigma])
 // -> (int32 indices, their scores, int32 count). A sigma above 0 decays the
-// scores of overlapping boxes. Attrs: pad, to give `limit` results; overlaps,
-// if input 0 is the [n,n] matrix of overlaps.
-extern const Op kNonMaxSuppression;
+// scores of overlapping boxes.
+struct NonMaxSuppressionAttrs {
+  bool pad = false;       // give `limit` results
+  bool overlaps = false;  // input 0 is the [n,n] matrix of overlaps
+};
+extern const OpWith<NonMaxSuppressionAttrs> kNonMaxSuppression;
 
 // (boxes[b,n,4], scores[b,classes,n], limit per class, overlap threshold,
-// [score threshold]) -> int64[k,3] rows of (batch, class, box). Attr: centers,
-// if boxes are (x, y, width, height).
-extern const Op kNonMaxSuppressionByClass;
+// [score threshold]) -> int64[k,3] rows of (batch, class, box).
+struct NonMaxSuppressionByClassAttrs {
+  bool centers = false;  // boxes are (x, y, width, height)
+};
+extern const OpWith<NonMaxSuppressionByClassAttrs> kNonMaxSuppressionByClass;
 
 // (boxes[b,n,1 or classes,4], scores[b,n,classes], limit per class, total
 // limit, overlap threshold, score threshold) -> (boxes[b,k,4], scores[b,k],
 // float32 classes[b,k], int32 counts[b]), the best of all classes, padded to k
-// = the total limit. Attrs: pad_per_class, to cap k at classes * limit per
-// class; clip, to clamp the boxes to [0, 1].
-extern const Op kCombinedNonMaxSuppression;
+// = the total limit.
+struct CombinedNonMaxSuppressionAttrs {
+  bool pad_per_class = false;  // cap k at classes * limit per class
+  bool clip = false;           // clamp the boxes to [0, 1]
+};
+extern const OpWith<CombinedNonMaxSuppressionAttrs> kCombinedNonMaxSuppression;
 
 }  // namespace sluice::ops
 

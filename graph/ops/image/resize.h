@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "graph/ops/dims.h"
+#include "graph/ops/image/image.h"
 
 namespace sluice::ops {
 
@@ -17,7 +18,7 @@ struct ResizedAxis {
 
 // The axes of a Resize, in the order of its target.
 absl::StatusOr<absl::InlinedVector<ResizedAxis, 4>> ResizedAxes(
-    const Attrs& attrs, DimSpan dims, const Tensor* target);
+    const ResizeAttrs& attrs, DimSpan dims, const Tensor* target);
 
 }  // namespace sluice::ops
 

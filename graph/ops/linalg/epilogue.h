@@ -6,23 +6,32 @@
 // dimension, and the residual has the result's shape. Those that are present
 // follow the op's own inputs, in that order. An IntegerMatMul that has all four
 // of its own and a scale gives float32, and may absorb the rest too.
+//
+// It is the work of the fusion passes; importers emit plain Mul and Add nodes.
 
 #ifndef GRAPH_OPS_LINALG_EPILOGUE_H_
 #define GRAPH_OPS_LINALG_EPILOGUE_H_
 
-#include "graph/attrs.h"
 #include "graph/op.h"
 #include "graph/ops/linalg/activation.h"
 
 namespace sluice::ops {
 
 struct EpilogueAttrs {
+  bool empty() const {
+    return !scale && !bias && !residual && activation.kind == Activation::kNone;
+  }
+
+  bool scale = false;
+  bool bias = false;
+  bool residual = false;
+  Activation activation;
+};
+
+// An epilogue, and the positions of its operands among a node's inputs.
+struct PlacedEpilogue : EpilogueAttrs {
   static constexpr int kAbsent = -1;
 
-  static EpilogueAttrs From(const Op& op, const Attrs& attrs);
-  void WriteTo(Attrs& attrs) const;
-
-  // Positions among the node's inputs.
   int scale_input() const { return scale ? first_input : kAbsent; }
   int bias_input() const { return bias ? first_input + scale : kAbsent; }
   int residual_input() const {
@@ -30,19 +39,12 @@ struct EpilogueAttrs {
   }
   int num_inputs() const { return first_input + scale + bias + residual; }
 
-  bool empty() const {
-    return num_inputs() == first_input && activation.kind == Activation::kNone;
-  }
-
-  bool scale = false;
-  bool bias = false;
-  bool residual = false;
-  Activation activation;
   int first_input = 2;
 };
 
 // The last step of a shape rule: checks the epilogue against output 0.
-absl::Status CheckEpilogue(const Op& op, ShapeContext& context);
+absl::Status CheckEpilogue(const PlacedEpilogue& epilogue,
+                           ShapeContext& context);
 
 }  // namespace sluice::ops
 

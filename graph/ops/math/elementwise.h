@@ -2,7 +2,7 @@
 // their shapes broadcast as in NumPy. Signed overflow wraps.
 //
 // "Real" means any integer or floating-point dtype; "float" any floating-point
-// one. Attributes with a default may be left out.
+// one.
 
 #ifndef GRAPH_OPS_MATH_ELEMENTWISE_H_
 #define GRAPH_OPS_MATH_ELEMENTWISE_H_
@@ -64,13 +64,26 @@ extern const Op kSwish;      // x * sigmoid(x)
 extern const Op kHardSwish;  // x * clip(x / 6 + 1 / 2, 0, 1)
 extern const Op kGelu;       // x / 2 * (1 + erf(x / sqrt(2)))
 extern const Op kGeluTanh;   // its usual approximation by tanh
-// x > 0 ? x : alpha * x. Attr: alpha.
-extern const Op kLeakyRelu;
-// scale * (x < 0 ? alpha * expm1(x) : x), so SELU too. Attrs: alpha = 1,
-// scale = 1.
-extern const Op kElu;
-// clip(alpha * x + beta, 0, 1). Attrs: alpha, beta.
-extern const Op kHardSigmoid;
+
+// x > 0 ? x : alpha * x.
+struct LeakyReluAttrs {
+  double alpha = 0;
+};
+extern const OpWith<LeakyReluAttrs> kLeakyRelu;
+
+// scale * (x < 0 ? alpha * expm1(x) : x), so SELU too.
+struct EluAttrs {
+  double alpha = 1;
+  double scale = 1;
+};
+extern const OpWith<EluAttrs> kElu;
+
+// clip(alpha * x + beta, 0, 1).
+struct HardSigmoidAttrs {
+  double alpha = 0;
+  double beta = 0;
+};
+extern const OpWith<HardSigmoidAttrs> kHardSigmoid;
 
 // (real x, slope) -> x > 0 ? x : slope * x.
 extern const Op kPRelu;
@@ -132,11 +145,17 @@ extern const Op kImag;
 extern const Op kAngle;
 extern const Op kConj;
 
-// (x) -> x as attr `dtype`. Floats become integers towards zero, integers wrap,
+// (x) -> x as `dtype`. Floats become integers towards zero, integers wrap,
 // any number but 0 is true, and a complex loses its imaginary part. Numbers are
 // written to and read from strings in decimal, with "NaN", "INF" and "-INF"; a
 // string that holds no number fails.
-extern const Op kCast;
+struct CastAttrs {
+  DType dtype = DType::kUnknown;
+  // A Cast to float16 rounds, rather than leave the value in float32 for the
+  // next op. See graph/passes/widen_float16.h.
+  bool rounds = false;
+};
+extern const OpWith<CastAttrs> kCast;
 
 // (bool condition, x, y) -> condition ? x : y, in any dtype. All three
 // broadcast.

@@ -10,30 +10,29 @@
 
 namespace sluice::ops {
 
-// (float32 x...) -> the result of the last step. The inputs broadcast. Attrs:
-// see ChainAttrs.
-extern const Op kElementwiseChain;
-
 inline constexpr int kMaxChainInputs = 6;
 inline constexpr int kMaxChainSteps = 12;
 
 struct ChainStep {
-  const Op* op;
+  const Op* op = nullptr;
   // The inputs are numbered first, and then the results of the steps. An op of
   // one input names it twice.
-  std::array<int, 2> operands;
+  std::array<int, 2> operands = {};
   // The attributes of an activation, or the bounds of Clip.
-  std::array<double, 2> parameters;
+  std::array<double, 2> parameters = {};
 };
+
+// (float32 x...) -> the result of the last step. The inputs broadcast.
+struct ElementwiseChainAttrs {
+  std::vector<ChainStep> steps;
+};
+extern const OpWith<ElementwiseChainAttrs> kElementwiseChain;
 
 bool CanBeChainStep(const Op& op);
 
-// The attributes of LeakyRelu, Elu or HardSigmoid, in the order documented.
+// The attributes of LeakyRelu, Elu or HardSigmoid in order; zeros for other
+// ops.
 std::array<double, 2> ActivationParameters(const Op& op, const Attrs& attrs);
-
-Attrs ChainAttrs(absl::Span<const ChainStep> steps);
-absl::StatusOr<std::vector<ChainStep>> ChainSteps(const Attrs& attrs,
-                                                  int num_inputs);
 
 }  // namespace sluice::ops
 

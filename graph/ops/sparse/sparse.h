@@ -9,6 +9,7 @@
 #define GRAPH_OPS_SPARSE_SPARSE_H_
 
 #include <cstdint>
+#include <string>
 
 #include "graph/op.h"
 
@@ -24,8 +25,10 @@ namespace ops {
 
 // (indices, shape, values, default) -> the dense tensor. Indices may be of any
 // integer dtype and, for rank 1, a vector or a scalar; values may be a scalar.
-// Attr: ordered, to refuse indices that do not strictly ascend.
-extern const Op kSparseToDense;
+struct SparseToDenseAttrs {
+  bool ordered = false;  // refuse indices that do not strictly ascend
+};
+extern const OpWith<SparseToDenseAttrs> kSparseToDense;
 
 // (indices, values, shape, default) -> (indices, values, which rows were empty,
 // where each entry went). Entries are grouped by row, and an empty row gets the
@@ -45,8 +48,11 @@ extern const Op kSparseSlice;
 enum class Combiner { kSum, kMean, kSqrtN };
 // (float table, rows, sorted ids, [count]) -> y, where y[s] combines each
 // table[rows[i]] with ids[i] == s, or is 0. Without a count, y ends at the last
-// id. Attr: combiner.
-extern const Op kEmbeddingBag;
+// id.
+struct EmbeddingBagAttrs {
+  Combiner combiner = Combiner::kSum;
+};
+extern const OpWith<EmbeddingBagAttrs> kEmbeddingBag;
 
 // (splits...) -> (the indices of the values, the shape that holds them).
 extern const Op kRaggedIndices;
@@ -56,9 +62,12 @@ extern const Op kRaggedIndices;
 // default is one element or one item of the values.
 extern const Op kRaggedToDense;
 
-// (starts, limits, deltas), scalars or vectors -> (splits of attr `dtype`,
-// values): a range in each row.
-extern const Op kRaggedRange;
+// (starts, limits, deltas), scalars or vectors -> (splits, values): a range in
+// each row.
+struct RaggedRangeAttrs {
+  DType dtype = DType::kInt64;  // of the splits
+};
+extern const OpWith<RaggedRangeAttrs> kRaggedRange;
 
 // (splits, rows[n]) -> (the splits of those rows, the int64 positions of their
 // items).
@@ -66,9 +75,16 @@ extern const Op kRaggedSelect;
 
 // (values, splits, values, splits...), integers or strings -> (values, int64
 // splits): in each row, every way to take one value from each input, joined
-// with attr `separator`. With attr `hashed`, int64 fingerprints that start from
-// attr `key`, modulo attr `buckets` unless it is 0.
-extern const Op kRaggedCross;
+// with the separator.
+struct RaggedCrossAttrs {
+  std::string separator;
+  // Give int64 fingerprints instead, which start from `key`, modulo `buckets`
+  // unless it is 0.
+  bool hashed = false;
+  int64_t key = 0;
+  int64_t buckets = 0;
+};
+extern const OpWith<RaggedCrossAttrs> kRaggedCross;
 
 }  // namespace ops
 }  // namespace sluice

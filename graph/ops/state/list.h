@@ -10,14 +10,15 @@
 //
 // A *pattern* is an integer vector that shapes must match, where -1 stands for
 // any size, or the scalar -1, which matches every shape. An *index* is one
-// integer in a tensor of any rank; with attr `wrap`, a negative one counts from
-// the end. Inputs in brackets may be left out. Readers take an optional attr
-// `dtype`, which the elements must have.
+// integer in a tensor of any rank; with `wrap`, a negative one counts from
+// the end. Inputs in brackets may be left out. Unless a reader's `dtype` is
+// kUnknown, the elements must have it.
 
 #ifndef GRAPH_OPS_STATE_LIST_H_
 #define GRAPH_OPS_STATE_LIST_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "graph/op.h"
 
@@ -38,56 +39,86 @@ absl::StatusOr<TensorInfo> ParsePattern(DType dtype, const Tensor& pattern);
 namespace ops {
 
 // (length, [pattern]) -> a list of that many unset elements; 0 for an empty
-// one. The pattern is its declared shape, which every write must match. Attrs:
-// dtype; growable, to let every Set and Scatter lengthen it.
-extern const Op kListReserve;
+// one. The pattern is its declared shape, which every write must match.
+struct ListReserveAttrs {
+  DType dtype = DType::kUnknown;
+  bool growable = false;  // every Set and Scatter may lengthen it
+};
+extern const OpWith<ListReserveAttrs> kListReserve;
 
-// (x) -> the slices of x along attr `axis`, without that axis.
-extern const Op kListUnstack;
+// (x) -> the slices of x along `axis`, without that axis.
+struct ListUnstackAttrs {
+  int64_t axis = 0;
+};
+extern const OpWith<ListUnstackAttrs> kListUnstack;
 
-// (x, sizes) -> the pieces of x along attr `axis`. `sizes` is a vector that
+// (x, sizes) -> the pieces of x along `axis`. `sizes` is a vector that
 // adds up to the dimension, or a scalar: the size of all pieces but the last.
-extern const Op kListSplit;
+struct ListSplitAttrs {
+  int64_t axis = 0;
+};
+extern const OpWith<ListSplitAttrs> kListSplit;
 
-// (list) -> its length, a scalar of attr `dtype`: int64 (the default) or int32.
-extern const Op kListLength;
+// (list) -> its length, a scalar.
+struct ListLengthAttrs {
+  DType dtype = DType::kInt64;  // or int32
+};
+extern const OpWith<ListLengthAttrs> kListLength;
 
-// (list, index, [pattern]) -> that element. Attrs: wrap, dtype.
-extern const Op kListGet;
+// (list, index, [pattern]) -> that element.
+struct ListGetAttrs {
+  DType dtype = DType::kUnknown;
+  bool wrap = false;
+};
+extern const OpWith<ListGetAttrs> kListGet;
 
-// (list, index, x) -> the list with that element replaced. With attr `grow`, an
-// index past the end lengthens it.
-extern const Op kListSet;
+// (list, index, x) -> the list with that element replaced.
+struct ListSetAttrs {
+  bool grow = false;  // an index past the end lengthens it
+};
+extern const OpWith<ListSetAttrs> kListSet;
 
 // (list, x, [index]) -> the list with x inserted before that element; without
-// an index, appended. Attr: wrap.
-extern const Op kListInsert;
+// an index, appended.
+struct ListInsertAttrs {
+  bool wrap = false;
+};
+extern const OpWith<ListInsertAttrs> kListInsert;
 
-// (list, [index]) -> the list without that element, by default the last. Attr:
-// wrap. A pop is a Get of -1 and an Erase.
-extern const Op kListErase;
+// (list, [index]) -> the list without that element, by default the last. A
+// pop is a Get of -1 and an Erase.
+extern const OpWith<ListInsertAttrs> kListErase;
 
 // (list, length) -> the list cut short, or lengthened with unset elements.
 extern const Op kListResize;
 
 // (list, indices, x) -> the list with element indices[i] replaced by x[i].
-// Attr: grow.
-extern const Op kListScatter;
+extern const OpWith<ListSetAttrs> kListScatter;
 
 // (list, indices, [pattern]) -> those elements, stacked on a new first axis.
-// Attr: dtype.
-extern const Op kListGather;
+struct ListGatherAttrs {
+  DType dtype = DType::kUnknown;
+};
+extern const OpWith<ListGatherAttrs> kListGather;
 
-// (list, [pattern]) -> all elements, stacked on the new attr `axis`. Attrs:
-// dtype; length, which the list must have if given; if_empty, the shape to
-// assume for the elements of an empty list, binding no other list.
-extern const Op kListStack;
+// (list, [pattern]) -> all elements, stacked on the new `axis`.
+struct ListStackAttrs {
+  DType dtype = DType::kUnknown;
+  int64_t axis = 0;
+  int64_t length = kUnknownDim;  // which the list must have
+  // The shape to assume for the elements of an empty list, binding no other.
+  std::optional<Shape> if_empty;
+};
+extern const OpWith<ListStackAttrs> kListStack;
 
-// (list, [pattern], [sizes]) -> (all elements joined along attr `axis`, the
+// (list, [pattern], [sizes]) -> (all elements joined along `axis`, the
 // int64 size of each along it). For an empty list the pattern may leave that
-// axis open. An unset element i has sizes[i] there, if there are so many. Attr:
-// dtype.
-extern const Op kListConcat;
+// axis open. An unset element i has sizes[i] there, if there are so many.
+struct ListConcatAttrs {
+  DType dtype = DType::kUnknown;
+  int64_t axis = 0;
+};
+extern const OpWith<ListConcatAttrs> kListConcat;
 
 }  // namespace ops
 }  // namespace sluice

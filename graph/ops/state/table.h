@@ -4,6 +4,7 @@
 #define GRAPH_OPS_STATE_TABLE_H_
 
 #include <cstdint>
+#include <string>
 
 #include "graph/op.h"
 
@@ -14,8 +15,13 @@ namespace sluice::ops {
 extern const Op kTableFind;
 // (table) -> the int64 number of keys.
 extern const Op kTableSize;
-// (table) -> (keys, values). Attrs: key_dtype, value_dtype.
-extern const Op kTableExport;
+
+// (table) -> (keys, values).
+struct TableExportAttrs {
+  DType key_dtype = DType::kUnknown;
+  DType value_dtype = DType::kUnknown;
+};
+extern const OpWith<TableExportAttrs> kTableExport;
 
 // (table, keys, values) -> ().
 extern const Op kTableFill;
@@ -28,11 +34,17 @@ inline constexpr int64_t kLineNumber = -1;
 inline constexpr int64_t kWholeLine = -2;
 
 // (table, file name) -> (). Fills the table with an entry for each line of a
-// file, which must lie inside attr `folder`. Carriage returns are dropped.
-// Attrs: key_column, value_column; delimiter; lines, how many to read, or -1;
-// offset, which is added to line numbers and, as in TensorFlow, to int32
-// fields.
-extern const Op kTableLoad;
+// file, which must lie inside `folder`. Carriage returns are dropped.
+struct TableLoadAttrs {
+  std::string folder;
+  int64_t key_column = 0;
+  int64_t value_column = 0;
+  std::string delimiter;  // one byte
+  int64_t lines = -1;     // how many to read; -1 for all
+  // Added to line numbers and, as in TensorFlow, to int32 fields.
+  int64_t offset = 0;
+};
+extern const OpWith<TableLoadAttrs> kTableLoad;
 
 }  // namespace sluice::ops
 

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "graph/base/fork.h"
 #include "graph/op.h"
+#include "graph/ops/array/array.h"
 #include "graph/tensor/tensor_util.h"
 
 namespace sluice {
@@ -52,14 +53,21 @@ class Variable final : public Object {
 
 namespace ops {
 
-// () -> a new Variable each time. Attrs: name; dtype; shape, absent if the rank
-// is unknown.
-extern const Op kNewVariable;
+// () -> a new Variable each time.
+struct NewVariableAttrs {
+  std::string name;
+  TensorInfo type;
+};
+extern const OpWith<NewVariableAttrs> kNewVariable;
 
 // Input 0 of these ops is a scalar that holds a Variable.
 
-// (variable) -> its value. Attr: dtype, for when the variable is not known.
-extern const Op kReadVariable;
+// (variable) -> its value.
+struct ReadVariableAttrs {
+  DType dtype = DType::kUnknown;  // for when the variable is not known
+};
+extern const OpWith<ReadVariableAttrs> kReadVariable;
+
 // (variable) -> whether it has been assigned.
 extern const Op kVariableIsAssigned;
 // (variable, value) -> ().
@@ -67,8 +75,13 @@ extern const Op kAssignVariable;
 
 enum class VariableUpdate : uint8_t { kAdd, kSub, kScatterNd, kStridedUpdate };
 // (variable, operands...) -> (). Atomically replaces the value v with op(v,
-// operands...). Attrs: update, the VariableUpdate that names the op; the op's.
-extern const Op kUpdateVariable;
+// operands...).
+struct UpdateVariableAttrs {
+  VariableUpdate update = VariableUpdate::kAdd;  // names the op
+  ScatterNdAttrs scatter;                        // for kScatterNd
+  StridedSliceAttrs slice;                       // for kStridedUpdate
+};
+extern const OpWith<UpdateVariableAttrs> kUpdateVariable;
 
 }  // namespace ops
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #ifndef GRAPH_OPS_TEXT_EXAMPLE_H_
 #define GRAPH_OPS_TEXT_EXAMPLE_H_
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -17,17 +18,19 @@ struct ExampleFeature {
   TensorInfo type;
 };
 
-// The attrs of a ParseExample for these features, and the reverse.
-Attrs ExampleAttrs(const std::vector<ExampleFeature>& features);
-absl::StatusOr<std::vector<ExampleFeature>> ExampleFeatures(const Attrs& attrs);
-
 // (a scalar or vector of records, a default for each dense feature) -> for each
 // feature in turn, a dense tensor, or values and int64 splits.
 //
 // A dense feature of fixed shape takes its default where it is missing, and is
 // required if that is empty. One of open length is padded with its default,
 // which is one element.
-extern const Op kParseExample;
+struct ParseExampleAttrs {
+  static ParseExampleAttrs Of(std::vector<ExampleFeature> features);
+
+  std::vector<ExampleFeature> features;
+  int64_t num_outputs = 0;
+};
+extern const OpWith<ParseExampleAttrs> kParseExample;
 
 }  // namespace sluice::ops
 

@@ -9,7 +9,6 @@
 
 #include "absl/status/statusor.h"
 #include "graph/op.h"
-#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 
@@ -41,7 +40,7 @@ struct TreeNode {
 };
 
 // Checked trees, in the form that is quickest to walk.
-struct Forest final : Object {
+struct Forest {
   // A walk goes to next[x > threshold] or, for a set, to next[x is a member].
   // A leaf leads to itself, so walks of several trees can keep in step.
   struct Node {
@@ -71,8 +70,12 @@ namespace ops {
 
 enum class Tally { kMean, kSum, kMin, kMax };
 // (float x[rows,features]) -> [rows,targets]: for each target, the tally of the
-// votes of the leaves reached, or 0 without any. Attrs: forest, tally.
-extern const Op kForest;
+// votes of the leaves reached, or 0 without any.
+struct ForestAttrs {
+  std::shared_ptr<const Forest> forest;
+  Tally tally = Tally::kMean;
+};
+extern const OpWith<ForestAttrs> kForest;
 
 }  // namespace ops
 }  // namespace sluice
