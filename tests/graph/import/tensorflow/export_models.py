@@ -23,7 +23,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import layers
-from record import floats, ints
+from table import floats, ints
 
 # Writes a SavedModel into the folder and returns inputs for it.
 Exporter = Callable[[Path], dict[str, Any]]

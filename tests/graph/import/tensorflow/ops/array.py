@@ -1,4 +1,4 @@
-"""Ops that describe, make, join and rearrange tensors."""
+"""Ops that describe, make, join, rearrange and index tensors."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from record import Table, floats, ints
+from table import Table, floats, ints
 
 WORDS = np.array([[b"a", b"", b"a string too long to be stored inline"], [b"d", b"e", b"f"]])
+LETTERS = np.array([b"b", b"a", b"", b"a", b"b"])
 
 
 def shapes(t: Table) -> None:
@@ -32,6 +33,11 @@ def shapes(t: Table) -> None:
     t.op("EnsureShape", ints(2, 3), shape=[3, None], fails=True)
     t.op("Bitcast", floats(2), type=tf.uint8)
     t.op("Bitcast", floats(2, 2), type=tf.complex64)
+    t.op("EnsureShape", floats(2, 3), shape=[None, 3], shaped=False)
+    t.op("EnsureShape", floats(2, 3), shape=[None, 2], fails=True)
+    t.op("EnsureShape", floats(3, 3), shape=[3], fails=True)
+    for x, y in (([2, 1, 3], [4, 1]), ([1, 2], [1, 2]), ([1, 1, 2], [2]), ([2, 3], ints(0))):
+        t.op("BroadcastGradientArgs", x, y)
 
 
 def making(t: Table) -> None:
@@ -54,6 +60,7 @@ def making(t: Table) -> None:
     t.op("Tile", ints(2, 1), [0, 3])
     t.op("OneHot", [[0, -1], [2, 5]], 3, 1.0, -1.0)
     t.op("OneHot", np.uint8([[0, 1], [2, 1]]), 3, b"on", b"off", axis=1)
+    t.op("LinSpace", 0.1, 0.7, 2, tolerance=0)
 
 
 def joining(t: Table) -> None:
@@ -90,6 +97,7 @@ def reordering(t: Table) -> None:
     t.op("MirrorPad", ints(2, 3), [[1, 1], [2, 1]], mode="REFLECT")
     t.op("MirrorPad", ints(2, 3), [[2, 1], [0, 3]], mode="SYMMETRIC")
     t.op("MirrorPad", ints(2), [[2, 0]], mode="REFLECT", fails=True)
+    t.op("InvertPermutation", [0, 0, 1], fails=True)
 
 
 def blocks(t: Table) -> None:
@@ -124,41 +132,92 @@ def diagonals(t: Table) -> None:
     t.op("MatrixDiagPartV3", ints(2, 2), 2, 0, fails=True)
     t.op("Diag", ints(2, 2))
     t.op("DiagPart", ints(2, 1, 2, 1))
+    t.op("MatrixDiagV2", floats(2, 1), [1, 2], 1, -1, 9.0)
 
 
-def einsums(t: Table) -> None:
-    for equation, *operands in (
-        ("abc,cde->abde", (2, 2, 3), (3, 2, 2)),
-        ("aecd,abcd->acbe", (1, 3, 2, 2), (1, 2, 2, 2)),
-        ("...ij,...jk->...ik", (2, 1, 2, 3), (2, 3, 2)),
-        ("i...,...->...", (2, 3), (3,)),
-        ("ij,ij->", (2, 3), (2, 3)),
-        ("i,j->ji", (2,), (3,)),
-        ("iji->j", (2, 3, 2)),
-        ("iij,jkl->ki", (2, 2, 3), (3, 2, 2)),
-        ("abc,cd->abd", (0, 2, 3), (3, 2)),
-    ):
-        t.op("Einsum", tuple(floats(*shape) for shape in operands), equation=equation)
-    t.op("Einsum", (floats(2, 3), floats(2, 3)), equation="ij,jk->ik", fails=True)
-    t.op("Einsum", (floats(4, 2, 3), floats(3, 2, 5)), equation="ijk,jkl->il", fails=True)
-    t.op("Einsum", (floats(2, 3),), equation="ii->i", fails=True)
+def slices(t: Table) -> None:
+    x = np.arange(24, dtype=np.int32).reshape(2, 3, 4)
+    t.op("Slice", x, [0, 1, 1], [-1, 2, 2])
+    t.op("Slice", x, [1, 3, 0], [1, 0, -1])
+    t.op("Slice", x, [0, 2, 0], [1, 2, 1], fails=True)
+    t.op("StridedSlice", x, [0, -1, 9], [9, -9, 0], [1, -2, -3])
+    t.op("StridedSlice", x, [0, 0], [0, 0], [-1, 2], begin_mask=3, end_mask=3, shaped=False)
+    t.op("StridedSlice", x, [1, 0, 0, 1], [2, 0, 0, 3], [1, 1, 1, 1],
+         shrink_axis_mask=1, new_axis_mask=2, ellipsis_mask=4)  # fmt: skip
+    t.op("StridedSlice", x, [-9], [-8], [-1])
+    t.op("StridedSlice", LETTERS, [4], [0], [-2])
+    t.op("StridedSlice", x, [0], [1], [0], fails=True)
+    t.op("StridedSlice", x, [2], [3], [1], shrink_axis_mask=1, fails=True)
+    t.case("index", lambda x, i: x[i], x, -1)
+    t.case("index", lambda x, i: x[:, i, :], x, 2)
+    t.case("index", lambda x, i: x[None, i, 1:, i], x, 1)
+    t.case("index", lambda x, i: x[..., i, None, ::-1], x, -2)
+    t.case("index", lambda x, i: x[i, ..., i, i], x, 1)
+    t.case("index", lambda x, i: x[i, i : i + 2], x, 1)
+    t.case("index", lambda x, i: x[:, i], x, 3, fails=True)
+    t.op("TensorStridedSliceUpdate", x, [1, 2], [2, 0], [1, -1], ints(2, 4), shrink_axis_mask=1)
+    t.op("TensorStridedSliceUpdate", x, [0, 0], [2, 3], [1, 2], ints(2, 1, 4))
+    t.op("TensorStridedSliceUpdate", x, [0], [2], [1], ints(3), fails=True)
 
 
-def seeded(t: Table) -> None:
-    uniform, normal = tf.random.stateless_uniform, tf.random.stateless_normal
-    t.case("uniform", lambda seed: uniform([2, 3], seed), [1, -2])
-    t.case("uniform", lambda seed: uniform([3], seed, dtype=tf.float64), np.int64([2**40, 7]))
-    t.case("uniform", lambda seed: uniform([5], seed, dtype=tf.float16), [3, 4])
-    t.case("uniform", lambda seed: uniform([5], seed, -3, 90, tf.int32), [3, 4])
-    t.case("uniform", lambda seed: uniform([3], seed, -3, 2**50, tf.int64), [3, 4])
-    t.case("normal", lambda seed: normal([7], seed), [5, 6])
-    t.case("normal", lambda seed: normal([3], seed, dtype=tf.float64), [5, 6])
-    t.op("StatelessRandomUniform", [3], [1, 2])
-    t.op("StatelessRandomUniformInt", [3], [1, 2], 0, 10)
-    t.op("StatelessRandomNormal", [3], [1, 2])
-    t.op("StatelessMultinomial", floats(1, 9), 6, [1, 2])
+def gathers(t: Table) -> None:
+    t.op("Gather", LETTERS, [[4, 0], [2, 2]])
+    t.op("GatherV2", ints(2, 3, 2), np.int64([2, 0]), -2)
+    t.op("GatherV2", ints(3, 2), 1, 0)
+    t.op("GatherV2", ints(3, 2), np.int32([]), 0)
+    t.case(
+        "tf_gather", lambda x, i: tf.gather(x, i, axis=2, batch_dims=1), ints(2, 2, 3), [[2], [0]]
+    )
+    t.case("tf_gather", lambda x, i: tf.gather(x, i, batch_dims=-1, axis=1), ints(2, 3), [[2], [0]])
+    for index in (3, -1, [0, 3]):
+        t.case("tf_gather", tf.gather, ints(3), index, fails=True)
+    t.op("GatherNd", ints(2, 3, 2), [[1, 2], [0, 0]])
+    t.op("GatherNd", ints(2), np.zeros((2, 0), np.int32))
+    t.op("GatherNd", ints(2, 2), [[0, 2]], fails=True)
 
 
-def fill(t: Table) -> None:
-    for group in (shapes, making, joining, reordering, blocks, diagonals, einsums, seeded):
-        group(t)
+def scatters(t: Table) -> None:
+    t.op("ScatterNd", [[1], [3], [1]], floats(3, 2), [4, 2])
+    t.op("ScatterNd", [[4]], floats(1), [4], fails=True)
+    for mode in ("Add", "Sub", "Min", "Max"):
+        t.op("TensorScatter" + mode, ints(2, 3), [[0, 1], [1, 2], [0, 1]], ints(3))
+    t.op("TensorScatterUpdate", LETTERS, [[1]], [b"new"])
+    t.op("TensorScatterUpdate", ints(2, 3), [[1]], ints(1, 2), fails=True)
+    t.op("DynamicPartition", ints(2, 2, 2), [[2, 0], [0, 2]], num_partitions=3)
+    t.op("DynamicPartition", ints(2), [0, 2], num_partitions=2, fails=True)
+    t.op("DynamicStitch", ([[0, 2]], 1, [2]), (ints(1, 2, 2), ints(2), ints(1, 2)))
+    t.op("ParallelDynamicStitch", ([1], [0]), ([b"x"], [b"y"]))
+    t.op("DynamicStitch", ([-1],), ([1],), fails=True)
+    for op in ("TensorScatterMin", "TensorScatterMax"):
+        t.op(op, np.float32([1, np.nan]), [[0], [1]], np.float32([np.nan, 1]))
+    t.op("ScatterNd", [[1], [1]], ["a", "b"], [2])
+
+
+def searches(t: Table) -> None:
+    t.op("Where", floats(2, 3, 2) > 0)
+    t.op("Where", np.float32([0, -0.0, np.nan, 1]))
+    t.op("Where", [False])
+    t.op("Unique", LETTERS)
+    t.op("Unique", np.int32([]))
+    t.op("UniqueWithCounts", np.float32([2, np.nan, 0, 2, np.nan, -0.0]), out_idx=tf.int64)
+    t.op("UniqueV2", [[1, 0, 1], [2, 0, 2]], [1])
+    t.op("UniqueWithCountsV2", [3, 1, 3], np.int32([]))
+    t.op("ListDiff", [5, 1, 2, 5, 3], [3, 1, 9])
+    t.op("UnravelIndex", [5, 22], [4, 3, 2])
+    t.op("UnravelIndex", 5, [4, 3])
+    t.case("mask", tf.boolean_mask, ints(3, 2), [True, False, True])
+    t.op("UnravelIndex", [6], [2, 3], fails=True)
+
+
+GROUPS = [
+    shapes,
+    making,
+    joining,
+    reordering,
+    blocks,
+    diagonals,
+    slices,
+    gathers,
+    scatters,
+    searches,
+]

@@ -1,4 +1,4 @@
-"""Functions, branches, loops and variables."""
+"""Functions, branches, loops and checks."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from record import Table, floats
+from table import Table, floats, ints
 
 v1 = tf.compat.v1
 
@@ -80,56 +80,7 @@ def named_outputs(x: Any) -> Any:
     return tf.function(body)(x)
 
 
-def with_variable(body: Callable[..., Any]) -> Callable[..., Any]:
-    """Calls body(variable, *others) as a function, with the first input assigned."""
-
-    def build(initial: Any, *others: Any) -> Any:
-        variable = tf.Variable(initial)
-        with tf.control_dependencies([variable.initializer]):
-            return tf.function(lambda *inputs: body(variable, *inputs))(*others)
-
-    return build
-
-
-def reads_around_a_write(v: Any, x: Any) -> Any:
-    before = v.read_value()
-    v.assign_add(x)
-    v.assign_sub(x * 0.5)
-    return before, v.read_value()
-
-
-def writes_in_a_loop(v: Any, n: Any) -> Any:
-    def step(i: Any) -> Any:
-        v.assign(v * 2 + 1)
-        return (i + 1,)
-
-    tf.while_loop(lambda i: i < n, step, (0,))
-    return v.read_value()
-
-
-def writes_in_a_branch(v: Any, p: Any) -> Any:
-    def write() -> None:
-        v.assign(v + 1)
-
-    tf.cond(p, write, lambda: None)
-    return v.read_value()
-
-
-def scatters(v: Any, rows: Any) -> Any:
-    v.scatter_add(tf.IndexedSlices(rows, [2, 2]))
-    v.scatter_update(tf.IndexedSlices(7.0, [0]))
-    v.scatter_nd_sub([[1, 1]], [3.0])
-    v[1:, 0].assign([8.0, 9.0])
-    return v.read_value(), v.sparse_read([1]), v.gather_nd([[2, 1]])
-
-
-def reference_variable(x: Any) -> Any:
-    variable = tf.raw_ops.VariableV2(shape=x.shape, dtype=x.dtype)
-    updated = v1.scatter_mul(v1.assign_add(v1.assign(variable, x), x), [1], [3.0])
-    return updated + 0, tf.raw_ops.IsVariableInitialized(ref=updated)
-
-
-def fill(t: Table) -> None:
+def flow(t: Table) -> None:
     for form in (lambda function: function, in_v1):
         for p in (True, False):
             t.case("branch", form(branch), p, floats(2))
@@ -143,11 +94,23 @@ def fill(t: Table) -> None:
         t.case("checked_branch", form(checked_branch), True, -1.0, fails=True)
     for p in (True, False):
         t.case("dead_argument", dead_argument, p, floats(2))
-        t.case("writes_in_a_branch", with_variable(writes_in_a_branch), floats(2), p)
     t.case("computed_axis", lambda x, a: tf.concat([x, x], a), floats(1, 2), -1, shaped=False)
     t.case("named_outputs", named_outputs, floats(4))
-    t.case("reads_around_a_write", with_variable(reads_around_a_write), floats(2), floats(2))
-    for n in (0, 20):
-        t.case("writes_in_a_loop", with_variable(writes_in_a_loop), np.int32([0, 1]), n)
-    t.case("scatters", with_variable(scatters), floats(3, 2), floats(2, 2))
-    t.case("reference_variable", reference_variable, floats(2))
+
+
+def checks(t: Table) -> None:
+    finite = np.float32([0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 7, 30, -30])
+    t.op("ToBool", 0.5)
+    t.op("ToBool", ints(0))
+    t.op("CheckNumerics", finite, message="x")
+    t.op(
+        "CheckNumerics",
+        np.append(finite, np.float32([np.inf, -np.inf, np.nan])),
+        message="x",
+        fails=True,
+    )
+    for x in (False, 2.0, "", [False], np.zeros([2, 0]), [[""]]):
+        t.op("ToBool", x, shaped=False)
+
+
+GROUPS = [flow, checks]

@@ -1,4 +1,4 @@
-"""Matrix products, convolutions, pooling and batch normalisation."""
+"""Convolutions and pooling."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from record import Table, floats, ints
+from table import Table, floats
 
 ONES = [1, 1, 1, 1]
 
@@ -30,24 +30,6 @@ def channels_first(t: Table, op: str, image: Any, *others: Any, **attrs: Any) ->
             raw(tf.transpose(x, [0, 2, 3, 1]), *rest, **attrs), [0, 3, 1, 2]
         ),
     )
-
-
-def products(t: Table) -> None:
-    t.op("MatMul", floats(2, 3), floats(3, 4))
-    t.op("MatMul", floats(3, 2), floats(4, 3), transpose_a=True, transpose_b=True)
-    t.op("MatMul", ints(2, 3), ints(3, 2))
-    t.op("MatMul", floats(2, 0), floats(0, 3))
-    t.op("MatMul", floats(2, 3, dtype=np.float64), floats(3, 1, dtype=np.float64))
-    t.op("MatMul", floats(2, 3), floats(2, 3), fails=True)
-    t.op("BatchMatMul", floats(2, 2, 3), floats(2, 4, 3), adj_y=True)
-    t.op("BatchMatMulV2", floats(2, 1, 3, 2), floats(3, 3, 2), adj_x=True)
-    t.op("SparseMatMul", floats(2, 3), floats(2, 3), transpose_b=True)
-    t.op("Einsum", (floats(2, 3, 4), floats(4, 2, 2)), equation="abc,cde->abde")
-    t.op("Einsum", (floats(2, 1, 3), floats(2, 3)), equation="...i,...i->...")
-    t.op("Einsum", (floats(3, 3),), equation="ii->i")
-    z = floats(2, 2) + 1j * floats(2, 2)
-    t.op("BatchMatMulV2", z, z, adj_x=True)
-    t.op("BatchMatMulV3", ints(1, 2, 3, dtype=np.int8), ints(3, 2, dtype=np.int8), Tout=tf.int32)
 
 
 def convolutions(t: Table) -> None:
@@ -109,47 +91,9 @@ def pooling(t: Table) -> None:
     t.case("MaxPoolV2", lambda x: tf.raw_ops.MaxPoolV2(input=x, padding="SAME", **window), image)
     t.op("MaxPoolWithArgmax", image, padding="SAME", **window)
     t.op("MaxPoolWithArgmax", image, padding="VALID", include_batch_in_index=True, **window)
+    image = np.float32([np.nan, 1, np.nan, np.nan, -np.inf, -np.inf]).reshape(1, 1, 6, 1)
+    for op in ("MaxPool", "MaxPoolWithArgmax"):
+        t.op(op, image, ksize=[1, 1, 2, 1], strides=[1] * 4, padding="VALID")
 
 
-def normalization(t: Table) -> None:
-    t.op("BiasAdd", floats(2, 3), floats(3))
-    t.op("BiasAdd", floats(2, 3, 2, 2), floats(3), data_format="NCHW")
-    t.op("BiasAdd", floats(2, 3, 2), floats(3), data_format="NCHW", shaped=False)
-
-    def first(count: int, **attrs: Any) -> Any:
-        return lambda *inputs: tf.raw_ops.FusedBatchNormV3.__wrapped__(*inputs, **attrs)[:count]
-
-    channels = (floats(3), floats(3), floats(3), floats(3, low=0.1))
-    image = floats(2, 3, 2, 3)
-    t.case("BatchNorm", first(1, is_training=False), image, *channels)
-    t.case("BatchNorm", first(1, is_training=False, data_format="NCHW"), image, *channels)
-    t.case("BatchNorm", first(1, is_training=False), np.float16(image), *channels, tolerance=2e-3)
-    t.case("BatchNorm", first(3), image, *channels)
-    t.case("BatchNorm", first(3, data_format="NCHW", exponential_avg_factor=0.1), image, *channels)
-    volume = floats(1, 2, 2, 2, 3)
-    t.case("BatchNorm", first(1, is_training=False, data_format="NDHWC"), volume, *channels)
-
-
-def recurrent(t: Table) -> None:
-    state = (floats(2, 3), floats(2, 3))
-    weights = (floats(5, 12), floats(3), floats(3), floats(3), floats(12))
-    t.op("LSTMBlockCell", floats(2, 2), *state, *weights)
-    t.op("LSTMBlockCell", floats(2, 2), *state, *weights, use_peephole=True, cell_clip=0.5)
-    for op in ("BlockLSTM", "BlockLSTMV2"):
-        t.op(op, np.int64(3), floats(3, 2, 2), *state, *weights, use_peephole=True)
-    t.case(
-        "BlockLSTM_cut_short",
-        lambda *inputs: tf.raw_ops.BlockLSTM.__wrapped__(*inputs).h,
-        *(np.int64(2), floats(3, 2, 2), *state, *weights),
-    )
-    t.op("GRUBlockCell", floats(2, 2), state[0], floats(5, 6), floats(5, 3), floats(6), floats(3))
-    t.op("CTCGreedyDecoder", floats(9, 3, 3), [9, 0, 6], merge_repeated=True)
-    t.op("CTCGreedyDecoder", floats(5, 2, 3), [4, 5], blank_index=0)
-
-
-def fill(t: Table) -> None:
-    products(t)
-    convolutions(t)
-    pooling(t)
-    recurrent(t)
-    normalization(t)
+GROUPS = [convolutions, pooling]

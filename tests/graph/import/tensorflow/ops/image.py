@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from record import Table, floats, ints
+from table import Table, floats, ints
 
 
 def resizing(t: Table) -> None:
@@ -39,6 +39,8 @@ def cropping(t: Table) -> None:
              strides=[1, 1, 3, 1], rates=[1, 2, 1, 1], padding=padding)  # fmt: skip
     t.op("ExtractVolumePatches", ints(2, 2, 2, 3, 1), ksizes=[1, 2, 1, 2, 1],
          strides=[1, 2, 1, 2, 1], padding="SAME")  # fmt: skip
+    window = {"ksizes": [1] * 5, "strides": [1, 4, 3, 1, 1], "padding": "SAME"}
+    t.op("ExtractVolumePatches", floats(1, 8, 3, 1, 1), **window)
 
 
 def suppression(t: Table) -> None:
@@ -60,6 +62,4 @@ def suppression(t: Table) -> None:
          pad_per_class=True, clip_boxes=False)  # fmt: skip
 
 
-def fill(t: Table) -> None:
-    for group in (resizing, cropping, suppression):
-        group(t)
+GROUPS = [resizing, cropping, suppression]

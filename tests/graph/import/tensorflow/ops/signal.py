@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from record import Table, floats, ints
-
-
-def complexes(*shape: int, dtype: Any = np.complex64) -> Any:
-    return (floats(*shape) + 1j * floats(*shape)).astype(dtype)
+from table import Table, complexes, floats, ints
 
 
 def wav(samples: Any) -> bytes:
@@ -55,6 +51,4 @@ def audio(t: Table) -> None:
          filterbank_channel_count=5, dct_coefficient_count=3)  # fmt: skip
 
 
-def fill(t: Table) -> None:
-    transforms(t)
-    audio(t)
+GROUPS = [transforms, audio]

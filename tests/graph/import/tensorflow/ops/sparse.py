@@ -5,9 +5,10 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from numpy import float32, int64, zeros
-from record import Table, floats
+from table import Table, floats
 
 INDICES = int64([[0, 1], [0, 3], [2, 0], [2, 2]])
 SHUFFLED = INDICES[[2, 1, 3, 0]]
@@ -89,8 +90,7 @@ def ragged(t: Table) -> None:
     t.op("RaggedBincount", SPLITS, [1, 1, 5, 0], 3, float32([]))
     t.op("RaggedBincount", SPLITS, [1, 1, 5, 0], 3, float32([]), binary_output=True)
     t.op("RaggedFillEmptyRows", int64([0, 2, 2]), [1, 2, 3], int64(4), -1)
+    t.op("RaggedTensorToSparse", (np.int64([0, 0, 2, 3]),), floats(3, 2, 2), shaped=False)
 
 
-def fill(t: Table) -> None:
-    for family in (sparse, crosses, ragged):
-        family(t)
+GROUPS = [sparse, crosses, ragged]

@@ -1,4 +1,4 @@
-"""Strings, lookup tables and serialized Examples."""
+"""Strings and serialized Examples."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from record import Table
+from table import Table, floats
 
 WORDS = [["Hello, World!", ""], ["  a  b\tc \n", "Grüße ΟΔΟΣ İ 世界"]]
 LINES = ["a,b;;c,", "", ",", " x  y z ", "   ", "a<>b<><>c"]
@@ -37,6 +37,7 @@ def mappings(t: Table) -> None:
     t.op("StaticRegexFullMatch", WORDS, pattern=".*世.")
     t.op("RegexReplace", WORDS, r"(\w)(\w)", r"\2\1", replace_global=False)
     t.op("StaticRegexReplace", WORDS, pattern="[[:punct:]]|x*", rewrite="-")
+    t.op("StringUpper", [b"a\xff", b"a\xe2\x82"], encoding="utf-8")
 
 
 def hashes(t: Table) -> None:
@@ -104,39 +105,8 @@ def tokens(t: Table) -> None:
             pad_width=pad,
             preserve_short_sequences=short,
         )
-
-
-def look_up(keys: Any, values: Any, wanted: Any, default: Any) -> Any:
-    table = tf.raw_ops.HashTableV2(key_dtype=keys.dtype, value_dtype=values.dtype)
-    with tf.control_dependencies([tf.raw_ops.LookupTableImportV2.__wrapped__(table, keys, values)]):
-        found = tf.raw_ops.LookupTableFindV2.__wrapped__(table, wanted, default)
-        return found, tf.raw_ops.LookupTableSizeV2(table_handle=table)
-
-
-def change(keys: Any, values: Any, default: Any) -> Any:
-    table = tf.raw_ops.MutableHashTableOfTensorsV2(
-        key_dtype=keys.dtype, value_dtype=values.dtype, value_shape=[2]
-    )
-    steps = (
-        ("Import", keys[:2], values[:2]),
-        ("Remove", keys[:1]),
-        ("Insert", keys[1:], -values[1:]),
-    )
-    done: list[Any] = []
-    for verb, *inputs in steps:
-        with tf.control_dependencies(done):
-            done = [getattr(tf.raw_ops, f"LookupTable{verb}V2").__wrapped__(table, *inputs)]
-    with tf.control_dependencies(done):
-        found = tf.raw_ops.LookupTableFindV2.__wrapped__(table, keys, default)
-        exported = tf.raw_ops.LookupTableExportV2.__wrapped__(table, keys.dtype, values.dtype)
-        return found, tf.reduce_sum(exported.keys), tf.reduce_sum(exported.values, 0)
-
-
-def tables(t: Table) -> None:
-    t.case("table", look_up, ["a", "", "a"], np.int64([1, 2, 1]), [["a", "z", ""]], np.int64(-1))
-    t.case("table", look_up, np.int64([5, -5]), ["x", "y"], np.int64([-5, 0]), "?")
-    t.case("table", look_up, ["a", "a"], [1, 2], "a", 0, fails=True)
-    t.case("mutable", change, np.int64([7, 8, 9]), np.float32([[1, 2], [3, 4], [5, 6]]), [0.5, 9.0])
+    for separator in ("", " "):
+        t.op("StringSplitV2", [" a b", ""], separator, maxsplit=0)
 
 
 def example(**features: list[Any] | None) -> bytes:
@@ -169,7 +139,35 @@ def examples(t: Table) -> None:
         t.case("example", partial(parse, {"f": tf.io.FixedLenFeature(*wrong)}), records, fails=True)
     t.case("example", partial(parse, {"s": features["s"]}), [first[:-1]], fails=True)
 
+    record = tf.train.Example()
+    record.features.feature["r"].int64_list.value.extend([1, 2])
+    none = np.array([], object)
+    t.case(
+        "ragged_feature_of_one_record",
+        lambda x: tf.raw_ops.ParseExampleV2(
+            serialized=x,
+            names=none,
+            sparse_keys=none,
+            dense_keys=none,
+            ragged_keys=["r"],
+            dense_defaults=[],
+            num_sparse=0,
+            sparse_types=[],
+            ragged_value_types=[tf.int64],
+            ragged_split_types=[tf.int32],
+            dense_shapes=[],
+        ),
+        record.SerializeToString(),
+    )
 
-def fill(t: Table) -> None:
-    for family in (mappings, hashes, encodings, tokens, tables, examples):
-        family(t)
+
+def formats(t: Table) -> None:
+    numbers = [0.1, 1 / 3, 123456.7, 1e10, np.nan]
+    for x in (*(np.array(numbers, dtype) for dtype in ("f4", "f8")), np.float16(0.1)):
+        t.op("StringFormat", (x,), summarize=-1)
+    for x in (floats(2, 0), np.zeros([0], bool), 1, [[1, 2]]):
+        t.op("StringFormat", (x,), summarize=0)
+    t.op("AsString", np.uint8([8]), fill="+")
+
+
+GROUPS = [mappings, hashes, encodings, tokens, examples, formats]
