@@ -124,7 +124,8 @@ class LoweringContext {
   Value Add(Operation operation, absl::Span<const Output> inputs,
             absl::Span<const Output> controls = {});
   Value Literal(const Tensor& value);
-  Value Scalar(DType dtype, double value);
+  // By default a dtype that has no numbers is a fault of this node.
+  virtual Value Scalar(DType dtype, double value);
   Value IntLiteral(int64_t value);
   Value IntsLiteral(absl::Span<const int64_t> values);
 
