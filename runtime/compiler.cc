@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "graph/core_ops.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/passes/prune.h"
 #include "graph/passes/widen_float16.h"
@@ -14,9 +15,9 @@ absl::Status WidenFloat16(Graph& graph, WeightCache& weights) {
   return WidenFloat16(graph, [&](const Tensor& narrow) {
     return weights.FindOrPack(
         {&narrow}, "float32", [&]() -> absl::StatusOr<Tensor> {
-          ASSIGN_OR_RETURN(
-              const std::vector<Tensor> wide,
-              Evaluate(ops::kCast, {{"dtype", DType::kFloat32}}, {narrow}));
+          const Operation cast = ops::kCast({.dtype = DType::kFloat32});
+          ASSIGN_OR_RETURN(const std::vector<Tensor> wide,
+                           Evaluate(*cast.op, cast.attrs, {narrow}));
           return wide.front();
         });
   });

@@ -94,7 +94,9 @@ bool Rewriter::LiveTogether(Output a, Output b) const {
          deadness_.Of(a) == deadness_.Of(b);
 }
 
-Output Rewriter::Add(const Op& op, Edges inputs, Attrs attrs, NodeId like) {
+Output Rewriter::Add(Operation operation, Edges inputs, NodeId like) {
+  const Op& op = *operation.op;
+  Attrs& attrs = operation.attrs;
   Facts facts{.rewritable = !ops::IsStructural(op)};
   Predicate live = kAlways;
   std::vector<const TensorInfo*> infos;
@@ -126,7 +128,7 @@ Output Rewriter::Add(const Op& op, Edges inputs, Attrs attrs, NodeId like) {
 }
 
 Output Rewriter::Literal(const Tensor& value) {
-  return Add(ops::kLiteral, {}, {{"value", value}}, kNoNode);
+  return Add(ops::kLiteral({.value = value}), {}, kNoNode);
 }
 
 bool Rewriter::Replace(Output old, Output replacement) {

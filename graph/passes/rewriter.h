@@ -4,7 +4,7 @@
 //     for (const NodeId id : r.order()) {
 //       const Node* mul = r.Match({id, 0}, ops::kMul);
 //       if (mul == nullptr || mul->inputs[0] != mul->inputs[1]) continue;
-//       r.Replace({id, 0}, r.Add(ops::kSquare, {mul->inputs[0]}, {}, id));
+//       r.Replace({id, 0}, r.Add(ops::kSquare, {mul->inputs[0]}, id));
 //     }
 //   }
 //
@@ -65,7 +65,7 @@ class Rewriter {
 
   // Adds a node that errors will blame on `like`, and describes its outputs. If
   // all inputs are constant, the result is a Literal.
-  Output Add(const Op& op, Edges inputs, Attrs attrs, NodeId like);
+  Output Add(Operation operation, Edges inputs, NodeId like);
   Output Literal(const Tensor& value);
 
   // Moves every use of `old` to `replacement`, which must not depend on it. A

@@ -30,36 +30,18 @@ bool GivesFloat16(const Node& node) {
   return std::ranges::any_of(node.outputs, IsFloat16);
 }
 
-bool IsAnyOf(const Op& op, std::initializer_list<const Op*> all) {
-  return std::ranges::find(all, &op) != all.end();
-}
-
-bool MovesElements(const Op& op) {
-  if (op.is(Op::kMayView)) return &op != &ops::kBitcast;
-  return ops::IsStructural(op) ||
-         IsAnyOf(op, {&ops::kSelect,       &ops::kFill,
-                      &ops::kOneHot,       &ops::kGather,
-                      &ops::kGatherNd,     &ops::kGatherElements,
-                      &ops::kReverse,      &ops::kReverseSequence,
-                      &ops::kRoll,         &ops::kDepthToSpace,
-                      &ops::kSpaceToDepth, &ops::kSpaceToBatch,
-                      &ops::kBatchToSpace, &ops::kStridedUpdate,
-                      &ops::kBand,         &ops::kDiagonals,
-                      &ops::kSetDiagonals, &ops::kFromDiagonals,
-                      &ops::kPartition,    &ops::kStitch});
-}
-
 Role RoleOf(const Graph& graph, const Node& node) {
   const Op& op = *node.op;
-  if (IsAnyOf(op, {&ops::kShape, &ops::kSize, &ops::kRank})) {
+  if (&op == &ops::kShape || &op == &ops::kSize || &op == &ops::kRank) {
     return Role::kInspects;
   }
   if (&op == &ops::kCast) {
     if (!GivesFloat16(node)) return Role::kInspects;
     if (IsFloat16(graph.info(node.inputs[0]))) return Role::kMoves;
-    return node.attrs.Bool("rounds") ? Role::kStores : Role::kComputes;
+    return node.attrs.As<ops::CastAttrs>().rounds ? Role::kStores
+                                                  : Role::kComputes;
   }
-  if (MovesElements(op)) {
+  if (op.is(Op::kMovesElements) || ops::IsStructural(op)) {
     return GivesFloat16(node) ? Role::kMoves : Role::kStores;
   }
   // Otherwise widening could mend a node that mixes float16 with float32.
@@ -90,7 +72,7 @@ class Widener {
         graph_[id].inputs[i] = input;
       }
       if (wide_[id] && graph_[id].op == &ops::kCast) {
-        graph_[id].attrs = {{"dtype", DType::kFloat32}};
+        graph_[id].Become(ops::kCast({.dtype = DType::kFloat32}));
       }
     }
     for (NamedOutput& fetch : graph_.fetches) {
@@ -108,9 +90,9 @@ class Widener {
   // Nothing may come between a loop's Merge and its Enter or NextIteration, so
   // they have one width.
   bool IsTied(Output input, NodeId reader) const {
+    const Op* source = graph_[input.node].op;
     return graph_[reader].op == &ops::kMerge &&
-           IsAnyOf(*graph_[input.node].op,
-                   {&ops::kEnter, &ops::kNextIteration});
+           (source == &ops::kEnter || source == &ops::kNextIteration);
   }
 
   void FindWideNodes() {
@@ -146,18 +128,19 @@ class Widener {
     const Node& source = graph_[x.node];
     const DType dtype = wide ? DType::kFloat32 : DType::kFloat16;
     Node node{.outputs = {graph_.info(x).As(dtype)}, .origin = source.origin};
-    if (source.op == &ops::kLiteral && source.attrs.Has("unrounded")) {
-      node.op = &ops::kLiteral;
-      node.attrs = {{"value", source.attrs.GetTensor("unrounded")}};
+    if (source.op == &ops::kLiteral) {
+      const auto& literal = source.attrs.As<ops::ConstAttrs>();
+      ASSIGN_OR_RETURN(const Tensor value,
+                       literal.unrounded ? Tensor::Scalar(*literal.unrounded)
+                                         : widen_(literal.value));
+      node.Become(ops::kLiteral({.value = value}));
     } else if (wide && graph_.value(x) != nullptr) {
       ASSIGN_OR_RETURN(const Tensor value, widen_(*graph_.value(x)));
-      node.op = source.op == &ops::kLiteral ? &ops::kLiteral : &ops::kConst;
-      if (node.op == &ops::kConst) node.controls = {x};
-      node.attrs = {{"value", value}};
+      node.Become(ops::kConst({.value = value}));
+      node.controls = {x};
     } else {
-      node.op = &ops::kCast;
+      node.Become(ops::kCast({.dtype = dtype, .rounds = true}));
       node.inputs = {x};
-      node.attrs = {{"dtype", dtype}, {"rounds", true}};
     }
     graph_.nodes.push_back(std::move(node));
     return converted_[x] = {graph_.size() - 1, 0};

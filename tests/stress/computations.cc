@@ -4,6 +4,7 @@
 
 #include "graph/core_ops.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/control/assertion.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/ops/state/list.h"
@@ -57,7 +58,7 @@ Term VaryBoolean(Draft& d, const Term& x) {
 
 Output ListIndex(Draft& d, const Term& list) {
   return d.Index(
-      d.Add(ops::kListLength, {list.output}, {{"dtype", DType::kInt32}}));
+      d.Add(ops::kListLength({.dtype = DType::kInt32}), {list.output}));
 }
 
 // Lists never become empty.
@@ -92,15 +93,15 @@ void AddScalar(Draft& d) {
   switch (d.dice.Below(7)) {
     case 0:
       d.Keep(n.At(
-          d.Add(ops::kSize, {d.Float().output}, {{"dtype", DType::kInt32}})));
+          d.Add(ops::kSize({.dtype = DType::kInt32}), {d.Float().output})));
       return;
     case 1:
-      d.Keep({d.Add(ops::kCast, {d.Index(d.Int(3))},
-                    {{"dtype", DType::kFloat32}})});
+      d.Keep(
+          {d.Add(ops::kCast({.dtype = DType::kFloat32}), {d.Index(d.Int(3))})});
       return;
     case 2:
-      d.Keep(test.At(d.Add(ops::kConst, {},
-                           {{"value", Tensor::Scalar(d.dice.Percent(50))}})));
+      d.Keep(test.At(d.Add(
+          ops::kConst({.value = Tensor::Scalar(d.dice.Percent(50))}), {})));
       return;
     case 3:
       d.Keep(test.At(d.Add(ops::kEqual, {d.Index(d.Int(2)), d.Int(0)})));
@@ -117,18 +118,16 @@ void AddConstant(Draft& d) {
   const Term x = d.Float();
   d.Keep(x.At(
       x.is_concrete() && d.dice.Percent(60)
-          ? d.Add(ops::kConst, {},
-                  {{"value", RandomFloats(d.dice, x.shape, 1)}})
+          ? d.Add(ops::kConst({.value = RandomFloats(d.dice, x.shape, 1)}), {})
           : d.Add(ops::kFill, {d.Add(ops::kShape, {x.output}), d.Real(0.25)})));
 }
 
 void AddReduction(Draft& d, Term x, int axis) {
-  const Op& op = x.shape[axis] < 0
-                     ? ops::kReduceSum
-                     : *d.dice.OneOf({&ops::kReduceMean, &ops::kReduceMax});
+  const auto& op = x.shape[axis] < 0
+                       ? ops::kReduceSum
+                       : *d.dice.OneOf({&ops::kReduceMean, &ops::kReduceMax});
   const bool keep = d.dice.Percent(50);
-  x.output =
-      d.Add(op, {x.output, d.builder.Ints({axis})}, {{"keep_dims", keep}});
+  x.output = d.Add(op({.keep_dims = keep}), {x.output, d.builder.Ints({axis})});
   x.shape[axis] = 1;
   d.Keep(keep ? x : WithoutAxis(x, axis));
 }
@@ -136,15 +135,15 @@ void AddReduction(Draft& d, Term x, int axis) {
 void AddSplit(Draft& d, Term x, int axis) {
   const int64_t length = x.shape[axis];
   if (length <= 3 && d.dice.Percent(50)) {
-    const Output first = d.Add(ops::kUnstack, {x.output},
-                               {{"axis", axis}, {"num_outputs", length}});
+    const Output first =
+        d.Add(ops::kUnstack({.axis = axis, .num_outputs = length}), {x.output});
     for (const Output slice : d.builder.AllOutputs(first))
       d.Keep(WithoutAxis(x, axis).At(slice));
   } else if (length >= 2) {
     const int64_t head = 1 + d.dice.Below(length - 1);
     const Output first =
-        d.Add(ops::kSplit, {x.output, d.builder.Ints({head, length - head})},
-              {{"axis", axis}, {"num_outputs", 2}});
+        d.Add(ops::kSplit({.axis = axis, .num_outputs = 2}),
+              {x.output, d.builder.Ints({head, length - head})});
     x.shape[axis] = head;
     d.Keep(x.At(first));
     x.shape[axis] = length - head;
@@ -202,7 +201,7 @@ void AddRearrangement(Draft& d) {
       return;
     case 5:
       x.output =
-          d.Add(ops::kConcat, {x.output, d.Like(x).output}, {{"axis", axis}});
+          d.Add(ops::kConcat({.axis = axis}), {x.output, d.Like(x).output});
       x.shape[axis] = x.shape[axis] > 0 ? 2 * x.shape[axis] : d.NewSymbol();
       break;
     case 6:
@@ -235,12 +234,11 @@ void AddListOp(Draft& d) {
   Term x = d.Float();
   if (!x.is_concrete()) return;
   x.list = true;
-  d.Keep(
-      x.rank() > 0 && d.dice.Percent(50)
-          ? WithoutAxis(x, 0).At(d.Add(ops::kListUnstack, {x.output}))
-          : x.At(d.Add(ops::kListReserve,
-                       {d.Int(d.dice.Between(1, 3)), d.builder.Ints(x.shape)},
-                       {{"dtype", x.dtype}})));
+  d.Keep(x.rank() > 0 && d.dice.Percent(50)
+             ? WithoutAxis(x, 0).At(d.Add(ops::kListUnstack, {x.output}))
+             : x.At(d.Add(
+                   ops::kListReserve({.dtype = x.dtype}),
+                   {d.Int(d.dice.Between(1, 3)), d.builder.Ints(x.shape)})));
 }
 
 // Some of these fail always, and so test that untaken branches stay untaken.
@@ -264,12 +262,11 @@ void AddHazard(Draft& d) {
       hazard = d.Add(ops::kReshape, {x.output, d.builder.Ints({13})});
       break;
     default:
-      d.Keep(x.At(d.Add(ops::kFail, {x.output},
-                        {{"num_outputs", 1}, {"message", "planned"}})));
+      d.Keep(x.At(d.Add(ops::kFail({.message = "planned", .num_outputs = 1}),
+                        {x.output})));
       return;
   }
-  d.Keep(x.At(
-      d.builder.Add(ops::kIdentity, {x.output}, {}, {hazard.AsControl()})));
+  d.Keep(x.At(d.builder.Add(ops::kIdentity, {x.output}, {hazard.AsControl()})));
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ Output Stretched(Draft& d, const Term& x) {
   const Output head =
       d.Add(ops::kSlice, {Vary(d, x).output, d.builder.Ints({0}),
                           d.builder.Ints({1}), d.builder.Ints({0})});
-  return d.Add(ops::kConcat, {x.output, head}, {{"axis", 0}});
+  return d.Add(ops::kConcat({.axis = 0}), {x.output, head});
 }
 
 // Fills a branch or body in which `visible` is also in scope, and returns a
@@ -143,8 +143,8 @@ void AddRawBranch(Draft& d) {
       break;
     case 3:
       d.Keep(x.At(d.builder.Add(
-          ops::kIdentity, {x.output}, {},
-          {d.builder.Add(ops::kControlTrigger, {}, {}, {arms[0].output})
+          ops::kIdentity, {x.output},
+          {d.builder.Add(ops::kControlTrigger, {}, {arms[0].output})
                .AsControl()})));
       return;
     case 5:  // None, one or both are live.

@@ -63,7 +63,7 @@ Output Draft::Index(Output limit) {
 
 Output Draft::Constant(const Tensor& value) {
   return dice.Percent(75) ? builder.Literal(value)
-                          : Add(ops::kConst, {}, {{"value", value}});
+                          : Add(ops::kConst({.value = value}), {});
 }
 
 Output Draft::Real(double value) {
@@ -76,13 +76,13 @@ Output Draft::Weights(const Shape& shape, double scale) {
   return Constant(RandomFloats(dice, shape, scale));
 }
 
-Output Draft::Add(const Op& op, Outputs inputs, Attrs attrs) {
+Output Draft::Add(const Operation& operation, Outputs inputs) {
   Outputs controls;
   if (dice.Percent(4)) {
     const Output other = dice.From(scope).output;
     controls.push_back(dice.Percent(50) ? other : other.AsControl());
   }
-  return builder.Add(op, inputs, std::move(attrs), controls);
+  return builder.Add(operation, inputs, controls);
 }
 
 Term Draft::Keep(Term term) {
@@ -90,8 +90,8 @@ Term Draft::Keep(Term term) {
   return term;
 }
 
-Term Draft::Step(const Term& like, const Op& op, Outputs inputs, Attrs attrs) {
-  const Term result = like.At(Add(op, std::move(inputs), std::move(attrs)));
+Term Draft::Step(const Term& like, const Operation& operation, Outputs inputs) {
+  const Term result = like.At(Add(operation, std::move(inputs)));
   return dice.Percent(8) ? Keep(result) : result;
 }
 

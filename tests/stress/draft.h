@@ -51,12 +51,12 @@ struct Draft {
   Output Int(int value);
   Output Weights(const Shape& shape, double scale = 1);
 
-  Output Add(const Op& op, Outputs inputs, Attrs attrs = {});
+  Output Add(const Operation& operation, Outputs inputs);
   // Puts a term in scope.
   Term Keep(Term term);
   // Adds a node whose type is that of `like`. Now and then it is put in scope,
   // and its other readers spoil a fusion.
-  Term Step(const Term& like, const Op& op, Outputs inputs, Attrs attrs = {});
+  Term Step(const Term& like, const Operation& operation, Outputs inputs);
 
   int64_t NewSymbol() { return --last_symbol; }
 

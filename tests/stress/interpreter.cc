@@ -121,9 +121,9 @@ class Interpreter {
     if (output.port == 1) index_read_[id] = true;
     if (needed_[id]) return;
     needed_[id] = true;
-    if (Is(id, ops::kEnter)) ++enters_[node.attrs.String("frame")];
+    if (Is(id, ops::kEnter)) ++enters_[node.attrs.As<ops::EnterAttrs>().frame];
     if (Is(id, ops::kLiteral) || Is(id, ops::kConst))
-      sources_[id] = Share(ToValue(node.attrs.GetTensor("value")));
+      sources_[id] = Share(ToValue(node.attrs.As<ops::ConstAttrs>().value));
     for (int i = 0; i < node.inputs.size(); ++i) {
       edges_[node.inputs[i].node].push_back({node.inputs[i].port, id, i});
       Need(node.inputs[i]);
@@ -295,17 +295,17 @@ class Interpreter {
   }
 
   void Enter(IterationRun& from, const Token& token) {
-    const Attrs& attrs = graph_[token.from].attrs;
-    FrameRun*& frame = from.children[attrs.String("frame")];
+    const auto& attrs = graph_[token.from].attrs.As<ops::EnterAttrs>();
+    FrameRun*& frame = from.children[attrs.frame];
     if (frame == nullptr) {
       frame = &frames_.emplace_back();
       frame->parent = &from;
-      frame->parallel = attrs.Int("parallel_iterations");
-      frame->missing_enters = enters_[attrs.String("frame")];
+      frame->parallel = attrs.parallel_iterations;
+      frame->missing_enters = enters_[attrs.frame];
       Open(*frame);
     }
     --frame->missing_enters;
-    if (!attrs.Bool("constant")) return Deliver(*frame->iterations[0], token);
+    if (!attrs.constant) return Deliver(*frame->iterations[0], token);
     frame->invariants.push_back(token);
     for (IterationRun* iteration : frame->iterations)
       Deliver(*iteration, token);

@@ -64,7 +64,8 @@ class Mutator {
   // Variables enter one by one, as in TensorFlow.
   void Ungate() {
     for (Node& node : graph_.nodes) {
-      if (node.op != &ops::kEnter || node.attrs.Bool("constant")) continue;
+      if (node.op != &ops::kEnter || node.attrs.As<ops::EnterAttrs>().constant)
+        continue;
       const Node& gated = graph_[node.inputs[0].node];
       if (gated.op == &ops::kIdentity &&
           !Is(gated.inputs[0].node, ops::kLiteral)) {
@@ -76,7 +77,8 @@ class Mutator {
   // Its readers are silent after the first iteration.
   void DemoteInvariant() {
     const NodeId id = Choose([&](NodeId id) { return Is(id, ops::kEnter); });
-    if (id != kNoNode) graph_[id].attrs.Set({"constant", false});
+    if (id != kNoNode)
+      graph_[id].attrs.Edit<ops::EnterAttrs>().constant = false;
   }
 
   void DropControls() {

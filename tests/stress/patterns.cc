@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "graph/ops/array/array.h"
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/tensor/tensor_util.h"
 #include "tests/stress/draft.h"
@@ -22,10 +24,11 @@ class Formula {
  public:
   Formula(Draft& draft, Term like) : d_(draft), like_(std::move(like)) {}
 
-  Output operator()(const Op& op, Outputs inputs, Attrs attrs = {}) {
-    if ((&op == &ops::kAdd || &op == &ops::kMul) && d_.dice.Percent(50))
+  Output operator()(const Operation& operation, Outputs inputs) {
+    if ((operation.op == &ops::kAdd || operation.op == &ops::kMul) &&
+        d_.dice.Percent(50))
       std::swap(inputs[0], inputs[1]);
-    return d_.Step(like_, op, std::move(inputs), std::move(attrs)).output;
+    return d_.Step(like_, operation, std::move(inputs)).output;
   }
 
   // Now and then it is off, and the formula is no longer the one it resembles.
@@ -70,7 +73,7 @@ Term Activate(Draft& d, const Term& term) {
     case 4:
       return term.At(f(ops::kClip, {x, f.Number(-0.5), f.Number(0.25)}));
     case 5:
-      return term.At(f(ops::kLeakyRelu, {x}, {{"alpha", 0.2}}));
+      return term.At(f(ops::kLeakyRelu({.alpha = 0.2}), {x}));
     case 6:
       return term.At(f(ops::kMaximum, {f(ops::kMinimum, {x, f.Number(0.5)}),
                                        f.Number(-0.125)}));
@@ -118,7 +121,7 @@ void AddDense(Draft& d, const Term& x) {
   const bool flipped = d.dice.Percent(30);
   const Output weights = d.Weights(
       flipped ? Shape{width, depth} : Shape{depth, width}, Gain(depth));
-  y = d.Step(y, ops::kMatMul, {x.output, weights}, {{"transpose_b", flipped}});
+  y = d.Step(y, ops::kMatMul({.transpose_b = flipped}), {x.output, weights});
   d.Keep(Epilogue(d, y, y.rank() - 1));
 }
 
@@ -146,7 +149,7 @@ void AddAttention(Draft& d, const Term& x) {
     scores = f(op, {scores, d.Real(&op == &ops::kMul ? 0.25 : 3)});
   }
   if (d.dice.Percent(50)) scores = f(ops::kAdd, {scores, d.Weights({rows})});
-  scores = f(ops::kSoftmax, {scores}, {{"axis", d.dice.OneOf({-1, -1, 2, 1})}});
+  scores = f(ops::kSoftmax({.axis = d.dice.OneOf({-1, -1, 2, 1})}), {scores});
   if (d.dice.Percent(30)) {
     scores = f(ops::kSelect, {d.Add(ops::kIsNan, {scores}), d.Real(0), scores});
   }
@@ -176,8 +179,10 @@ Term Convolved(Draft& d, Term x, bool channels_first) {
     y.shape[3] = d.dice.OneOf({2, 5, 16});
   const Output filter =
       d.Weights({taps, taps, depth, y.shape[3]}, Gain(taps * taps * depth));
-  y = d.Step(y, ops::kConv, {x.output, filter},
-             {{"pads", pads}, {"strides", Shape{stride, stride}}});
+  y = d.Step(
+      y,
+      ops::kConv({.window = {.strides = Shape{stride, stride}, .pads = pads}}),
+      {x.output, filter});
   return channels_first ? Epilogue(d, Transposed(d, y, {0, 3, 1, 2}), 1)
                         : Epilogue(d, y, 3);
 }
@@ -198,9 +203,9 @@ Term Dilated(Draft& d, const Term& x) {
   const Output blocks = d.builder.Ints(block);
   Output y =
       d.Add(ops::kSpaceToBatch, {x.output, blocks, d.Constant(ToTensor(pads))});
-  y = d.Add(ops::kConv,
-            {y, d.Weights({3, 3, channels, channels}, Gain(9 * channels))},
-            {{"pads", Shape(4, 0)}, {"strides", Shape(2, 1)}});
+  y = d.Add(
+      ops::kConv({.window = {.strides = Shape(2, 1), .pads = Shape(4, 0)}}),
+      {y, d.Weights({3, 3, channels, channels}, Gain(9 * channels))});
   return Epilogue(
       d,
       d.Step(x, ops::kBatchToSpace, {y, blocks, d.Constant(ToTensor(crops))}),
@@ -224,9 +229,9 @@ Term Bottleneck(Draft& d, const Term& x) {
     y.shape[3] = outputs;
     const Output filter =
         d.Weights({taps, taps, depth, outputs}, Gain(taps * taps * depth));
-    return y.At(
-        d.Add(ops::kConv, {y.output, filter},
-              {{"pads", Shape(4, taps / 2)}, {"strides", Shape(2, 1)}}));
+    return y.At(d.Add(ops::kConv({.window = {.strides = Shape(2, 1),
+                                             .pads = Shape(4, taps / 2)}}),
+                      {y.output, filter}));
   };
   const auto relu6 = [&](const Term& y) {
     return y.At(d.Add(ops::kRelu6, {y.output}));
@@ -270,8 +275,8 @@ void AddLayerNorm(Draft& d, const Term& x) {
   const int axis = d.dice.Percent(85) ? x.rank() - 1 : d.dice.Below(x.rank());
   if (x.shape[axis] < 0) return;
   const auto mean = [&](Output of) {
-    return d.Add(ops::kReduceMean, {of, d.builder.Ints({axis})},
-                 {{"keep_dims", true}});
+    return d.Add(ops::kReduceMean({.keep_dims = true}),
+                 {of, d.builder.Ints({axis})});
   };
   const auto softened = [&](Output squares) {
     return d.Add(ops::kAdd, {mean(squares), d.Real(0.01)});

@@ -7,8 +7,11 @@
 
 #include "graph/core_ops.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/control/assertion.h"
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/ops/state/list.h"
 #include "graph/tensor/tensor_util.h"
@@ -141,12 +144,13 @@ Values Reduction(const Call& c, double start, double (*f)(double, double),
   for (double& total : y.elements) {
     if (mean) total /= static_cast<double>(c[0].shape[axis]);
   }
-  if (!c.attrs.Bool("keep_dims")) y.shape = Without(y.shape, axis);
+  if (!c.attrs.As<ops::ReduceAttrs>().keep_dims)
+    y.shape = Without(y.shape, axis);
   return {y};
 }
 
 Values Softmax(const Call& c) {
-  const int axis = Axis(c.attrs.Int("axis", -1), Rank(c[0]));
+  const int axis = Axis(c.attrs.As<ops::SoftmaxAttrs>().axis, Rank(c[0]));
   const Value e = Zip(c[0], Reduce(c[0], axis, -INFINITY, Max),
                       [](double a, double b) { return std::exp(a - b); });
   return {Zip(e, Reduce(e, axis, 0, Plus),
@@ -170,7 +174,7 @@ Values Unstack(const Value& x, int64_t signed_axis) {
 }
 
 Values Split(const Call& c) {
-  const int axis = Axis(c.attrs.Int("axis"), Rank(c[0]));
+  const int axis = Axis(c.attrs.As<ops::SplitAttrs>().axis, Rank(c[0]));
   Values parts;
   int64_t begin = 0;
   for (const int64_t length : Ints(c[1])) {
@@ -192,7 +196,7 @@ Values Slice(const Call& c) {
 }
 
 Values Concat(const Call& c) {
-  const int axis = Axis(c.attrs.Int("axis"), Rank(c[0]));
+  const int axis = Axis(c.attrs.As<ops::ConcatAttrs>().axis, Rank(c[0]));
   Shape shape = With(c[0].shape, axis, 0);
   for (const ValuePtr& x : c.inputs) {
     Require(x->dtype == c[0].dtype && Rank(*x) == Rank(c[0]) &&
@@ -307,16 +311,16 @@ Values ScatterNd(const Call& c) {
 
 // Of operands with at least two dimensions.
 Values MatMul(const Call& c) {
-  const auto operand = [&](int input, const char* transposed) {
+  const auto operand = [&](int input, bool transposed) {
     const int rank = Rank(c[input]);
     Require(rank >= 2);
     Shape perm;
     for (int axis = 0; axis < rank; ++axis) perm.push_back(axis);
-    if (c.attrs.Bool(transposed)) std::swap(perm[rank - 1], perm[rank - 2]);
+    if (transposed) std::swap(perm[rank - 1], perm[rank - 2]);
     return Transpose(c[input], perm);
   };
-  const Value a = operand(0, "transpose_a");
-  const Value b = operand(1, "transpose_b");
+  const Value a = operand(0, c.attrs.As<ops::MatMulAttrs>().transpose_a);
+  const Value b = operand(1, c.attrs.As<ops::MatMulAttrs>().transpose_b);
   const int64_t depth = a.shape.back();
   Require(depth == b.shape[Rank(b) - 2]);
   const Shape shape =
@@ -341,8 +345,8 @@ Values Conv(const Call& c) {
           x.shape[3] % filter.shape[2] == 0);
   const int64_t groups = x.shape[3] / filter.shape[2];
   Require(filter.shape[3] % groups == 0);
-  const auto pads = c.attrs.Ints("pads");
-  const auto strides = c.attrs.Ints("strides");
+  const Shape& pads = c.attrs.As<ops::ConvAttrs>().window.pads;
+  const Shape& strides = c.attrs.As<ops::ConvAttrs>().window.strides;
   Shape shape = With(x.shape, 3, filter.shape[3]);
   for (const int d : {0, 1}) {
     const int64_t room = shape[d + 1] + pads[d] + pads[d + 2] - filter.shape[d];
@@ -407,7 +411,7 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     {&ops::kSigmoid, UNARY(1 / (1 + std::exp(-x)))},
     {&ops::kRelu, UNARY(Max(x, 0))},
     {&ops::kRelu6, UNARY(Min(Max(x, 0), 6))},
-    {&ops::kLeakyRelu, UNARY(x > 0 ? x : x * c.attrs.Float("alpha"))},
+    {&ops::kLeakyRelu, UNARY(x > 0 ? x : x * c.attrs.As<ops::LeakyReluAttrs>().alpha)},
     {&ops::kLogicalNot, UNARY(1 - x)},
     {&ops::kAdd, BINARY(x + y)},
     {&ops::kSub, BINARY(x - y)},
@@ -456,7 +460,7 @@ const auto& kRules = *new std::map<const Op*, Rule>{
      }},
     {&ops::kCast,
      [](const Call& c) -> Values {
-       return {Make(c.attrs.Type("dtype"), c[0].shape,
+       return {Make(c.attrs.As<ops::CastAttrs>().dtype, c[0].shape,
                     [&](const Shape& i) { return At(c[0], i); })};
      }},
     {&ops::kReduceSum, [](const Call& c) { return Reduction(c, 0, Plus); }},
@@ -490,7 +494,7 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     {&ops::kGather, Gather},
     {&ops::kScatterNd, ScatterNd},
     {&ops::kUnstack,
-     [](const Call& c) { return Unstack(c[0], c.attrs.Int("axis")); }},
+     [](const Call& c) { return Unstack(c[0], c.attrs.As<ops::UnstackAttrs>().axis); }},
     {&ops::kTranspose,
      [](const Call& c) -> Values { return {Transpose(c[0], Ints(c[1]))}; }},
     {&ops::kMatMul, MatMul},
@@ -498,7 +502,7 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     // Always with a full pattern, so that unset elements read as zeros.
     {&ops::kListReserve,
      [](const Call& c) -> Values {
-       const Value zeros = Make(c.attrs.Type("dtype"), Ints(c[1]),
+       const Value zeros = Make(c.attrs.As<ops::ListReserveAttrs>().dtype, Ints(c[1]),
                                 [](const Shape&) { return 0.0; });
        return {List(Values(Int(c[0]), zeros))};
      }},

@@ -126,9 +126,7 @@ std::string Text(const Tensor& tensor) {
   return absl::StrCat(tensor.TypeString(), "{",
                       absl::StrJoin(ToValue(tensor).elements, ","), "}");
 }
-std::string Text(const std::vector<int64_t>& ints) {
-  return absl::StrCat("[", absl::StrJoin(ints, ","), "]");
-}
+std::string Text(const Tensor* tensor) { return Text(*tensor); }
 std::string Text(const absl::AlphaNum& x) { return absl::StrCat(x); }
 std::string Text(Output output) {
   return output.port < 0 ? absl::StrCat(output.node)
@@ -151,10 +149,9 @@ std::string Describe(const Case& c) {
       absl::StrAppend(&text, " ", Text(from));
     for (const Output from : node.controls)
       absl::StrAppend(&text, " ^", Text(from));
-    for (const Attr& attr : node.attrs.all()) {
-      absl::StrAppend(
-          &text, " ", attr.name(), "=",
-          std::visit([](const auto& x) { return Text(x); }, attr.value()));
+    for (const Attrs::Leaf& leaf : node.attrs.leaves()) {
+      absl::StrAppend(&text, " :",
+                      std::visit([](const auto& x) { return Text(x); }, leaf));
     }
     text += '\n';
   }

@@ -8,6 +8,7 @@
 #include "graph/ops/array/array.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -58,7 +59,7 @@ GraphBuilder::Value GraphBuilder::Apply(const std::string& op,
                                         const std::string& name) {
   std::vector<std::string> known;
   for (const Op* candidate : kPublicOps) {
-    if (op == candidate->name) return impl_->Add(*candidate, inputs, {}, name);
+    if (op == candidate->name) return impl_->Add(*candidate, inputs, name);
   }
   for (const Op* candidate : kPublicOps) known.emplace_back(candidate->name);
   impl_->status_.Update(UnknownName("op", op, known));
@@ -66,11 +67,11 @@ GraphBuilder::Value GraphBuilder::Apply(const std::string& op,
 }
 
 GraphBuilder::Value GraphBuilder::Cast(Value x, DType dtype) {
-  return impl_->Add(ops::kCast, {x}, {{"dtype", dtype}, {"rounds", true}}, "");
+  return impl_->Add(ops::kCast({.dtype = dtype, .rounds = true}), {x}, "");
 }
 
 GraphBuilder::Value GraphBuilder::Concat(const Values& parts, int axis) {
-  return impl_->Add(ops::kConcat, parts, {{"axis", axis}}, "");
+  return impl_->Add(ops::kConcat({.axis = axis}), parts, "");
 }
 
 GraphBuilder::Values GraphBuilder::Cond(Value predicate,
@@ -137,11 +138,11 @@ GraphBuilder::Values GraphBuilder::Impl::Keep(
   return results.ok() ? Wrap(*results) : Values(count);
 }
 
-GraphBuilder::Value GraphBuilder::Impl::Add(const Op& op, const Values& inputs,
-                                            Attrs attrs,
+GraphBuilder::Value GraphBuilder::Impl::Add(Operation operation,
+                                            const Values& inputs,
                                             const std::string& name) {
-  builder_.SetOrigin(name, op.name);
-  return Wrap(builder_.Add(op, Unwrap(inputs), std::move(attrs)));
+  builder_.SetOrigin(name, operation.op->name);
+  return Wrap(builder_.Add(std::move(operation), Unwrap(inputs)));
 }
 
 }  // namespace sluice

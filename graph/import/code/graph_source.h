@@ -30,8 +30,7 @@ class [[gnu::visibility("hidden")]] GraphBuilder::Impl {
 
   // On an error, `count` values that stand for nothing.
   Values Keep(const absl::StatusOr<Outputs>& results, size_t count);
-  Value Add(const Op& op, const Values& inputs, Attrs attrs,
-            const std::string& name);
+  Value Add(Operation operation, const Values& inputs, const std::string& name);
 
   Builder builder_;
   absl::Status status_;

@@ -39,8 +39,8 @@ std::optional<Ramp> MatchRamp(const Rewriter& r, Output output) {
   if (const Node* node = r.Match(output, ops::kRelu6))
     return Ramp{node->inputs[0], 6};
   if (const Node* node = r.Match(output, ops::kHardSigmoid)) {
-    return Ramp{node->inputs[0], 1, node->attrs.Float("alpha"),
-                node->attrs.Float("beta")};
+    const auto& line = node->attrs.As<ops::HardSigmoidAttrs>();
+    return Ramp{node->inputs[0], 1, line.alpha, line.beta};
   }
   if (const Node* node = r.Match(output, ops::kClip)) {
     const auto bound = [&](int i) {
@@ -123,7 +123,7 @@ bool FuseGatedActivation(Rewriter& r, NodeId id) {
       for (double& coefficient : whole_gate.coefficients)
         coefficient *= x->factor;
       if (const Op* op = ActivationOf(r, x->base, whole_gate)) {
-        ReplaceArithmetic(r, id, r.Add(*op, {x->base}, {}, id));
+        ReplaceArithmetic(r, id, r.Add(*op, {x->base}, id));
         return true;
       }
     }
@@ -142,11 +142,10 @@ void FuseHardSigmoid(Rewriter& r, NodeId id) {
   if (!line) return;
   const auto [offset, slope, square, cube] = line->coefficients;
   if (square != 0 || cube != 0) return;
-  const Attrs attrs = {
-      {"alpha", slope * ramp->alpha / ramp->top},
-      {"beta", (offset * ramp->alpha + ramp->beta) / ramp->top}};
-  ReplaceArithmetic(r, id,
-                    r.Add(ops::kHardSigmoid, {line->variable}, attrs, id));
+  const Operation fused = ops::kHardSigmoid(
+      {.alpha = slope * ramp->alpha / ramp->top,
+       .beta = (offset * ramp->alpha + ramp->beta) / ramp->top});
+  ReplaceArithmetic(r, id, r.Add(fused, {line->variable}, id));
 }
 
 // Select(x > 0, x, slope * x).
@@ -157,7 +156,7 @@ void FuseSelectedSlope(Rewriter& r, NodeId id) {
   const Output slope = OtherFactor(r, inputs[2], x);
   if (test && test->inputs[0] == x && ScalarOperand(r, *test, 1) == 0 &&
       slope.valid()) {
-    r.Replace({id, 0}, r.Add(ops::kPRelu, {x, slope}, {}, id));
+    r.Replace({id, 0}, r.Add(ops::kPRelu, {x, slope}, id));
   }
 }
 
@@ -168,8 +167,8 @@ void FuseLargerSlope(Rewriter& r, NodeId id) {
     const std::optional<Scaled> leak = WithScalar(r, inputs[i], ops::kMul);
     if (leak && leak->base == inputs[1 - i] && leak->factor > 0 &&
         leak->factor < 1) {
-      r.Replace({id, 0}, r.Add(ops::kLeakyRelu, {leak->base},
-                               {{"alpha", leak->factor}}, id));
+      r.Replace({id, 0}, r.Add(ops::kLeakyRelu({.alpha = leak->factor}),
+                               {leak->base}, id));
       return;
     }
   }
@@ -185,11 +184,11 @@ void FuseSummedSlope(Rewriter& r, NodeId id) {
     const Output c = mul->inputs[1 - i];
     if (!neg || neg->inputs[0] != above->inputs[0] || !IsFiniteConstant(r, c))
       continue;
-    const Output y = r.Add(
-        ops::kPRelu, {neg->inputs[0], r.Add(ops::kNeg, {c}, {}, id)}, {}, id);
+    const Output y =
+        r.Add(ops::kPRelu, {neg->inputs[0], r.Add(ops::kNeg, {c}, id)}, id);
     // The sum had no negative zeros.
     r.Replace({id, 0},
-              r.Add(ops::kAdd, {y, r.Literal(Tensor::Scalar(0.0F))}, {}, id));
+              r.Add(ops::kAdd, {y, r.Literal(Tensor::Scalar(0.0F))}, id));
     return;
   }
 }

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "graph/ops/array/array.h"
-#include "graph/ops/linalg/epilogue.h"
+#include "graph/ops/linalg/attention.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
-#include "graph/ops/math/reduce.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/passes/rewriter.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -52,13 +52,14 @@ std::optional<Operand> OperandOf(const Rewriter& r, const Node& matmul,
                                  int input) {
   const int rank = r.info(matmul.inputs[input]).rank();
   if (rank < 2 || !matmul.outputs[0].ranked) return std::nullopt;
-  const auto given = matmul.attrs.Ints(input == 0 ? "perm_a" : "perm_b");
-  Operand operand = {matmul.inputs[input], Shape(given.begin(), given.end())};
-  if (given.empty()) {
+  const auto& attrs = matmul.attrs.As<ops::MatMulAttrs>();
+  Operand operand = {matmul.inputs[input],
+                     input == 0 ? attrs.perm_a : attrs.perm_b};
+  if (operand.perm.empty()) {
     operand.perm.resize(rank);
     std::iota(operand.perm.begin(), operand.perm.end(), 0);
   }
-  if (matmul.attrs.Bool(input == 0 ? "transpose_a" : "transpose_b")) {
+  if (input == 0 ? attrs.transpose_a : attrs.transpose_b) {
     std::swap(operand.perm[rank - 1], operand.perm[rank - 2]);
   }
   return operand;
@@ -76,7 +77,7 @@ bool AbsorbTranspose(const Rewriter& r, Operand& operand, Absorbed& absorbed) {
 
 void FuseTransposes(Rewriter& r, NodeId id, const Node& matmul) {
   Edges inputs = matmul.inputs;
-  Attrs attrs = matmul.attrs;
+  ops::MatMulAttrs attrs = matmul.attrs.As<ops::MatMulAttrs>();
   Absorbed absorbed;
   for (const int input : {0, 1}) {
     std::optional<Operand> operand = OperandOf(r, matmul, input);
@@ -87,11 +88,11 @@ void FuseTransposes(Rewriter& r, NodeId id, const Node& matmul) {
       continue;
     }
     inputs[input] = operand->source;
-    attrs.Set({input == 0 ? "perm_a" : "perm_b", operand->perm});
-    attrs.Set({input == 0 ? "transpose_a" : "transpose_b", false});
+    (input == 0 ? attrs.perm_a : attrs.perm_b) = operand->perm;
+    (input == 0 ? attrs.transpose_a : attrs.transpose_b) = false;
   }
   if (inputs == matmul.inputs) return;
-  Replace(r, {id, 0}, r.Add(ops::kMatMul, inputs, std::move(attrs), id),
+  Replace(r, {id, 0}, r.Add(ops::kMatMul(std::move(attrs)), inputs, id),
           absorbed);
 }
 
@@ -122,7 +123,7 @@ bool AbsorbScale(const Rewriter& r, Output& x, double& scale,
 bool IsPlainProduct(const Node* matmul) {
   return matmul != nullptr && matmul->outputs[0].dtype == DType::kFloat32 &&
          matmul->outputs[0].is_static() &&
-         ops::EpilogueAttrs::From(ops::kMatMul, matmul->attrs).empty();
+         matmul->attrs.As<ops::MatMulAttrs>().epilogue.empty();
 }
 
 // MatMul(q, k) * scale + mask.
@@ -202,11 +203,12 @@ Weights MatchWeights(const Rewriter& r, Output x) {
 void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   if (!IsPlainProduct(&matmul)) return;
   const auto [softmax, zero_nans, blank] = MatchWeights(r, matmul.inputs[0]);
+  const auto& mixing = matmul.attrs.As<ops::MatMulAttrs>();
   if (softmax == nullptr || !softmax->outputs[0].is_static() ||
-      matmul.attrs.Has("perm_a") || matmul.attrs.Bool("transpose_a")) {
+      !mixing.perm_a.empty() || mixing.transpose_a) {
     return;
   }
-  const int64_t axis = softmax->attrs.Int("axis", -1);
+  const int64_t axis = softmax->attrs.As<ops::SoftmaxAttrs>().axis;
   if (axis != -1 && axis != softmax->outputs[0].rank() - 1) return;
   const std::optional<Scores> scores = MatchScores(r, softmax->inputs[0]);
   const std::optional<Operand> v = OperandOf(r, matmul, 1);
@@ -215,22 +217,22 @@ void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   Edges inputs = {scores->q.source, scores->k.source, v->source};
   if (scores->mask.valid()) inputs.push_back(scores->mask);
   if (blank.valid()) inputs.push_back(blank);
-  Attrs attrs = {{"scale", scores->scale},
-                 {"zero_nans", zero_nans},
-                 {"perm_q", scores->q.perm},
-                 {"perm_k", scores->k.perm},
-                 {"perm_v", v->perm}};
+  ops::AttentionAttrs attrs = {.scale = scores->scale,
+                               .zero_nans = zero_nans,
+                               .perm_q = scores->q.perm,
+                               .perm_k = scores->k.perm,
+                               .perm_v = v->perm};
   Output result = {id, 0};
   if (r.MatchPrivate(result, ops::kMatMul) != nullptr) {
     const Output reader = {r.Uses(result)[0].node, 0};
     const std::optional<Shape> perm =
         PermOf(r, r.Match(reader, ops::kTranspose));
     if (perm && perm->back() == perm->size() - 1) {
-      attrs.Set({"perm_out", *perm});
+      attrs.perm_out = *perm;
       result = reader;
     }
   }
-  Replace(r, result, r.Add(ops::kAttention, inputs, std::move(attrs), id),
+  Replace(r, result, r.Add(ops::kAttention(std::move(attrs)), inputs, id),
           scores->absorbed);
 }
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/conv/conv_chain.h"
-#include "graph/ops/linalg/matmul.h"
 #include "graph/passes/rewriter.h"
 
 namespace sluice {
@@ -30,8 +30,9 @@ std::optional<ops::WindowGeometry> LinkGeometry(const Rewriter& r,
                            [&](Output x) { return r.info(x).is_static(); })) {
     return std::nullopt;
   }
-  const auto geometry = ops::ConvGeometry(conv->attrs, r.info(conv->inputs[0]),
-                                          r.info(conv->inputs[1]));
+  const auto geometry =
+      ops::ConvGeometry(conv->attrs.As<ops::ConvAttrs>(),
+                        r.info(conv->inputs[0]), r.info(conv->inputs[1]));
   if (!geometry.ok() || !ops::FitsRole(*geometry, role)) return std::nullopt;
   return *geometry;
 }
@@ -40,7 +41,7 @@ std::optional<ops::WindowGeometry> LinkGeometry(const Rewriter& r,
 bool CanStream(const Rewriter& r, Output image) {
   const Node* conv = r.MatchPrivate(image, ops::kConv);
   return conv != nullptr &&
-         !ops::EpilogueAttrs::From(ops::kConv, conv->attrs).residual &&
+         !conv->attrs.As<ops::ConvAttrs>().epilogue.residual &&
          r.info(image).size() / r.info(image).dim(0) >= kLeastElements;
 }
 
@@ -80,14 +81,17 @@ void FuseConvChains(Rewriter& r) {
     const std::vector<Link> links = LinksAround(r, id);
     if (links.size() < 2) continue;
     Edges inputs = {r.node(links.front().node).inputs[0]};
-    Attrs attrs;
+    ops::ConvChainAttrs attrs;
     for (const Link& link : links) {
       const Node& conv = r.node(link.node);
       inputs.insert(inputs.end(), conv.inputs.begin() + 1, conv.inputs.end());
-      ops::AddLinkAttrs(link.role, conv.attrs, attrs);
+      const auto& own = conv.attrs.As<ops::ConvAttrs>();
+      if (link.role == LinkRole::kExpand) attrs.expand = own;
+      if (link.role == LinkRole::kDepthwise) attrs.depthwise = own;
+      if (link.role == LinkRole::kProject) attrs.project = own;
     }
     r.Replace({links.back().node, 0},
-              r.Add(ops::kConvChain, inputs, std::move(attrs), id));
+              r.Add(ops::kConvChain(std::move(attrs)), inputs, id));
   }
 }
 

@@ -7,9 +7,8 @@
 #include <vector>
 
 #include "graph/ops/array/array.h"
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/conv/window.h"
-#include "graph/ops/linalg/epilogue.h"
-#include "graph/ops/linalg/matmul.h"
 #include "graph/passes/rewriter.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -20,15 +19,14 @@ namespace {
 // skip padding, which is the same as multiplying it only by a finite filter.
 std::optional<Shape> ExplicitPads(const Rewriter& r, const Node& conv) {
   const Tensor* filter = r.value(conv.inputs[1]);
+  const ops::WindowAttrs& window = conv.attrs.As<ops::ConvAttrs>().window;
   if (filter == nullptr || filter->dtype() != DType::kFloat32 ||
-      !conv.outputs[0].ranked ||
-      conv.attrs.Enum<ops::Padding>("padding") != ops::Padding::kExplicit ||
+      !conv.outputs[0].ranked || window.padding != ops::Padding::kExplicit ||
       !std::ranges::all_of(filter->values<float>(),
                            [](float x) { return std::isfinite(x); })) {
     return std::nullopt;
   }
-  const absl::Span<const int64_t> given = conv.attrs.Ints("pads");
-  Shape pads(given.begin(), given.end());
+  Shape pads = window.pads;
   pads.resize(size_t{2} * (filter->rank() - 2));
   return pads;
 }
@@ -48,7 +46,7 @@ bool AddZeroPadding(const Rewriter& r, const Node& pad, Shape& pads) {
   const int rank = static_cast<int>(pads.size()) / 2 + 2;
   const std::optional<Shape> widths = ConstantInts(r, pad.inputs[1]);
   if (!widths || pad.outputs[0].rank() != rank ||
-      pad.attrs.Enum<ops::PadMode>("mode") != ops::PadMode::kConstant) {
+      pad.attrs.As<ops::PadAttrs>().mode != ops::PadMode::kConstant) {
     return false;
   }
   if (pad.inputs.size() > 2) {
@@ -80,16 +78,18 @@ void AbsorbPad(Rewriter& r, NodeId id) {
   const NodeId pad_id = conv->inputs[0].node;
   Edges inputs = conv->inputs;
   inputs[0] = pad->inputs[0];
-  Attrs attrs = conv->attrs;
-  attrs.Set({"pads", *pads});
-  if (r.Replace({id, 0}, r.Add(ops::kConv, inputs, std::move(attrs), id))) {
+  ops::ConvAttrs attrs = conv->attrs.As<ops::ConvAttrs>();
+  attrs.window.pads = *pads;
+  if (r.Replace({id, 0}, r.Add(ops::kConv(std::move(attrs)), inputs, id))) {
     r.Erase(pad_id);
   }
 }
 
 // Steps over the view that makes a 1-D image 2-D, or back.
 Output SkipView(const Rewriter& r, Output output) {
-  for (const Op* op : {&ops::kExpandDims, &ops::kSqueeze, &ops::kReshape}) {
+  static constexpr const Op* kViews[] = {&ops::kExpandDims, &ops::kSqueeze,
+                                         &ops::kReshape};
+  for (const Op* op : kViews) {
     if (const Node* view = r.Match(output, *op)) return view->inputs[0];
   }
   return output;
@@ -132,14 +132,14 @@ void AbsorbDilation(Rewriter& r, NodeId id) {
   const std::optional<Shape> widths = ConstantInts(r, split->inputs[2]);
   const std::optional<Shape> crops = ConstantInts(r, join->inputs[2]);
   std::optional<Shape> pads = ExplicitPads(r, *conv);
+  ops::ConvAttrs attrs = conv->attrs.As<ops::ConvAttrs>();
   const int added =
       AddedAxis(r, *conv, split->outputs[0], r.info(join->inputs[0]));
   if (!block || !widths || !crops || !pads || added < 0 ||
       block != ConstantInts(r, join->inputs[1]) ||
       block->size() != split->outputs[0].rank() - 2 || !AllEqual(*pads, 0) ||
-      !AllEqual(conv->attrs.Ints("strides"), 1) ||
-      !AllEqual(conv->attrs.Ints("dilations"), 1) ||
-      ops::EpilogueAttrs::From(ops::kConv, conv->attrs).residual) {
+      !AllEqual(attrs.window.strides, 1) ||
+      !AllEqual(attrs.window.dilations, 1) || attrs.epilogue.residual) {
     return;
   }
   Shape dilations(pads->size() / 2, 1);
@@ -153,16 +153,15 @@ void AbsorbDilation(Rewriter& r, NodeId id) {
   const auto reshape = [&](Output x, const Shape& dims) {
     if (added == 0) return x;
     return r.Add(ops::kReshape, {x, r.Literal(Tensor::Vector<int64_t>(dims))},
-                 {}, id);
+                 id);
   };
   Edges inputs = conv->inputs;
   inputs[0] = reshape(split->inputs[0],
                       WithOneAt(r.info(split->inputs[0]).dims, added));
-  Attrs attrs = conv->attrs;
-  attrs.Set({"pads", *pads});
-  attrs.Set({"dilations", dilations});
+  attrs.window.pads = *pads;
+  attrs.window.dilations = dilations;
   const Output dilated =
-      r.Add(ops::kConv, inputs, std::move(attrs), conv_output.node);
+      r.Add(ops::kConv(std::move(attrs)), inputs, conv_output.node);
   if (!r.Replace({id, 0}, reshape(dilated, join->outputs[0].dims))) return;
   for (const Output old :
        {join->inputs[0], conv_output, conv->inputs[0], split_output}) {

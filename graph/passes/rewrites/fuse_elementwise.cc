@@ -109,8 +109,8 @@ void FuseElementwise(Rewriter& r) {
       chain.Absorb(r, *next);
     }
     if (chain.members.size() == 1) continue;
-    r.Replace(root, r.Add(ops::kElementwiseChain, chain.inputs,
-                          ops::ChainAttrs(chain.Steps(r)), *id));
+    r.Replace(root, r.Add(ops::kElementwiseChain({chain.Steps(r)}),
+                          chain.inputs, *id));
     for (const Output member : chain.members) r.Erase(member.node);
   }
 }

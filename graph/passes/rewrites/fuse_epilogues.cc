@@ -11,9 +11,12 @@
 #include <vector>
 
 #include "graph/ops/array/array.h"
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/linalg/epilogue.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/elementwise_chain.h"
+#include "graph/ops/quantized/integer_products.h"
 #include "graph/passes/rewriter.h"
 
 namespace sluice {
@@ -35,6 +38,26 @@ bool IsView(const Op* op) {
 // A product with a vector on the right has no columns: its last axis is rows.
 bool EndsInChannels(const Rewriter& r, const Node& product) {
   return r.info(product.inputs[1]).rank() != 1;
+}
+
+ops::PlacedEpilogue EpilogueOf(const Node& product) {
+  const Attrs& attrs = product.attrs;
+  if (product.op == &ops::kMatMul)
+    return attrs.As<ops::MatMulAttrs>().placed_epilogue();
+  if (product.op == &ops::kConv)
+    return attrs.As<ops::ConvAttrs>().placed_epilogue();
+  return attrs.As<ops::IntegerMatMulAttrs>().placed_epilogue();
+}
+
+Operation WithEpilogue(const Node& product,
+                       const ops::EpilogueAttrs& epilogue) {
+  if (product.op == &ops::kIntegerMatMul)
+    return ops::kIntegerMatMul({epilogue});
+  Operation fused = product.operation();
+  (product.op == &ops::kMatMul ? fused.attrs.Edit<ops::MatMulAttrs>().epilogue
+                               : fused.attrs.Edit<ops::ConvAttrs>().epilogue) =
+      epilogue;
+  return fused;
 }
 
 bool AllFinite(const Channels& values) {
@@ -123,7 +146,7 @@ class Fusion {
     residual_ = operand;
     if (info.dims != product.dims) {
       const Output shape = r_.Literal(Tensor::Vector<int64_t>(product.dims));
-      residual_ = r_.Add(ops::kReshape, {operand, shape}, {}, product_);
+      residual_ = r_.Add(ops::kReshape, {operand, shape}, product_);
     }
     return true;
   }
@@ -144,21 +167,20 @@ class Fusion {
   bool Replace(NodeId reader) const {
     const Node& product = r_.node(product_);
     Edges inputs = product.inputs;
-    inputs.resize(
-        ops::EpilogueAttrs::From(*product.op, product.attrs).first_input);
+    inputs.resize(EpilogueOf(product).first_input);
     for (const Output operand : {scale_, bias_, residual_}) {
       if (operand.valid()) inputs.push_back(operand);
     }
-    Attrs attrs = product.attrs;
-    ops::EpilogueAttrs{scale_.valid(), bias_.valid(), residual_.valid(),
-                       activation_}
-        .WriteTo(attrs);
-    Output result = r_.Add(*product.op, inputs, std::move(attrs), product_);
+    const ops::EpilogueAttrs epilogue = {.scale = scale_.valid(),
+                                         .bias = bias_.valid(),
+                                         .residual = residual_.valid(),
+                                         .activation = activation_};
+    Output result = r_.Add(WithEpilogue(product, epilogue), inputs, product_);
     for (auto id = views_.rbegin(); id != views_.rend(); ++id) {
       const Node& view = r_.node(*id);
       inputs = view.inputs;
       inputs[0] = result;
-      result = r_.Add(*view.op, inputs, view.attrs, *id);
+      result = r_.Add(view.operation(), inputs, *id);
     }
     if (!r_.Replace({reader, 0}, result)) return false;
     for (const NodeId view : views_) r_.Erase(view);
@@ -176,7 +198,7 @@ class Fusion {
         !product.outputs[0].is_static()) {
       return false;
     }
-    const auto epilogue = ops::EpilogueAttrs::From(*product.op, product.attrs);
+    const auto epilogue = EpilogueOf(product);
     if (epilogue.scale) scale_ = product.inputs[epilogue.scale_input()];
     if (epilogue.bias) bias_ = product.inputs[epilogue.bias_input()];
     if (epilogue.residual) {
@@ -214,8 +236,9 @@ class Fusion {
 };
 
 std::optional<Activation> UnaryActivation(const Node& node) {
-  const auto alpha = static_cast<float>(node.attrs.Float("alpha"));
-  const auto beta = static_cast<float>(node.attrs.Float("beta"));
+  const auto parameters = ops::ActivationParameters(*node.op, node.attrs);
+  const auto alpha = static_cast<float>(parameters[0]);
+  const auto beta = static_cast<float>(parameters[1]);
   const std::pair<const Op*, Activation> activations[] = {
       {&ops::kRelu, {Activation::kClamp, 0, kInfinity}},
       {&ops::kRelu6, {Activation::kClamp, 0, 6}},
@@ -294,14 +317,12 @@ bool AbsorbDequantization(Rewriter& r, NodeId id, const Node& mul, int side) {
   }
   if (given.dims != Shape{channels}) {
     const Output shape = r.Literal(Tensor::Vector<int64_t>({channels}));
-    scale = r.Add(ops::kBroadcastTo, {scale, shape}, {}, id);
+    scale = r.Add(ops::kBroadcastTo, {scale, shape}, id);
   }
   Edges inputs = product->inputs;
   inputs.push_back(scale);
-  Attrs attrs;
-  ops::EpilogueAttrs{.scale = true}.WriteTo(attrs);
-  const Output fused = r.Add(ops::kIntegerMatMul, inputs, std::move(attrs),
-                             cast->inputs[0].node);
+  const Output fused = r.Add(ops::kIntegerMatMul({.epilogue = {.scale = true}}),
+                             inputs, cast->inputs[0].node);
   if (!r.Replace({id, 0}, fused)) return false;
   r.Erase(mul.inputs[side].node);
   return true;

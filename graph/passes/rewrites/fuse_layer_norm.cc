@@ -1,9 +1,9 @@
 // Finds float32 layer and RMS normalisation spelled out in primitives. With
 // m = mean(x) and f = rsqrt(mean((x - m)^2) + epsilon), the forms are:
 //
-//   (x - m) * f, or divided by the root     tf.nn.moments, PyTorch
-//   x * (f * scale) + (bias - m * (f * scale))   tf.nn.batch_normalization,
-//   Keras x * rsqrt(mean(x^2) + epsilon)          RMS
+//   (x - m) * f, or divided by the root          tf.nn.moments, PyTorch
+//   x * (f * scale) + (bias - m * (f * scale))   Keras
+//   x * rsqrt(mean(x^2) + epsilon)               RMS
 //
 // A constant scale and bias that follow are taken in too.
 
@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/passes/rewrites/polynomial.h"
 
@@ -36,7 +37,7 @@ struct Factor {
 
 std::optional<Mean> MatchMean(const Rewriter& r, Output output) {
   const Node* node = r.Match(output, ops::kReduceMean);
-  if (node == nullptr || !node->attrs.Bool("keep_dims") ||
+  if (node == nullptr || !node->attrs.As<ops::ReduceAttrs>().keep_dims ||
       node->inputs.size() != 2) {
     return std::nullopt;
   }
@@ -47,7 +48,8 @@ std::optional<Mean> MatchMean(const Rewriter& r, Output output) {
     return std::nullopt;
   }
   const uint32_t mask =
-      ops::ReducedAxes(node->attrs, axes, x.rank()).value_or(0);
+      ops::ReducedAxes(node->attrs.As<ops::ReduceAttrs>(), axes, x.rank())
+          .value_or(0);
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (mask == InputMask(x.rank()) - InputMask(axis))
       return Mean{node->inputs[0], axis};
@@ -142,12 +144,11 @@ Output AddLayerNorm(Rewriter& r, const Factor& factor, NodeId like,
   if (factor.scale.valid()) inputs.push_back(factor.scale);
   if (factor.scale.valid() && bias.valid())
     inputs.push_back(std::exchange(bias, {}));
-  const Output y = r.Add(ops::kLayerNorm, inputs,
-                         {{"axis", factor.rows.axis},
-                          {"epsilon", factor.epsilon},
-                          {"rms", factor.rms}},
-                         like);
-  return bias.valid() ? r.Add(ops::kAdd, {y, bias}, {}, like) : y;
+  const Output y = r.Add(ops::kLayerNorm({.axis = factor.rows.axis,
+                                          .epsilon = factor.epsilon,
+                                          .rms = factor.rms}),
+                         inputs, like);
+  return bias.valid() ? r.Add(ops::kAdd, {y, bias}, like) : y;
 }
 
 // (x - m) * f, or x * f for RMS.
@@ -229,7 +230,7 @@ Output AbsorbCoefficient(Rewriter& r, NodeId id) {
         IsCoefficientFor(r, node.inputs[1 - i], norm->inputs[0])) {
       Edges inputs = norm->inputs;
       inputs.push_back(node.inputs[1 - i]);
-      return r.Add(ops::kLayerNorm, inputs, norm->attrs, node.inputs[i].node);
+      return r.Add(norm->operation(), inputs, node.inputs[i].node);
     }
   }
   return {};

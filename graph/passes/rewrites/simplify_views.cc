@@ -60,7 +60,7 @@ Output Unreshaped(const Rewriter& r, Output x) {
 Output Reshaped(Rewriter& r, Output x, const Shape& dims, NodeId like) {
   x = Unreshaped(r, x);
   if (r.info(x).dims == dims) return x;
-  return r.Add(ops::kReshape, {x, IntsLiteral(r, dims)}, {}, like);
+  return r.Add(ops::kReshape, {x, IntsLiteral(r, dims)}, like);
 }
 
 // The finest shape of which two shapes of one size are both reshapes, with each
@@ -124,7 +124,7 @@ void MergeAcrossReshape(Rewriter& r, NodeId id, const Transposition& outer) {
   Output x = inner->source;
   if (!KeepsElementOrder(dims, perm)) {
     x = r.Add(ops::kTranspose, {Reshaped(r, x, dims, id), IntsLiteral(r, perm)},
-              {}, id);
+              id);
   }
   r.Replace({id, 0}, Reshaped(r, x, r.info({id, 0}).dims, id));
 }

@@ -15,6 +15,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/image/image.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/passes/rewrites/transposition.h"
 
@@ -44,6 +45,12 @@ bool IsAnyOf(const Op& op, std::initializer_list<const Op*> all) {
 bool IsOrderFree(const Op& op) {
   return IsAnyOf(op, {&ops::kReduceMax, &ops::kReduceMin, &ops::kReduceAll,
                       &ops::kReduceAny});
+}
+
+bool KeepsDims(const Node& reduction) {
+  return IsAnyOf(*reduction.op, {&ops::kArgMax, &ops::kArgMin})
+             ? reduction.attrs.As<ops::ArgMaxAttrs>().keep_dims
+             : reduction.attrs.As<ops::ReduceAttrs>().keep_dims;
 }
 
 Kind KindOf(const Op& op) {
@@ -124,7 +131,7 @@ class Sinker {
     if (std::ranges::is_sorted(perm)) return x;
     Output& known = transposes_[{x, perm}];
     if (!known.valid() || !r_.Match(known)) {
-      known = r_.Add(ops::kTranspose, {x, IntsLiteral(r_, perm)}, {}, like);
+      known = r_.Add(ops::kTranspose, {x, IntsLiteral(r_, perm)}, like);
     }
     return known;
   }
@@ -157,8 +164,8 @@ class Sinker {
     for (int i = 0; i < operands.size(); ++i) {
       moved->inputs[i] = Relaid(operands[i], inverse, id);
     }
-    const Output result =
-        r_.Add(*node.op, std::move(moved->inputs), std::move(moved->attrs), id);
+    const Output result = r_.Add({*node.op, std::move(moved->attrs)},
+                                 std::move(moved->inputs), id);
     Edges restored;
     for (int port = 0; port < node.outputs.size(); ++port) {
       restored.push_back(Transposed(result.WithPort(port), moved->perm, id));
@@ -230,7 +237,7 @@ class Sinker {
       case Kind::kShape:
         return true;
       case Kind::kSoftmax:
-        return MovedAxis(node.attrs.Int("axis", -1), perm) == last;
+        return MovedAxis(node.attrs.As<ops::SoftmaxAttrs>().axis, perm) == last;
       case Kind::kReduction: {
         // Along the last axis alone, it may be part of a layer normalisation.
         const std::optional<Shape> axes = AxesIn(node, 1, perm.size());
@@ -247,21 +254,21 @@ class Sinker {
     if (missing > 0 && r_.info(x).size() == 1) return x;
     if (missing > 0) {
       x = r_.Add(ops::kExpandDims, {x, IntsLiteral(r_, ops::AllAxes(missing))},
-                 {}, like);
+                 like);
     }
     return Transposed(x, perm, like);
   }
 
   void ReadShapeThrough(NodeId id, const Transposition& given) {
-    const Attrs& attrs = r_.node(id).attrs;
-    const Output axes = r_.Add(
-        ops::kSlice,
-        {IntsLiteral(r_, given.perm), IntsLiteral(r_, {attrs.Int("start")}),
-         IntsLiteral(r_, {attrs.Int("end", std::ssize(given.perm))})},
-        {}, id);
-    const Output all = r_.Add(ops::kShape, {given.source},
-                              {{"dtype", r_.info({id, 0}).dtype}}, id);
-    r_.Replace({id, 0}, r_.Add(ops::kGather, {all, axes}, {}, id));
+    const auto& attrs = r_.node(id).attrs.As<ops::ShapeAttrs>();
+    const Output axes =
+        r_.Add(ops::kSlice,
+               {IntsLiteral(r_, given.perm), IntsLiteral(r_, {attrs.start}),
+                IntsLiteral(r_, {attrs.end.value_or(std::ssize(given.perm))})},
+               id);
+    const Output all = r_.Add(ops::kShape({.dtype = r_.info({id, 0}).dtype}),
+                              {given.source}, id);
+    r_.Replace({id, 0}, r_.Add(ops::kGather, {all, axes}, id));
   }
 
   // -1 if there is no such axis.
@@ -284,16 +291,18 @@ class Sinker {
 
   std::optional<Moved> Move(const Node& node, Kind kind, const Shape& perm) {
     Moved moved{node.inputs, node.attrs, perm};
+    const auto move = [&](int64_t& axis) { axis = MovedAxis(axis, perm); };
     bool possible = true;
     switch (kind) {
       case Kind::kConcat:
+        move(moved.attrs.Edit<ops::ConcatAttrs>().axis);
+        break;
       case Kind::kSplit:
+        move(moved.attrs.Edit<ops::SplitAttrs>().axis);
+        break;
       case Kind::kSoftmax:
-        moved.attrs.Set(
-            {"axis",
-             MovedAxis(node.attrs.Int("axis", kind == Kind::kSoftmax ? -1 : 0),
-                       perm)});
-        possible = !node.attrs.Bool("to_end");
+        move(moved.attrs.Edit<ops::SoftmaxAttrs>().axis);
+        possible = !node.attrs.As<ops::SoftmaxAttrs>().to_end;
         break;
       case Kind::kReduction:
         possible = MoveReduction(node, moved);
@@ -305,17 +314,17 @@ class Sinker {
         possible = MovePad(node, moved);
         break;
       case Kind::kResize: {
-        Shape axes;
-        for (const int64_t axis : node.attrs.Ints("axes")) {
-          axes.push_back(MovedAxis(axis, perm));
-        }
-        moved.attrs.Set({"axes", axes.empty() ? perm : axes});
+        Shape& axes = moved.attrs.Edit<ops::ResizeAttrs>().axes;
+        std::ranges::for_each(axes, move);
+        if (axes.empty()) axes = perm;
         break;
       }
       case Kind::kDepth:
         possible =
-            node.attrs.Bool("channels_first") && perm == Shape{0, 3, 1, 2};
-        moved.attrs.Set({"channels_first", false});
+            std::exchange(
+                moved.attrs.Edit<ops::DepthToSpaceAttrs>().channels_first,
+                false) &&
+            perm == Shape{0, 3, 1, 2};
         break;
       default:
         break;
@@ -331,7 +340,7 @@ class Sinker {
     if (!IsOrderFree(*node.op) && !std::ranges::is_sorted(reduced))
       return false;
     if (node.inputs.size() > 1) moved.inputs[1] = IntsLiteral(r_, reduced);
-    if (node.attrs.Bool("keep_dims")) return true;
+    if (KeepsDims(node)) return true;
     for (const int64_t axis : std::exchange(moved.perm, {})) {
       if (std::ranges::count(reduced, axis) > 0) continue;
       moved.perm.push_back(
@@ -362,7 +371,7 @@ class Sinker {
     if (r_.info(node.inputs[1]).dim(0) != moved.perm.size()) return false;
     moved.inputs[1] = r_.Add(
         ops::kGather,
-        {node.inputs[1], IntsLiteral(r_, InversePermutation(moved.perm))}, {},
+        {node.inputs[1], IntsLiteral(r_, InversePermutation(moved.perm))},
         node.inputs[1].node);
     return true;
   }

@@ -19,8 +19,8 @@ namespace {
 
 // An output with arithmetic, so that the tests read like the models' sources.
 struct Term {
-  Term Then(const Op& op, const Attrs& attrs = {}) const {
-    return {b, b->Add(op, {output}, attrs)};
+  Term Then(const Operation& operation) const {
+    return {b, b->Add(operation, {output})};
   }
   Term With(const Op& op, Term other) const {
     return {b, b->Add(op, {output, other.output})};
@@ -37,8 +37,8 @@ struct Term {
                       {output, Number(low).output, Number(high).output})};
   }
   Term Mean(const Shape& axes = {-1}) const {
-    return {b, b->Add(ops::kReduceMean, {output, b->Ints(axes)},
-                      {{"keep_dims", true}})};
+    return {b, b->Add(ops::kReduceMean({.keep_dims = true}),
+                      {output, b->Ints(axes)})};
   }
 
   Term operator-() const { return Then(ops::kNeg); }
@@ -72,8 +72,8 @@ Tensor RunNodeByNode(const Graph& graph, const Tensor& x) {
     std::vector<Tensor> inputs;
     for (const Output input : node.inputs) inputs.push_back(values[input.node]);
     values[id] = node.op == &ops::kPlaceholder ? x
-                 : inputs.empty()              ? node.attrs.GetTensor("value")
-                                  : Apply(*node.op, inputs, node.attrs).value();
+                 : inputs.empty() ? node.attrs.As<ops::ConstAttrs>().value
+                                  : Apply(node.operation(), inputs).value();
   }
   return values[graph.fetches[0].output.node];
 }
@@ -162,18 +162,17 @@ TEST(FusionTest, FindsSwishAndItsHardForms) {
   EXPECT_EQ(Fused([](Term x) { return x * 2 * Sigmoid(x * 2); }), "Mul Swish");
   ExpectNoneHas("Swish", {[](Term x) { return x * Sigmoid(x * 1.702); },
                           [](Term x) { return x * Relu6(x + 2) / 6; }});
-  ExpectAllBecome("HardSwish",
-                  {[](Term x) { return x * (Relu6(x + 3) * (1.0 / 6)); },
-                   [](Term x) { return x * Relu6(x + 3) * 0.16666667; },
-                   [](Term x) { return (x + 3).Clip(0, 6) * x / 6; },
-                   [](Term x) {
-                     return x * Relu(x + 3).With(ops::kMinimum, x.Number(6)) /
-                            6;
-                   },
-                   [](Term x) {
-                     return x * x.Then(ops::kHardSigmoid,
-                                       {{"alpha", 1.0 / 6}, {"beta", 0.5}});
-                   }});
+  ExpectAllBecome(
+      "HardSwish",
+      {[](Term x) { return x * (Relu6(x + 3) * (1.0 / 6)); },
+       [](Term x) { return x * Relu6(x + 3) * 0.16666667; },
+       [](Term x) { return (x + 3).Clip(0, 6) * x / 6; },
+       [](Term x) {
+         return x * Relu(x + 3).With(ops::kMinimum, x.Number(6)) / 6;
+       },
+       [](Term x) {
+         return x * x.Then(ops::kHardSigmoid({.alpha = 1.0 / 6, .beta = 0.5}));
+       }});
   ExpectAllBecome("HardSigmoid", {[](Term x) { return Relu6(x + 3) / 6; }});
 }
 
@@ -254,7 +253,7 @@ TEST(FusionTest, ChainsOfLargeTensorsGiveTheSameBits) {
   const Shape large = {37, 1301, 11};
   const Formula formula = [](Term x) {
     const Term y = (x * x.Weights({11}, 2)).Clip(-2, 3);
-    const Term leaky = y.Then(ops::kLeakyRelu, {{"alpha", 0.3}});
+    const Term leaky = y.Then(ops::kLeakyRelu({.alpha = 0.3}));
     return (x.Number(1) / leaky - Tanh(y) * y.Pow(2)) /
                x.Weights({37, 1, 1}, 3) +
            y;

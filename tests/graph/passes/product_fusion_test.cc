@@ -8,9 +8,11 @@
 #include "graph/builder.h"
 #include "graph/core_ops.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
-#include "graph/ops/math/reduce.h"
+#include "graph/ops/math/normalize.h"
+#include "graph/ops/quantized/integer_products.h"
 #include "graph/passes/optimize.h"
 #include "kernels/run_kernel.h"
 #include "tests/support/tensors.h"
@@ -36,8 +38,8 @@ class ProductFusionTest : public testing::Test {
     return b_.Literal(
         Make<int64_t>({static_cast<int64_t>(values.size()) / 2, 2}, values));
   }
-  Output Do(const Op& op, const Outputs& inputs, const Attrs& attrs = {}) {
-    return b_.Add(op, inputs, attrs);
+  Output Do(const Operation& operation, const Outputs& inputs) {
+    return b_.Add(operation, inputs);
   }
   Output Dense() { return Do(ops::kMatMul, {Feed({5, 3}), Weights({3, 4})}); }
   Output Transpose(Output x, const Shape& perm) {
@@ -82,7 +84,7 @@ class ProductFusionTest : public testing::Test {
       if (!inputs.empty()) {
         values[id] = Evaluate(*node.op, node.attrs, inputs).value()[0];
       } else if (node.op != &ops::kPlaceholder) {
-        values[id] = node.attrs.GetTensor("value");
+        values[id] = node.attrs.As<ops::ConstAttrs>().value;
       }
     }
     return values[graph.fetches[0].output.node];
@@ -107,8 +109,8 @@ TEST_F(ProductFusionTest, ConvsAroundADepthwiseOneJoinItIfTheImageIsLarge) {
     const Output x = Feed({1, side, side, 4});
     const Output wide =
         Do(ops::kRelu6, {Do(ops::kConv, {x, Weights({1, 1, 4, 32})})});
-    Output y =
-        Do(ops::kConv, {wide, Weights({3, 3, 1, 32})}, {{"pads", Shape(4, 1)}});
+    Output y = Do(ops::kConv({.window = {.pads = Shape(4, 1)}}),
+                  {wide, Weights({3, 3, 1, 32})});
     if (shares_expansion) y = Do(ops::kAdd, {y, wide});
     return Do(ops::kAdd, {Do(ops::kConv, {y, Weights({1, 1, 32, 4})}), x});
   };
@@ -118,12 +120,12 @@ TEST_F(ProductFusionTest, ConvsAroundADepthwiseOneJoinItIfTheImageIsLarge) {
 }
 
 TEST_F(ProductFusionTest, MatMulTakesEveryActivation) {
-  for (const Op* op :
-       {&ops::kRelu, &ops::kRelu6, &ops::kLeakyRelu, &ops::kSigmoid,
-        &ops::kTanh, &ops::kSwish, &ops::kHardSigmoid, &ops::kHardSwish,
-        &ops::kGelu, &ops::kGeluTanh}) {
-    EXPECT_EQ(Fused(Do(*op, {Dense()}, {{"alpha", 0.3}, {"beta", 0.4}})),
-              "MatMul");
+  for (const Operation& activation : std::initializer_list<Operation>{
+           ops::kRelu, ops::kRelu6, ops::kLeakyRelu({.alpha = 0.3}),
+           ops::kSigmoid, ops::kTanh, ops::kSwish,
+           ops::kHardSigmoid({.alpha = 0.3, .beta = 0.4}), ops::kHardSwish,
+           ops::kGelu, ops::kGeluTanh}) {
+    EXPECT_EQ(Fused(Do(activation, {Dense()})), "MatMul");
   }
   EXPECT_EQ(Fused(Do(ops::kClip, {Dense(), Number(-0.1), Number(0.2)})),
             "MatMul");
@@ -174,7 +176,7 @@ TEST_F(ProductFusionTest, IntegerMatMulTakesAComputedScaleAndWhatFollows) {
            {Feed(Make<uint8_t>({1, 3}, {1, 200, 7})),
             b_.Literal(Make<int8_t>({3, 2}, {1, -2, 3, 4, -5, 6})),
             Feed(Tensor::Scalar<uint8_t>(9)), b_.Scalar(DType::kInt8, 1)});
-    y = Do(ops::kCast, {y}, {{"dtype", DType::kFloat32}});
+    y = Do(ops::kCast({.dtype = DType::kFloat32}), {y});
     y = Do(ops::kAdd, {Do(ops::kMul, {y, Feed(scale)}), Weights({2})});
     EXPECT_EQ(Fused(Do(ops::kGelu, {y})),
               scale.empty() ? "BroadcastTo IntegerMatMul" : "IntegerMatMul");
@@ -185,8 +187,9 @@ TEST_F(ProductFusionTest, ConvTakesZeroPaddingAndNoOtherKind) {
   const auto padded = [&](const Shape& pads, float fill) {
     const Output x =
         Do(ops::kPad, {Feed({1, 4, 5, 2}), Pairs(pads), Number(fill)});
-    return Do(ops::kConv, {x, Weights({3, 3, 2 + pads.back(), 3})},
-              {{"pads", Shape{0, 1, 0, 0}}, {"strides", Shape{2, 1}}});
+    return Do(ops::kConv({.window = {.strides = Shape{2, 1},
+                                     .pads = Shape{0, 1, 0, 0}}}),
+              {x, Weights({3, 3, 2 + pads.back(), 3})});
   };
   EXPECT_EQ(Fused(padded({0, 0, 1, 2, 3, 0, 0, 0}, 0)), "Conv");
   EXPECT_EQ(Fused(padded({0, 0, 1, 2, 3, 0, 0, 0}, 1)), "Conv Pad");
@@ -212,7 +215,7 @@ TEST_F(ProductFusionTest, SpaceToBatchAroundConvIsADilation) {
 TEST_F(ProductFusionTest, TransposedOperandsAreReadWhereTheyLie) {
   const Output a = Transpose(Feed({3, 2, 5}), {1, 0, 2});
   const Output b = Transpose(Feed({5, 4, 2}), {2, 1, 0});
-  EXPECT_EQ(Fused(Do(ops::kMatMul, {a, b}, {{"transpose_b", true}})), "MatMul");
+  EXPECT_EQ(Fused(Do(ops::kMatMul({.transpose_b = true}), {a, b})), "MatMul");
 }
 
 TEST_F(ProductFusionTest, AttentionTakesItsTransposesScalesAndMask) {
@@ -226,7 +229,7 @@ TEST_F(ProductFusionTest, AttentionTakesItsTransposesScalesAndMask) {
     std::vector<float> mask(12, -kInfinity);
     std::fill_n(mask.begin(), 4, 0);
     y = Do(ops::kAdd, {Feed(Make<float>({2, 1, 1, 6}, mask)), y});
-    y = Do(ops::kMatMul, {Do(ops::kSoftmax, {y}, {{"axis", axis}}), v});
+    y = Do(ops::kMatMul, {Do(ops::kSoftmax({.axis = axis}), {y}), v});
     const std::string left = Fused(Transpose(y, {0, 2, 1, 3}));
     if (axis == -1) {
       EXPECT_EQ(left, "Attention");

@@ -105,9 +105,9 @@ TEST_P(GrainTest, ADeadlineStopsALoopThatNoTestEnds) {
   TestBuilder b;
   const Output p = b.Flag("p");
   const Output merge =
-      b.AddLoopMerge({b.Add(ops::kEnter, {p}, {{"frame", "f"}})});
+      b.AddLoopMerge({b.Add(ops::kEnter({.frame = "f"}), {p})});
   const Output always =
-      b.Add(ops::kEnter, {p}, {{"frame", "f"}, {"constant", true}});
+      b.Add(ops::kEnter({.frame = "f", .constant = true}), {p});
   b.AddBackEdge(merge, 1, b.Add(ops::kNextIteration, {always}));
   Runner runner(
       b.Fetching({b.Add(ops::kExit, {b.Add(ops::kSwitch, {merge, merge})})}),

@@ -15,16 +15,19 @@ TEST(StalledFrameTest, HoldsUpItsLoopThoughNothingReadsIt) {
   const Output result = b.Repeat(
       b.Int(4), b.Int(0),
       [&](Output i, Output value) {
-        const Attrs inner = {{"frame", "inner"}, {"parallel_iterations", 1}};
-        silent = b.Add(ops::kEnter, {flag}, inner);
+        const Operation enter =
+            ops::kEnter({.frame = "inner", .parallel_iterations = 1});
+        silent = b.Add(enter, {flag});
         b.Target(silent);
-        b.Target(b.Add(ops::kEnter, {i}, inner));
+        b.Target(b.Add(enter, {i}));
         return value;
       },
       1);
   b.Fetch("y", result);
   stress::Case c{std::move(b).Finish().value(), {{{Tensor::Scalar(true)}}}};
-  c.graph[c.graph[silent.node].inputs[0].node].attrs.Set({"constant", false});
+  c.graph[c.graph[silent.node].inputs[0].node]
+      .attrs.Edit<ops::EnterAttrs>()
+      .constant = false;
 
   ASSERT_TRUE(c.Refresh());
   EXPECT_TRUE(c.requests[0].outcomes[0].fails);
