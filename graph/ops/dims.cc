@@ -127,14 +127,8 @@ Shape AllAxes(int rank) {
   return axes;
 }
 
-int AxisAttr(const Attrs& attrs, int rank, int64_t fallback) {
-  const int64_t axis = attrs.Int("axis", fallback);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-absl::StatusOr<DType> IndexDTypeAttr(const Attrs& attrs) {
-  const DType dtype = attrs.Type("dtype", DType::kInt64);
-  if (dtype == DType::kInt32 || dtype == DType::kInt64) return dtype;
+absl::Status ExpectIndexDType(DType dtype) {
+  if (dtype == DType::kInt32 || dtype == DType::kInt64) return absl::OkStatus();
   return Invalid("the result must be int32 or int64, not ", NameOf(dtype));
 }
 

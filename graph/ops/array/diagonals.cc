@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/attrs_box.h"
 #include "graph/base/limits.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/array/geometry.h"
@@ -123,22 +124,27 @@ absl::StatusOr<DiagonalRange> DiagonalRange::Of(const Tensor& k) {
   return range;
 }
 
-const Op kBand{
-    .name = "Band", .min_inputs = 3, .rule = BandRule, .traits = Op::kTotal};
-const Op kDiagonals{.name = "Diagonals",
-                    .min_inputs = 3,
-                    .rule = DiagonalsRule,
-                    .traits = Op::kTotal,
-                    .shape_inputs = InputMask(1)};
-const Op kSetDiagonals{.name = "SetDiagonals",
-                       .min_inputs = 3,
-                       .rule = SetDiagonalsRule,
-                       .traits = Op::kTotal,
-                       .shape_inputs = InputMask(2)};
-const Op kFromDiagonals{.name = "FromDiagonals",
-                        .min_inputs = 5,
-                        .rule = FromDiagonalsRule,
-                        .traits = Op::kTotal,
-                        .shape_inputs = InputMask(1, 2, 3)};
+const Op kBand{.name = "Band",
+               .min_inputs = 3,
+               .rule = BandRule,
+               .traits = Op::kTotal | Op::kMovesElements};
+const OpWith<DiagonalsAttrs> kDiagonals =
+    With<DiagonalsAttrs>({.name = "Diagonals",
+                          .min_inputs = 3,
+                          .rule = DiagonalsRule,
+                          .traits = Op::kTotal | Op::kMovesElements,
+                          .shape_inputs = InputMask(1)});
+const OpWith<DiagonalsAttrs> kSetDiagonals =
+    With<DiagonalsAttrs>({.name = "SetDiagonals",
+                          .min_inputs = 3,
+                          .rule = SetDiagonalsRule,
+                          .traits = Op::kTotal | Op::kMovesElements,
+                          .shape_inputs = InputMask(2)});
+const OpWith<DiagonalsAttrs> kFromDiagonals =
+    With<DiagonalsAttrs>({.name = "FromDiagonals",
+                          .min_inputs = 5,
+                          .rule = FromDiagonalsRule,
+                          .traits = Op::kTotal | Op::kMovesElements,
+                          .shape_inputs = InputMask(1, 2, 3)});
 
 }  // namespace sluice::ops

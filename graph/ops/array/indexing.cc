@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/attrs_box.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/array/geometry.h"
 
@@ -20,14 +21,14 @@ absl::StatusOr<Shape> SharedBatch(const TensorInfo& x,
 }
 
 absl::Status GatherRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<GatherAttrs>();
   const TensorInfo& x = c.input(0);
   const TensorInfo& indices = c.input(1);
   RETURN_IF_ERROR(ExpectInteger(indices, "the indices"));
   c.output() = TensorInfo::Unranked(x.dtype);
   if (!x.ranked || !indices.ranked) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const int axis,
-                   NormalizeAxis(c.attrs().Int("axis"), x.rank()));
-  const int64_t batch_dims = GatherBatchDims(c.attrs(), indices.rank());
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, x.rank()));
+  const int64_t batch_dims = GatherBatchDims(attrs, indices.rank());
   ASSIGN_OR_RETURN(const Shape batch, SharedBatch(x, indices, batch_dims));
   if (batch_dims > axis) {
     return Invalid("axis ", axis, " is one of the batch dimensions");
@@ -39,7 +40,7 @@ absl::Status GatherRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::Status GatherNdRule(ShapeContext& c) {
+absl::Status DescribeGatherNd(ShapeContext& c, int64_t batch_dims) {
   const TensorInfo& x = c.input(0);
   const TensorInfo& indices = c.input(1);
   RETURN_IF_ERROR(ExpectInteger(indices, "the indices"));
@@ -47,7 +48,6 @@ absl::Status GatherNdRule(ShapeContext& c) {
   c.output() = TensorInfo::Unranked(x.dtype);
   const int64_t depth = indices.dim(-1);
   if (!x.ranked || depth == kUnknownDim) return absl::OkStatus();
-  const int64_t batch_dims = c.attrs().Int("batch_dims");
   ASSIGN_OR_RETURN(const Shape batch, SharedBatch(x, indices, batch_dims));
   if (batch_dims == indices.rank() || batch_dims + depth > x.rank()) {
     return Invalid("indices ", indices.ToString(), " do not fit ",
@@ -60,15 +60,18 @@ absl::Status GatherNdRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::Status GatherElementsRule(ShapeContext& c) {
+absl::Status GatherNdRule(ShapeContext& c) {
+  return DescribeGatherNd(c, c.attrs<GatherNdAttrs>().batch_dims);
+}
+
+absl::Status DescribeGatherElements(ShapeContext& c, int64_t given_axis) {
   const TensorInfo& x = c.input(0);
   const TensorInfo& indices = c.input(1);
   RETURN_IF_ERROR(ExpectInteger(indices, "the indices"));
   c.output() = indices.As(x.dtype);
   if (!x.ranked) return absl::OkStatus();
   RETURN_IF_ERROR(ExpectRank(indices, x.rank(), "the indices"));
-  ASSIGN_OR_RETURN(const int axis,
-                   NormalizeAxis(c.attrs().Int("axis"), x.rank()));
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given_axis, x.rank()));
   for (int i = 0; i < x.rank(); ++i) {
     if (i != axis && x.dims[i] != kUnknownDim && indices.dim(i) > x.dims[i]) {
       return Invalid("indices ", indices.ToString(), " reach outside ",
@@ -78,10 +81,12 @@ absl::Status GatherElementsRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-// The updates are what the matching gather would give.
-template <ShapeRule kGatherRule>
-absl::Status ScatterRule(ShapeContext& c) {
-  RETURN_IF_ERROR(kGatherRule(c));
+absl::Status GatherElementsRule(ShapeContext& c) {
+  return DescribeGatherElements(c, c.attrs<GatherElementsAttrs>().axis);
+}
+
+// The updates are what the matching gather, now in output 0, would give.
+absl::Status DescribeScatter(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
   const TensorInfo& updates = c.input(2);
   if (x.dtype != DType::kUnknown) {
@@ -94,6 +99,17 @@ absl::Status ScatterRule(ShapeContext& c) {
   }
   c.output() = x.Type();
   return absl::OkStatus();
+}
+
+absl::Status ScatterNdRule(ShapeContext& c) {
+  RETURN_IF_ERROR(DescribeGatherNd(c, /*batch_dims=*/0));
+  return DescribeScatter(c);
+}
+
+absl::Status ScatterElementsRule(ShapeContext& c) {
+  RETURN_IF_ERROR(
+      DescribeGatherElements(c, c.attrs<ScatterElementsAttrs>().axis));
+  return DescribeScatter(c);
 }
 
 // What is left of `data` after the dimensions of `indices`, behind one that is
@@ -143,17 +159,18 @@ absl::Status NonZeroRule(ShapeContext& c) {
 
 absl::Status UniqueRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
-  ASSIGN_OR_RETURN(const DType dtype, IndexDTypeAttr(c.attrs()));
+  const auto& attrs = c.attrs<UniqueAttrs>();
+  const DType dtype = attrs.dtype;
+  RETURN_IF_ERROR(ExpectIndexDType(dtype));
   c.output(1) = c.output(2) = c.output(3) = TensorInfo::Ranked(dtype, 1);
-  if (!c.attrs().Has("axis")) {
+  if (!attrs.axis) {
     c.output(0) = TensorInfo::Ranked(x.dtype, 1);
     c.output(1).dims[0] = x.size();
     return absl::OkStatus();
   }
   c.output(0) = x.Type();
   if (!x.ranked) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const int axis,
-                   NormalizeAxis(c.attrs().Int("axis"), x.rank()));
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(*attrs.axis, x.rank()));
   c.output(0).dims[axis] = kUnknownDim;
   c.output(1).dims[0] = x.dims[axis];
   return absl::OkStatus();
@@ -161,7 +178,8 @@ absl::Status UniqueRule(ShapeContext& c) {
 
 absl::Status SetDifferenceRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 2));
-  ASSIGN_OR_RETURN(const DType index, IndexDTypeAttr(c.attrs()));
+  const DType index = c.attrs<SetDifferenceAttrs>().dtype;
+  RETURN_IF_ERROR(ExpectIndexDType(index));
   RETURN_IF_ERROR(ExpectRank(c.input(0), 1, "the elements"));
   RETURN_IF_ERROR(ExpectRank(c.input(1), 1, "the elements to remove"));
   c.output(0) = TensorInfo::Ranked(dtype, 1);
@@ -171,40 +189,55 @@ absl::Status SetDifferenceRule(ShapeContext& c) {
 
 }  // namespace
 
-const Op kGather{.name = "Gather",
-                 .min_inputs = 2,
-                 .rule = GatherRule,
-                 .traits = Op::kMayView};
-const Op kGatherNd{.name = "GatherNd", .min_inputs = 2, .rule = GatherNdRule};
-const Op kGatherElements{
-    .name = "GatherElements", .min_inputs = 2, .rule = GatherElementsRule};
-const Op kScatterNd{.name = "ScatterNd",
-                    .min_inputs = 3,
-                    .rule = ScatterRule<GatherNdRule>,
-                    .traits = Op::kWidensFloat16};
-const Op kScatterElements{.name = "ScatterElements",
+const OpWith<GatherAttrs> kGather =
+    With<GatherAttrs>({.name = "Gather",
+                       .min_inputs = 2,
+                       .rule = GatherRule,
+                       .traits = Op::kMayView | Op::kMovesElements});
+const OpWith<GatherNdAttrs> kGatherNd =
+    With<GatherNdAttrs>({.name = "GatherNd",
+                         .min_inputs = 2,
+                         .rule = GatherNdRule,
+                         .traits = Op::kMovesElements});
+const OpWith<GatherElementsAttrs> kGatherElements =
+    With<GatherElementsAttrs>({.name = "GatherElements",
+                               .min_inputs = 2,
+                               .rule = GatherElementsRule,
+                               .traits = Op::kMovesElements});
+const OpWith<ScatterNdAttrs> kScatterNd =
+    With<ScatterNdAttrs>({.name = "ScatterNd",
                           .min_inputs = 3,
-                          .rule = ScatterRule<GatherElementsRule>,
-                          .traits = Op::kWidensFloat16};
-const Op kPartition{.name = "Partition",
-                    .min_inputs = 2,
-                    .num_outputs = kVariadic,
-                    .rule = PartitionRule};
+                          .rule = ScatterNdRule,
+                          .traits = Op::kWidensFloat16});
+const OpWith<ScatterElementsAttrs> kScatterElements =
+    With<ScatterElementsAttrs>({.name = "ScatterElements",
+                                .min_inputs = 3,
+                                .rule = ScatterElementsRule,
+                                .traits = Op::kWidensFloat16});
+const OpWith<PartitionAttrs> kPartition =
+    With<PartitionAttrs>({.name = "Partition",
+                          .min_inputs = 2,
+                          .num_outputs = kVariadic,
+                          .rule = PartitionRule,
+                          .traits = Op::kMovesElements});
 const Op kStitch{.name = "Stitch",
                  .min_inputs = 2,
                  .max_inputs = kVariadic,
-                 .rule = StitchRule};
+                 .rule = StitchRule,
+                 .traits = Op::kMovesElements};
 const Op kNonZero{.name = "NonZero",
                   .rule = NonZeroRule,
                   .traits = Op::kTotal | Op::kWidensFloat16};
-const Op kUnique{.name = "Unique",
-                 .num_outputs = 4,
-                 .rule = UniqueRule,
-                 .traits = Op::kTotal | Op::kWidensFloat16};
-const Op kSetDifference{.name = "SetDifference",
-                        .min_inputs = 2,
-                        .num_outputs = 2,
-                        .rule = SetDifferenceRule,
-                        .traits = Op::kTotal | Op::kWidensFloat16};
+const OpWith<UniqueAttrs> kUnique =
+    With<UniqueAttrs>({.name = "Unique",
+                       .num_outputs = 4,
+                       .rule = UniqueRule,
+                       .traits = Op::kTotal | Op::kWidensFloat16});
+const OpWith<SetDifferenceAttrs> kSetDifference =
+    With<SetDifferenceAttrs>({.name = "SetDifference",
+                              .min_inputs = 2,
+                              .num_outputs = 2,
+                              .rule = SetDifferenceRule,
+                              .traits = Op::kTotal | Op::kWidensFloat16});
 
 }  // namespace sluice::ops

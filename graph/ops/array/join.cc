@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "graph/attrs_box.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/dims.h"
 
@@ -22,12 +23,13 @@ int ConcatRank(const ShapeContext& c, bool skip_empty) {
 }
 
 absl::Status ConcatRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<ConcatAttrs>();
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, c.num_inputs()));
-  const bool skip_empty = c.attrs().Bool("skip_empty");
+  const bool skip_empty = attrs.skip_empty;
   const int rank = ConcatRank(c, skip_empty);
   c.output() = TensorInfo::Ranked(dtype, rank);
   if (rank < 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(c.attrs().Int("axis"), rank));
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, rank));
 
   int64_t length = 0;
   std::optional<Shape> binding;  // from the inputs that are sure to count
@@ -68,7 +70,7 @@ absl::Status StackRule(ShapeContext& c) {
   }
   if (!y.ranked) return absl::OkStatus();
   ASSIGN_OR_RETURN(const int axis,
-                   NormalizeAxis(c.attrs().Int("axis"), y.rank() + 1));
+                   NormalizeAxis(c.attrs<StackAttrs>().axis, y.rank() + 1));
   y.dims.insert(y.dims.begin() + axis, c.num_inputs());
   return absl::OkStatus();
 }
@@ -77,7 +79,7 @@ absl::Status UnstackRule(ShapeContext& c) {
   TensorInfo slice = c.input(0).Type();
   if (slice.ranked) {
     ASSIGN_OR_RETURN(const int axis,
-                     NormalizeAxis(c.attrs().Int("axis"), slice.rank()));
+                     NormalizeAxis(c.attrs<UnstackAttrs>().axis, slice.rank()));
     if (!MergeDims(slice.dims[axis], c.num_outputs()).ok()) {
       return Invalid("cannot unstack axis ", axis, " of ", slice.ToString(),
                      " into ", c.num_outputs(), " tensors");
@@ -127,41 +129,44 @@ absl::StatusOr<Shape> GivenSizes(int64_t length, int parts,
 }
 
 absl::Status SplitRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<SplitAttrs>();
   const TensorInfo& x = c.input(0);
   const int parts = c.num_outputs();
   if (parts == 0) return Invalid("cannot split into no parts");
   for (int i = 0; i < parts; ++i) c.output(i) = x.Type();
   if (!x.ranked) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const int axis,
-                   NormalizeAxis(c.attrs().Int("axis"), x.rank()));
-  ASSIGN_OR_RETURN(
-      const Shape sizes,
-      c.num_inputs() > 1
-          ? GivenSizes(x.dims[axis], parts, c.input(1))
-          : EqualSizes(x.dims[axis], parts, c.attrs().Bool("uneven")));
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, x.rank()));
+  ASSIGN_OR_RETURN(const Shape sizes,
+                   c.num_inputs() > 1
+                       ? GivenSizes(x.dims[axis], parts, c.input(1))
+                       : EqualSizes(x.dims[axis], parts, attrs.uneven));
   for (int i = 0; i < parts; ++i) c.output(i).dims[axis] = sizes[i];
   return absl::OkStatus();
 }
 
 }  // namespace
 
-const Op kConcat{.name = "Concat",
-                 .max_inputs = kVariadic,
-                 .rule = ConcatRule,
-                 .traits = Op::kTotal | Op::kMayView};
-const Op kStack{.name = "Stack",
-                .max_inputs = kVariadic,
-                .rule = StackRule,
-                .traits = Op::kTotal | Op::kMayView};
-const Op kUnstack{.name = "Unstack",
-                  .num_outputs = kVariadic,
-                  .rule = UnstackRule,
-                  .traits = Op::kTotal | Op::kMayView};
-const Op kSplit{.name = "Split",
-                .max_inputs = 2,
-                .num_outputs = kVariadic,
-                .rule = SplitRule,
-                .traits = Op::kTotal | Op::kMayView,
-                .shape_inputs = InputMask(1)};
+const OpWith<ConcatAttrs> kConcat = With<ConcatAttrs>(
+    {.name = "Concat",
+     .max_inputs = kVariadic,
+     .rule = ConcatRule,
+     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
+const OpWith<StackAttrs> kStack = With<StackAttrs>(
+    {.name = "Stack",
+     .max_inputs = kVariadic,
+     .rule = StackRule,
+     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
+const OpWith<UnstackAttrs> kUnstack = With<UnstackAttrs>(
+    {.name = "Unstack",
+     .num_outputs = kVariadic,
+     .rule = UnstackRule,
+     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
+const OpWith<SplitAttrs> kSplit =
+    With<SplitAttrs>({.name = "Split",
+                      .max_inputs = 2,
+                      .num_outputs = kVariadic,
+                      .rule = SplitRule,
+                      .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
+                      .shape_inputs = InputMask(1)});
 
 }  // namespace sluice::ops

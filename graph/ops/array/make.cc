@@ -1,17 +1,14 @@
-// The rules of the ops that make tensors from a few values, or at random.
+// The rules of the ops that make tensors from a few values.
 
 #include <cmath>
-#include <memory>
-#include <random>
 
+#include "graph/attrs_box.h"
 #include "graph/base/limits.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/array/geometry.h"
 
 namespace sluice::ops {
 namespace {
-
-constexpr char kStreamAttr[] = "stream";
 
 absl::Status FillRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectOneElement(c.input(1), "the value"));
@@ -31,7 +28,7 @@ absl::Status RangeRule(ShapeContext& c) {
   if (!c.value(0) || !c.value(1) || !c.value(2)) return absl::OkStatus();
   ASSIGN_OR_RETURN(c.output().dims[0],
                    RangeLength(*c.value(0), *c.value(1), *c.value(2),
-                               c.attrs().Bool("strict")));
+                               c.attrs<RangeAttrs>().strict));
   return absl::OkStatus();
 }
 
@@ -39,7 +36,7 @@ absl::Status BroadcastToRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
   ASSIGN_OR_RETURN(const TensorInfo target, ShapedBy(c.input(1), x.dtype));
   ASSIGN_OR_RETURN(c.output(), Broadcast(x, target));
-  if (c.attrs().Bool("two_way")) return absl::OkStatus();
+  if (c.attrs<BroadcastToAttrs>().two_way) return absl::OkStatus();
   if (!c.output().ranked) {
     c.output() = target;
     return absl::OkStatus();
@@ -75,56 +72,9 @@ absl::Status OneHotRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 2, 4));
   c.output() = indices.As(dtype);
   if (!indices.ranked) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(c.attrs().Int("axis", -1),
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(c.attrs<OneHotAttrs>().axis,
                                                  indices.rank() + 1));
   c.output().dims.insert(c.output().dims.begin() + axis, depth);
-  return absl::OkStatus();
-}
-
-// The state comes from the stream, or else from the last input.
-absl::Status ExpectState(const ShapeContext& c, bool seeded) {
-  if (!seeded) {
-    return RandomState::In(c.attrs()) ? absl::OkStatus()
-                                      : Invalid("there is no random stream");
-  }
-  const TensorInfo& state = c.input(c.num_inputs() - 1);
-  RETURN_IF_ERROR(ExpectDType(state, DType::kUint64, "the state"));
-  return MergeShapes({state.size()}, {3}, "the sizes of the state").status();
-}
-
-absl::Status ScrambleSeedRule(ShapeContext& c) {
-  RETURN_IF_ERROR(ExpectInteger(c.input(0), "the seed"));
-  c.output() = TensorInfo::Of(DType::kUint64, {3});
-  return MergeShapes({c.input(0).size()}, {2}, "the sizes of the seed")
-      .status();
-}
-
-template <bool kSeeded>
-absl::Status RandomRule(ShapeContext& c) {
-  RETURN_IF_ERROR(ExpectState(c, kSeeded));
-  const DType dtype = c.attrs().Type("dtype");
-  const int bounds = c.num_inputs() - 1 - kSeeded;
-  if (bounds == 1) return Invalid("the upper bound is missing");
-  if (!IsFloat(dtype) && !(IsSignedInteger(dtype) && bounds == 2)) {
-    return Invalid("cannot draw random ", NameOf(dtype));
-  }
-  for (int i = 1; i <= bounds; ++i) {
-    RETURN_IF_ERROR(ExpectDType(c.input(i), dtype, "each bound"));
-    RETURN_IF_ERROR(ExpectOneElement(c.input(i), "each bound"));
-  }
-  ASSIGN_OR_RETURN(c.output(), ShapedBy(c.input(0), dtype));
-  return absl::OkStatus();
-}
-
-template <bool kSeeded>
-absl::Status CategoricalRule(ShapeContext& c) {
-  RETURN_IF_ERROR(ExpectState(c, kSeeded));
-  const TensorInfo& logits = c.input(0);
-  RETURN_IF_ERROR(ExpectRank(logits, 2, "the logits"));
-  if (logits.dim(1) == 0) return Invalid("there must be at least one class");
-  ASSIGN_OR_RETURN(const int64_t count, SizeIn(c.input(1), "the count"));
-  ASSIGN_OR_RETURN(const DType dtype, IndexDTypeAttr(c.attrs()));
-  c.output() = TensorInfo::Of(dtype, {logits.dim(0), count});
   return absl::OkStatus();
 }
 
@@ -157,72 +107,31 @@ absl::StatusOr<int64_t> RangeLength(const Tensor& start, const Tensor& limit,
   return length < 0 ? 0 : static_cast<int64_t>(std::ceil(length));
 }
 
-Attr RandomStream(uint64_t seed) {
-  if (seed == 0) {
-    std::random_device device;
-    seed = uint64_t{device()} << 32 | device();
-  }
-  return {kStreamAttr,
-          Tensor::Scalar<ObjectPtr>(std::make_shared<RandomState>(seed))};
-}
-
-RandomState* RandomState::In(const Attrs& attrs) {
-  return ObjectIn<RandomState>(attrs.GetTensor(kStreamAttr));
-}
-
 const Op kFill{.name = "Fill",
                .min_inputs = 2,
                .rule = FillRule,
-               .traits = Op::kTotal,
+               .traits = Op::kTotal | Op::kMovesElements,
                .shape_inputs = InputMask(0)};
-const Op kRange{.name = "Range",
-                .min_inputs = 3,
-                .rule = RangeRule,
-                .traits = Op::kWidensFloat16};
-const Op kBroadcastTo{.name = "BroadcastTo",
-                      .min_inputs = 2,
-                      .rule = BroadcastToRule,
-                      .traits = Op::kTotal | Op::kMayView,
-                      .shape_inputs = InputMask(1)};
+const OpWith<RangeAttrs> kRange =
+    With<RangeAttrs>({.name = "Range",
+                      .min_inputs = 3,
+                      .rule = RangeRule,
+                      .traits = Op::kWidensFloat16});
+const OpWith<BroadcastToAttrs> kBroadcastTo = With<BroadcastToAttrs>(
+    {.name = "BroadcastTo",
+     .min_inputs = 2,
+     .rule = BroadcastToRule,
+     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
+     .shape_inputs = InputMask(1)});
 const Op kTile{.name = "Tile",
                .min_inputs = 2,
                .rule = TileRule,
-               .traits = Op::kTotal | Op::kMayView,
+               .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
                .shape_inputs = InputMask(1)};
-const Op kOneHot{.name = "OneHot",
-                 .min_inputs = 4,
-                 .rule = OneHotRule,
-                 .traits = Op::kTotal,
-                 .shape_inputs = InputMask(1)};
-const Op kRandomUniform{.name = "RandomUniform",
-                        .max_inputs = 3,
-                        .rule = RandomRule<false>,
-                        .traits = Op::kStateful,
-                        .shape_inputs = InputMask(0)};
-const Op kRandomNormal{.name = "RandomNormal",
-                       .rule = RandomRule<false>,
-                       .traits = Op::kStateful,
-                       .shape_inputs = InputMask(0)};
-const Op kRandomCategorical{.name = "RandomCategorical",
-                            .min_inputs = 2,
-                            .rule = CategoricalRule<false>,
-                            .traits = Op::kStateful | Op::kWidensFloat16,
-                            .shape_inputs = InputMask(1)};
-const Op kSeededUniform{.name = "SeededUniform",
-                        .min_inputs = 2,
-                        .max_inputs = 4,
-                        .rule = RandomRule<true>,
-                        .shape_inputs = InputMask(0)};
-const Op kSeededNormal{.name = "SeededNormal",
-                       .min_inputs = 2,
-                       .rule = RandomRule<true>,
-                       .shape_inputs = InputMask(0)};
-const Op kSeededCategorical{.name = "SeededCategorical",
-                            .min_inputs = 3,
-                            .rule = CategoricalRule<true>,
-                            .traits = Op::kWidensFloat16,
-                            .shape_inputs = InputMask(1)};
-const Op kScrambleSeed{
-    .name = "ScrambleSeed", .rule = ScrambleSeedRule, .traits = Op::kTotal};
-
+const OpWith<OneHotAttrs> kOneHot =
+    With<OneHotAttrs>({.name = "OneHot",
+                       .min_inputs = 4,
+                       .rule = OneHotRule,
+                       .traits = Op::kTotal | Op::kMovesElements,
+                       .shape_inputs = InputMask(1)});
 }  // namespace sluice::ops

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/attrs_box.h"
 #include "graph/base/limits.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/array/geometry.h"
@@ -42,9 +43,9 @@ absl::Status ReverseSequenceRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectRank(c.input(1), 1, "the lengths"));
   c.output() = x.Type();
   if (!x.ranked) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Shape axes, DistinctAxes({c.attrs().Int("batch_axis"),
-                                                   c.attrs().Int("time_axis")},
-                                                  x.rank()));
+  const auto& attrs = c.attrs<ReverseSequenceAttrs>();
+  ASSIGN_OR_RETURN(const Shape axes,
+                   DistinctAxes({attrs.batch_axis, attrs.time_axis}, x.rank()));
   return MergeShapes({x.dim(axes[0])}, {c.input(1).dim(0)},
                      "the batch and its lengths")
       .status();
@@ -63,7 +64,8 @@ absl::Status RollRule(ShapeContext& c) {
 }
 
 absl::StatusOr<int64_t> PaddedDim(int64_t dim, int64_t before, int64_t after,
-                                  PadMode mode, bool strict) {
+                                  const PadAttrs& attrs) {
+  const auto [mode, strict] = attrs;
   if (strict && std::min(before, after) < 0) {
     return Invalid("pads must not be negative");
   }
@@ -107,19 +109,19 @@ absl::Status PadRule(ShapeContext& c) {
   for (int i = 0; i < rank; ++i) {
     ASSIGN_OR_RETURN(
         c.output().dims[i],
-        PaddedDim(x.dim(i), all.before[i], all.after[i],
-                  c.attrs().Enum<PadMode>("mode"), c.attrs().Bool("strict")));
+        PaddedDim(x.dim(i), all.before[i], all.after[i], c.attrs<PadAttrs>()));
   }
   return absl::OkStatus();
 }
 
 template <bool kToSpace>
 absl::Status DepthRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<DepthToSpaceAttrs>();
   const TensorInfo& x = c.input(0);
   RETURN_IF_ERROR(ExpectRank(x, 4, "the image"));
-  const int64_t block = c.attrs().Int("block");
+  const int64_t block = attrs.block;
   if (block < 1) return Invalid("the block size must be positive");
-  const int channels = c.attrs().Bool("channels_first") ? 1 : 3;
+  const int channels = attrs.channels_first ? 1 : 3;
   c.output() = TensorInfo::Of(x.dtype, {x.dim(0)});
   for (int i = 1; i < 4; ++i) {
     const int64_t factor = i == channels ? DimProduct(block, block) : block;
@@ -209,41 +211,47 @@ absl::StatusOr<AxisPads> PadsOf(const Tensor& pads, const Tensor* named,
 const Op kTranspose{.name = "Transpose",
                     .max_inputs = 2,
                     .rule = TransposeRule,
-                    .traits = Op::kTotal | Op::kMayView,
+                    .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
                     .shape_inputs = InputMask(1)};
 const Op kReverse{.name = "Reverse",
                   .min_inputs = 2,
                   .rule = ReverseRule,
-                  .traits = Op::kTotal | Op::kMayView,
+                  .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
                   .shape_inputs = InputMask(1)};
-const Op kReverseSequence{
-    .name = "ReverseSequence", .min_inputs = 2, .rule = ReverseSequenceRule};
+const OpWith<ReverseSequenceAttrs> kReverseSequence =
+    With<ReverseSequenceAttrs>({.name = "ReverseSequence",
+                                .min_inputs = 2,
+                                .rule = ReverseSequenceRule,
+                                .traits = Op::kMovesElements});
 const Op kRoll{.name = "Roll",
                .min_inputs = 3,
                .rule = RollRule,
-               .traits = Op::kTotal,
+               .traits = Op::kTotal | Op::kMovesElements,
                .shape_inputs = InputMask(1, 2)};
-const Op kPad{.name = "Pad",
-              .min_inputs = 2,
-              .max_inputs = 4,
-              .rule = PadRule,
-              .traits = Op::kTotal | Op::kMayView,
-              .shape_inputs = InputMask(1, 3)};
-const Op kDepthToSpace{.name = "DepthToSpace",
-                       .rule = DepthRule<true>,
-                       .traits = Op::kTotal | Op::kMayView};
-const Op kSpaceToDepth{.name = "SpaceToDepth",
-                       .rule = DepthRule<false>,
-                       .traits = Op::kTotal | Op::kMayView};
+const OpWith<PadAttrs> kPad =
+    With<PadAttrs>({.name = "Pad",
+                    .min_inputs = 2,
+                    .max_inputs = 4,
+                    .rule = PadRule,
+                    .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
+                    .shape_inputs = InputMask(1, 3)});
+const OpWith<DepthToSpaceAttrs> kDepthToSpace = With<DepthToSpaceAttrs>(
+    {.name = "DepthToSpace",
+     .rule = DepthRule<true>,
+     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
+const OpWith<DepthToSpaceAttrs> kSpaceToDepth = With<DepthToSpaceAttrs>(
+    {.name = "SpaceToDepth",
+     .rule = DepthRule<false>,
+     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
 const Op kSpaceToBatch{.name = "SpaceToBatch",
                        .min_inputs = 3,
                        .rule = BatchRule<false>,
-                       .traits = Op::kTotal,
+                       .traits = Op::kTotal | Op::kMovesElements,
                        .shape_inputs = InputMask(1, 2)};
 const Op kBatchToSpace{.name = "BatchToSpace",
                        .min_inputs = 3,
                        .rule = BatchRule<true>,
-                       .traits = Op::kTotal,
+                       .traits = Op::kTotal | Op::kMovesElements,
                        .shape_inputs = InputMask(1, 2)};
 
 }  // namespace sluice::ops

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "absl/strings/str_join.h"
+#include "graph/attrs_box.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/dims.h"
 
@@ -32,34 +33,38 @@ absl::Status Describe(DimSpan values, const Shape& shape, DType dtype,
 }
 
 absl::Status ShapeOfRule(ShapeContext& c) {
-  ASSIGN_OR_RETURN(const DType dtype, IndexDTypeAttr(c.attrs()));
+  const auto& attrs = c.attrs<ShapeAttrs>();
+  const DType dtype = attrs.dtype;
+  RETURN_IF_ERROR(ExpectIndexDType(dtype));
   const TensorInfo& x = c.input(0);
   c.output() = TensorInfo::Ranked(dtype, 1);
   if (!x.ranked) return absl::OkStatus();
-  const auto bound = [&](const char* name, int64_t fallback) {
-    const int64_t at = c.attrs().Int(name, fallback);
+  const auto bound = [&](int64_t at) {
     return std::clamp<int64_t>(at < 0 ? at + x.rank() : at, 0, x.rank());
   };
-  const int64_t start = bound("start", 0);
-  const int64_t length = std::max<int64_t>(bound("end", x.rank()) - start, 0);
+  const int64_t start = bound(attrs.start);
+  const int64_t length =
+      std::max<int64_t>(bound(attrs.end.value_or(x.rank())) - start, 0);
   return Describe(DimSpan(x.dims).subspan(start, length), {length}, dtype,
                   c.output());
 }
 
 absl::Status SizeRule(ShapeContext& c) {
-  ASSIGN_OR_RETURN(const DType dtype, IndexDTypeAttr(c.attrs()));
+  const DType dtype = c.attrs<SizeAttrs>().dtype;
+  RETURN_IF_ERROR(ExpectIndexDType(dtype));
   return Describe({c.input(0).size()}, {}, dtype, c.output());
 }
 
 absl::Status RankRule(ShapeContext& c) {
-  ASSIGN_OR_RETURN(const DType dtype, IndexDTypeAttr(c.attrs()));
+  const DType dtype = c.attrs<SizeAttrs>().dtype;
+  RETURN_IF_ERROR(ExpectIndexDType(dtype));
   return Describe({c.input(0).rank()}, {}, dtype, c.output());
 }
 
 absl::Status BroadcastShapesRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 2));
   if (dtype != DType::kUnknown) {
-    RETURN_IF_ERROR(IndexDTypeAttr({{"dtype", dtype}}).status());
+    RETURN_IF_ERROR(ExpectIndexDType(dtype));
   }
   ASSIGN_OR_RETURN(const TensorInfo a, ShapedBy(c.input(0), dtype));
   ASSIGN_OR_RETURN(const TensorInfo b, ShapedBy(c.input(1), dtype));
@@ -79,7 +84,7 @@ absl::Status ReshapeRule(ShapeContext& c) {
     return Invalid("cannot reshape ", x.ToString(), " to [",
                    absl::StrJoin(wanted, ","), "]");
   };
-  const bool copy_zeros = c.attrs().Bool("copy_zeros");
+  const bool copy_zeros = c.attrs<ReshapeAttrs>().copy_zeros;
   Shape& dims = c.output().dims;
   int free_axis = -1;
   int64_t others = 1;
@@ -112,12 +117,13 @@ absl::Status ReshapeRule(ShapeContext& c) {
 }
 
 absl::Status FlattenRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<FlattenAttrs>();
   const TensorInfo& x = c.input(0);
   c.output() = TensorInfo::Ranked(x.dtype, 2);
   if (!x.ranked) return absl::OkStatus();
   int axis = x.rank();
-  if (c.attrs().Int("axis") != axis) {
-    ASSIGN_OR_RETURN(axis, NormalizeAxis(c.attrs().Int("axis"), x.rank()));
+  if (attrs.axis != axis) {
+    ASSIGN_OR_RETURN(axis, NormalizeAxis(attrs.axis, x.rank()));
   }
   c.output().dims = {DimProduct(DimsBefore(x.dims, axis)),
                      DimProduct(DimsFrom(x.dims, axis))};
@@ -168,8 +174,8 @@ absl::Status ExpandDimsRule(ShapeContext& c) {
 
 absl::Status ExpectShapeRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
-  const DimSpan wanted = c.attrs().Ints("shape");
-  c.output() = TensorInfo::Of(x.dtype, Shape(wanted.begin(), wanted.end()));
+  const Shape& wanted = c.attrs<ExpectShapeAttrs>().shape;
+  c.output() = TensorInfo::Of(x.dtype, wanted);
   if (!x.ranked) return absl::OkStatus();
   ASSIGN_OR_RETURN(
       c.output().dims,
@@ -179,7 +185,7 @@ absl::Status ExpectShapeRule(ShapeContext& c) {
 
 absl::Status BitcastRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
-  const DType dtype = c.attrs().Type("dtype");
+  const DType dtype = c.attrs<BitcastAttrs>().dtype;
   c.output() = TensorInfo::Unranked(dtype);
   if (x.dtype == DType::kUnknown) return absl::OkStatus();
   // Most bytes are no valid bool.
@@ -208,25 +214,32 @@ constexpr Op View(const char* name, int min_inputs, int max_inputs,
           .min_inputs = min_inputs,
           .max_inputs = max_inputs,
           .rule = rule,
-          .traits = Op::kTotal | Op::kMayView,
+          .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
           .shape_inputs = max_inputs > 1 ? InputMask(1) : 0};
 }
 
 }  // namespace
 
-const Op kShape{.name = "Shape", .rule = ShapeOfRule, .traits = Op::kTotal};
-const Op kSize{.name = "Size", .rule = SizeRule, .traits = Op::kTotal};
-const Op kRank{.name = "Rank", .rule = RankRule, .traits = Op::kTotal};
+const OpWith<ShapeAttrs> kShape = With<ShapeAttrs>(
+    {.name = "Shape", .rule = ShapeOfRule, .traits = Op::kTotal});
+const OpWith<SizeAttrs> kSize =
+    With<SizeAttrs>({.name = "Size", .rule = SizeRule, .traits = Op::kTotal});
+const OpWith<SizeAttrs> kRank =
+    With<SizeAttrs>({.name = "Rank", .rule = RankRule, .traits = Op::kTotal});
 const Op kBroadcastShapes{.name = "BroadcastShapes",
                           .min_inputs = 2,
                           .rule = BroadcastShapesRule,
                           .traits = Op::kTotal,
                           .shape_inputs = InputMask(0, 1)};
-const Op kReshape = View("Reshape", 2, 2, ReshapeRule);
-const Op kFlatten = View("Flatten", 1, 1, FlattenRule);
+const OpWith<ReshapeAttrs> kReshape =
+    With<ReshapeAttrs>(View("Reshape", 2, 2, ReshapeRule));
+const OpWith<FlattenAttrs> kFlatten =
+    With<FlattenAttrs>(View("Flatten", 1, 1, FlattenRule));
 const Op kSqueeze = View("Squeeze", 1, 2, SqueezeRule);
 const Op kExpandDims = View("ExpandDims", 2, 2, ExpandDimsRule);
-const Op kExpectShape = View("ExpectShape", 1, 1, ExpectShapeRule);
-const Op kBitcast{.name = "Bitcast", .rule = BitcastRule, .traits = Op::kTotal};
+const OpWith<ExpectShapeAttrs> kExpectShape =
+    With<ExpectShapeAttrs>(View("ExpectShape", 1, 1, ExpectShapeRule));
+const OpWith<BitcastAttrs> kBitcast = With<BitcastAttrs>(
+    {.name = "Bitcast", .rule = BitcastRule, .traits = Op::kTotal});
 
 }  // namespace sluice::ops

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/attrs_box.h"
 #include "graph/ops/array/array.h"
 
 namespace sluice::ops {
@@ -77,7 +78,8 @@ absl::Status SelectBlock(DimSpan dims, int length, const Slicer::Bounds& bounds,
   return absl::OkStatus();
 }
 
-absl::Status SliceRule(const Op& op, ShapeContext& c, int num_bounds) {
+absl::Status DescribeSlice(const Op& op, const StridedSliceAttrs& masks,
+                           ShapeContext& c, int num_bounds) {
   const TensorInfo& x = c.input(0);
   Slicer::Bounds bounds;
   bounds.fill(Slicer::Absent());
@@ -96,20 +98,25 @@ absl::Status SliceRule(const Op& op, ShapeContext& c, int num_bounds) {
       x.dtype, &op == &kSlice || &op == &kBlock ? x.rank() : -1);
   if (length < 0 || (!x.ranked && &op != &kBlock)) return absl::OkStatus();
   Selection selection;
-  RETURN_IF_ERROR(Slicer(op, c.attrs())
-                      .Select(x.ranked ? x.dims : Shape(length, kUnknownDim),
-                              static_cast<int>(length), bounds, selection));
+  RETURN_IF_ERROR(
+      Slicer(op, masks).Select(x.ranked ? x.dims : Shape(length, kUnknownDim),
+                               static_cast<int>(length), bounds, selection));
   c.output() = TensorInfo::Of(x.dtype, selection.shape);
   return absl::OkStatus();
 }
 
 template <const Op& kOp>
 absl::Status SliceRule(ShapeContext& c) {
-  return SliceRule(kOp, c, c.num_inputs() - 1);
+  return DescribeSlice(kOp, {}, c, c.num_inputs() - 1);
+}
+
+absl::Status StridedSliceRule(ShapeContext& c) {
+  return DescribeSlice(kStridedSlice, c.attrs<StridedSliceAttrs>(), c, 3);
 }
 
 absl::Status StridedUpdateRule(ShapeContext& c) {
-  RETURN_IF_ERROR(SliceRule(kStridedUpdate, c, 3));
+  RETURN_IF_ERROR(
+      DescribeSlice(kStridedUpdate, c.attrs<StridedSliceAttrs>(), c, 3));
   if (c.input(0).dtype != DType::kUnknown) {
     RETURN_IF_ERROR(ExpectDType(c.input(4), c.input(0).dtype, "the value"));
   }
@@ -118,14 +125,6 @@ absl::Status StridedUpdateRule(ShapeContext& c) {
 }
 
 }  // namespace
-
-Slicer::Slicer(const Op& op, const Attrs& attrs)
-    : op_(&op),
-      begin_mask_(attrs.Int("begin_mask")),
-      end_mask_(attrs.Int("end_mask")),
-      ellipsis_mask_(attrs.Int("ellipsis_mask")),
-      new_axis_mask_(attrs.Int("new_axis_mask")),
-      shrink_mask_(attrs.Int("shrink_mask")) {}
 
 const Tensor* Slicer::Absent() {
   static const auto* const kAbsent = new Tensor;
@@ -150,10 +149,11 @@ absl::Status Slicer::Subscript(DimSpan dims, int length, const Bounds& bounds,
   const Tensor* ends = bounds[1];
   const Tensor* steps = bounds[2];
   const uint64_t given = (uint64_t{1} << length) - 1;
-  if (std::popcount(ellipsis_mask_ & given) > 1) {
+  if (std::popcount(masks_.ellipsis_mask & given) > 1) {
     return Invalid("a slice may have only one ellipsis");
   }
-  const int indexed = std::popcount(given & ~ellipsis_mask_ & ~new_axis_mask_);
+  const int indexed =
+      std::popcount(given & ~masks_.ellipsis_mask & ~masks_.new_axis_mask);
   if (indexed > dims.size()) {
     return Invalid(indexed, " subscripts are too many for ", ShapeString(dims));
   }
@@ -165,18 +165,18 @@ absl::Status Slicer::Subscript(DimSpan dims, int length, const Bounds& bounds,
   };
   for (int i = 0; i < length; ++i) {
     const uint64_t bit = uint64_t{1} << i;
-    if (ellipsis_mask_ & bit) {
+    if (masks_.ellipsis_mask & bit) {
       keep_whole(dims.size() - indexed);
       continue;
     }
-    if (new_axis_mask_ & bit) {
+    if (masks_.new_axis_mask & bit) {
       selection.shape.push_back(1);
       continue;
     }
     const int64_t dim = dims[selection.axes.size()];
     const int64_t step = steps ? IntAt(*steps, i) : 1;
     if (step == 0) return ZeroStep();
-    if (shrink_mask_ & bit) {
+    if (masks_.shrink_mask & bit) {
       const int64_t index = begins ? IntAt(*begins, i) : 0;
       if (step < 0) return Invalid("a single index needs a positive step");
       if (dim != kUnknownDim && (index < -dim || index >= dim)) {
@@ -187,8 +187,8 @@ absl::Status Slicer::Subscript(DimSpan dims, int length, const Bounds& bounds,
           {index < 0 && dim > 0 ? index + dim : index, 1, 1});
       continue;
     }
-    const bool from_edge = begin_mask_ & bit;
-    const bool to_edge = end_mask_ & bit;
+    const bool from_edge = masks_.begin_mask & bit;
+    const bool to_edge = masks_.end_mask & bit;
     Axis axis = kUnknownAxis;
     if (dim != kUnknownDim && steps && (from_edge || begins) &&
         (to_edge || ends)) {
@@ -210,16 +210,20 @@ const Op kSlice{.name = "Slice",
                 .min_inputs = 3,
                 .max_inputs = 5,
                 .rule = SliceRule<kSlice>,
-                .traits = Op::kMayView};
+                .traits = Op::kMayView | Op::kMovesElements};
 const Op kBlock{.name = "Block",
                 .min_inputs = 3,
                 .rule = SliceRule<kBlock>,
-                .traits = Op::kMayView};
-const Op kStridedSlice{.name = "StridedSlice",
-                       .min_inputs = 4,
-                       .rule = SliceRule<kStridedSlice>,
-                       .traits = Op::kMayView};
-const Op kStridedUpdate{
-    .name = "StridedUpdate", .min_inputs = 5, .rule = StridedUpdateRule};
+                .traits = Op::kMayView | Op::kMovesElements};
+const OpWith<StridedSliceAttrs> kStridedSlice =
+    With<StridedSliceAttrs>({.name = "StridedSlice",
+                             .min_inputs = 4,
+                             .rule = StridedSliceRule,
+                             .traits = Op::kMayView | Op::kMovesElements});
+const OpWith<StridedSliceAttrs> kStridedUpdate =
+    With<StridedSliceAttrs>({.name = "StridedUpdate",
+                             .min_inputs = 5,
+                             .rule = StridedUpdateRule,
+                             .traits = Op::kMovesElements});
 
 }  // namespace sluice::ops

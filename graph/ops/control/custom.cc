@@ -3,13 +3,15 @@
 #include <memory>
 #include <utility>
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::ops {
 namespace {
 
 absl::Status CustomRule(ShapeContext& c) {
-  const auto* call = ObjectIn<CustomCall>(c.attrs().GetTensor("call"));
+  const CustomCall* call = c.attrs<CustomAttrs>().call.get();
   if (!call || !call->op.run || call->op.outputs.size() != c.num_outputs()) {
     return Invalid("the custom op has no function to run");
   }
@@ -31,19 +33,19 @@ absl::Status CustomRule(ShapeContext& c) {
 
 }  // namespace
 
-Attrs CustomAttrs(const CustomOp& op, CustomOp::Attributes attributes) {
-  auto call = std::make_shared<CustomCall>();
-  call->op = op;
-  call->attributes = std::move(attributes);
-  return {{"call", Tensor::Scalar<ObjectPtr>(call)},
-          {"num_outputs", op.outputs.size()}};
+CustomAttrs CustomAttrs::Of(const CustomOp& op,
+                            CustomOp::Attributes attributes) {
+  return {.call = std::make_shared<const CustomCall>(
+              CustomCall{op, std::move(attributes)}),
+          .num_outputs = std::ssize(op.outputs)};
 }
 
-const Op kCustom{.name = "Custom",
-                 .min_inputs = 0,
-                 .max_inputs = kVariadic,
-                 .num_outputs = kVariadic,
-                 .rule = CustomRule,
-                 .traits = Op::kStateful};
+const OpWith<CustomAttrs> kCustom =
+    With<CustomAttrs>({.name = "Custom",
+                       .min_inputs = 0,
+                       .max_inputs = kVariadic,
+                       .num_outputs = kVariadic,
+                       .rule = CustomRule,
+                       .traits = Op::kStateful});
 
 }  // namespace sluice::ops

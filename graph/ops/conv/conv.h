@@ -60,7 +60,7 @@ absl::StatusOr<WindowGeometry> ConvTransposeGeometry(
     const TensorInfo& filter, const TensorInfo* sizes);
 
 // For shape rules: makes output 0 the Conv of inputs 0 and 1, in `dtype`.
-absl::Status DescribeConv(ShapeContext& context, DType dtype);
+absl::Status DescribeConv(ShapeContext& c, DType dtype);
 
 }  // namespace sluice::ops
 

@@ -2,42 +2,23 @@
 
 #include <algorithm>
 #include <utility>
-#include <variant>
 #include <vector>
 
-#include "absl/strings/strip.h"
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
-#include "graph/ops/linalg/matmul.h"
 
 namespace sluice::ops {
 namespace {
 
-// The name of an attr that says the link is there, and the prefix of its own.
-const char* KeyOf(LinkRole role) {
-  constexpr const char* kKeys[] = {"expand/", "depthwise/", "project/"};
-  return kKeys[static_cast<int>(role)];
-}
-
-Attr Renamed(const Attr& attr, absl::string_view name) {
-  return std::visit([&](const auto& value) { return Attr(name, value); },
-                    attr.value());
-}
-
 // Takes a chain's inputs link by link.
 class LinkReader {
  public:
-  LinkReader(const Attrs& attrs, absl::Span<const TensorInfo* const> inputs)
-      : attrs_(attrs), inputs_(inputs), image_(*inputs[0]) {}
+  explicit LinkReader(absl::Span<const TensorInfo* const> inputs)
+      : inputs_(inputs), image_(*inputs[0]) {}
 
-  absl::StatusOr<ConvLink> Read(LinkRole role) {
-    ConvLink link;
-    for (const Attr& attr : attrs_.all()) {
-      absl::string_view name = attr.name();
-      if (absl::ConsumePrefix(&name, KeyOf(role)) && !name.empty())
-        link.attrs.Set(Renamed(attr, name));
-    }
-    link.epilogue = EpilogueAttrs::From(kConv, link.attrs);
-    link.epilogue.first_input = next_ + 1;
+  absl::StatusOr<ConvLink> Read(const ConvAttrs& attrs, LinkRole role) {
+    ConvLink link = {.filter_layout = attrs.filter_layout,
+                     .epilogue = {attrs.epilogue, next_ + 1}};
     const int end = link.epilogue.num_inputs();
     if (end > inputs_.size() ||
         (link.epilogue.residual && end < inputs_.size()))
@@ -46,9 +27,9 @@ class LinkReader {
     std::vector<const TensorInfo*> inputs = {&image_};
     inputs.insert(inputs.end(), inputs_.begin() + next_, inputs_.begin() + end);
     TensorInfo result;
-    RETURN_IF_ERROR(ApplyShapeRule(kConv, link.attrs, inputs, {&result, 1}));
-    ASSIGN_OR_RETURN(link.geometry,
-                     ConvGeometry(link.attrs, image_, *inputs[1]));
+    RETURN_IF_ERROR(
+        ApplyShapeRule(kConv, kConv(attrs).attrs, inputs, {&result, 1}));
+    ASSIGN_OR_RETURN(link.geometry, ConvGeometry(attrs, image_, *inputs[1]));
     if (!FitsRole(link.geometry, role))
       return Invalid("a link is out of place");
     image_ = std::move(result);
@@ -57,7 +38,6 @@ class LinkReader {
   }
 
  private:
-  const Attrs& attrs_;
   absl::Span<const TensorInfo* const> inputs_;
   TensorInfo image_;
   int next_ = 1;
@@ -69,18 +49,20 @@ absl::Status ConvChainRule(ShapeContext& c) {
     RETURN_IF_ERROR(ExpectDType(*input, DType::kFloat32, "a chain's input"));
     if (!input->is_static()) return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const ConvChain chain, ConvChain::Of(c.attrs(), c.inputs()));
+  ASSIGN_OR_RETURN(const ConvChain chain,
+                   ConvChain::Of(c.attrs<ConvChainAttrs>(), c.inputs()));
   c.output() = chain.last().geometry.Output(DType::kFloat32);
   return absl::OkStatus();
 }
 
 }  // namespace
 
-const Op kConvChain{.name = "ConvChain",
-                    .min_inputs = 3,
-                    .max_inputs = kVariadic,
-                    .rule = ConvChainRule,
-                    .traits = Op::kTotal};
+const OpWith<ConvChainAttrs> kConvChain =
+    With<ConvChainAttrs>({.name = "ConvChain",
+                          .min_inputs = 3,
+                          .max_inputs = kVariadic,
+                          .rule = ConvChainRule,
+                          .traits = Op::kTotal});
 
 bool FitsRole(const WindowGeometry& geometry, LinkRole role) {
   if (geometry.spatial_rank != 2 ||
@@ -100,23 +82,19 @@ bool FitsRole(const WindowGeometry& geometry, LinkRole role) {
           std::ranges::all_of(geometry.window, is_pointwise));
 }
 
-void AddLinkAttrs(LinkRole role, const Attrs& conv, Attrs& chain) {
-  chain.Set({KeyOf(role), true});
-  for (const Attr& attr : conv.all()) {
-    chain.Set(Renamed(attr, KeyOf(role) + attr.name()));
-  }
-}
-
 absl::StatusOr<ConvChain> ConvChain::Of(
-    const Attrs& attrs, absl::Span<const TensorInfo* const> inputs) {
-  LinkReader links(attrs, inputs);
+    const ConvChainAttrs& attrs, absl::Span<const TensorInfo* const> inputs) {
+  LinkReader links(inputs);
   ConvChain chain;
-  if (attrs.Has(KeyOf(LinkRole::kExpand))) {
-    ASSIGN_OR_RETURN(chain.expand, links.Read(LinkRole::kExpand));
+  if (attrs.expand) {
+    ASSIGN_OR_RETURN(chain.expand,
+                     links.Read(*attrs.expand, LinkRole::kExpand));
   }
-  ASSIGN_OR_RETURN(chain.depthwise, links.Read(LinkRole::kDepthwise));
-  if (attrs.Has(KeyOf(LinkRole::kProject))) {
-    ASSIGN_OR_RETURN(chain.project, links.Read(LinkRole::kProject));
+  ASSIGN_OR_RETURN(chain.depthwise,
+                   links.Read(attrs.depthwise, LinkRole::kDepthwise));
+  if (attrs.project) {
+    ASSIGN_OR_RETURN(chain.project,
+                     links.Read(*attrs.project, LinkRole::kProject));
   }
   return chain;
 }

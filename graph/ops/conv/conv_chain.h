@@ -33,7 +33,7 @@ bool FitsRole(const WindowGeometry& geometry, LinkRole role);
 struct ConvLink {
   int filter_input() const { return epilogue.first_input - 1; }
 
-  FilterLayout filter_layout = {};
+  FilterLayout filter_layout = FilterLayout::kSpatialInOut;
   WindowGeometry geometry;
   PlacedEpilogue epilogue;
 };

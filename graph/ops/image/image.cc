@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/attrs_box.h"
 #include "graph/base/limits.h"
 #include "graph/ops/image/resize.h"
 
@@ -33,13 +34,13 @@ absl::Status KeepAspect(AspectPolicy policy, absl::Span<ResizedAxis> axes) {
 }
 
 absl::Status ResizeRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<ResizeAttrs>();
   const TensorInfo& x = c.input(0);
   c.output() = x.As(x.dtype);
   if (!x.ranked) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const auto axes, ResizedAxes(c.attrs(), x.dims, c.value(1)));
+  ASSIGN_OR_RETURN(const auto axes, ResizedAxes(attrs, x.dims, c.value(1)));
   for (const ResizedAxis& axis : axes) c.output().dims[axis.axis] = axis.out;
-  if (c.attrs().Enum<Coordinates>("coordinates") == Coordinates::kRegion &&
-      c.num_inputs() > 2 &&
+  if (attrs.coordinates == Coordinates::kRegion && c.num_inputs() > 2 &&
       !MergeDims(c.input(2).size(), 2 * std::ssize(axes)).ok()) {
     return Invalid("the region is ", c.input(2).ToString(), " for ",
                    axes.size(), " axes");
@@ -104,11 +105,12 @@ absl::Status CropAndResizeRule(ShapeContext& c) {
 }
 
 absl::Status RoiAlignRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<RoiAlignAttrs>();
   const TensorInfo& x = c.input(0);
   RETURN_IF_ERROR(ExpectImages(x));
   ASSIGN_OR_RETURN(const int64_t count, CountBoxes(c));
-  const int64_t height = c.attrs().Int("height", 1);
-  const int64_t width = c.attrs().Int("width", 1);
+  const int64_t height = attrs.height;
+  const int64_t width = attrs.width;
   if (height < 1 || width < 1) return Invalid("the size must be positive");
   c.output() = TensorInfo::Of(x.dtype, {count, height, width, x.dim(3)});
   return absl::OkStatus();
@@ -134,9 +136,10 @@ absl::Status GridSampleRule(ShapeContext& c) {
 
 absl::Status ExtractPatchesRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
-  const DimSpan window = c.attrs().Ints("window");
-  const DimSpan strides = c.attrs().Ints("strides");
-  const DimSpan dilations = c.attrs().Ints("dilations");
+  const auto& attrs = c.attrs<ExtractPatchesAttrs>();
+  const DimSpan window = attrs.window;
+  const DimSpan strides = attrs.strides;
+  const DimSpan dilations = attrs.dilations;
   const auto sound = [&](DimSpan list) {
     return list.size() == window.size() && list.size() < kMaxRank &&
            std::ranges::all_of(
@@ -149,8 +152,7 @@ absl::Status ExtractPatchesRule(ShapeContext& c) {
       ExpectRank(x, static_cast<int>(window.size()) + 2, "the input"));
   Shape dims = {x.dim(0)};
   for (int i = 0; i < window.size(); ++i) {
-    const int64_t reach =
-        c.attrs().Bool("same") ? 0 : (window[i] - 1) * dilations[i];
+    const int64_t reach = attrs.same ? 0 : (window[i] - 1) * dilations[i];
     const int64_t in = x.dim(i + 1);
     dims.push_back(in == kUnknownDim
                        ? kUnknownDim
@@ -178,13 +180,14 @@ absl::Status CheckSuppressionInputs(const ShapeContext& c, int limits) {
 }
 
 absl::Status SuppressionRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<NonMaxSuppressionAttrs>();
   RETURN_IF_ERROR(CheckSuppressionInputs(c, 1));
   RETURN_IF_ERROR(ExpectRank(c.input(1), 1, "the scores"));
   const int64_t n = c.input(1).dim(0);
-  RETURN_IF_ERROR(ExpectDims(
-      c.input(0), {n, c.attrs().Bool("overlaps") ? n : 4}, "the boxes"));
+  RETURN_IF_ERROR(
+      ExpectDims(c.input(0), {n, attrs.overlaps ? n : 4}, "the boxes"));
   ASSIGN_OR_RETURN(const int64_t limit, SizeIn(c.input(2), "the limit"));
-  const int64_t length = c.attrs().Bool("pad") ? limit : kUnknownDim;
+  const int64_t length = attrs.pad ? limit : kUnknownDim;
   c.output(0) = TensorInfo::Of(DType::kInt32, {length});
   c.output(1) = TensorInfo::Of(c.input(1).dtype, {length});
   c.output(2) = TensorInfo::Of(DType::kInt32, {});
@@ -211,7 +214,7 @@ absl::Status CombinedSuppressionRule(ShapeContext& c) {
       "the boxes"));
   ASSIGN_OR_RETURN(const int64_t per_class, SizeIn(c.input(2), "a limit"));
   ASSIGN_OR_RETURN(int64_t length, SizeIn(c.input(3), "a limit"));
-  if (c.attrs().Bool("pad_per_class")) {
+  if (c.attrs<CombinedNonMaxSuppressionAttrs>().pad_per_class) {
     length = std::min(length, DimProduct(per_class, classes));
   }
   c.output(0) = TensorInfo::Of(DType::kFloat32, {batch, length, 4});
@@ -223,9 +226,9 @@ absl::Status CombinedSuppressionRule(ShapeContext& c) {
 }  // namespace
 
 absl::StatusOr<absl::InlinedVector<ResizedAxis, 4>> ResizedAxes(
-    const Attrs& attrs, DimSpan dims, const Tensor* target) {
+    const ResizeAttrs& attrs, DimSpan dims, const Tensor* target) {
   const int rank = static_cast<int>(dims.size());
-  ASSIGN_OR_RETURN(Shape named, DistinctAxes(attrs.Ints("axes"), rank));
+  ASSIGN_OR_RETURN(Shape named, DistinctAxes(attrs.axes, rank));
   if (named.empty()) named = AllAxes(rank);
   absl::InlinedVector<ResizedAxis, 4> axes;
   for (const int64_t axis : named) {
@@ -252,53 +255,63 @@ absl::StatusOr<absl::InlinedVector<ResizedAxis, 4>> ResizedAxes(
       ASSIGN_OR_RETURN(a.out, ScaledDim(a.in, a.scale, /*nearest=*/false));
     }
   }
-  const auto policy = attrs.Enum<AspectPolicy>("aspect");
+  const auto policy = attrs.aspect;
   if (sizes && policy != AspectPolicy::kStretch) {
     RETURN_IF_ERROR(KeepAspect(policy, absl::MakeSpan(axes)));
   }
   return axes;
 }
 
-const Op kResize{.name = "Resize",
-                 .min_inputs = 2,
-                 .max_inputs = 3,
-                 .rule = ResizeRule,
-                 .traits = Op::kWidensFloat16,
-                 .shape_inputs = InputMask(1, 2)};
-const Op kScaleAndTranslate{.name = "ScaleAndTranslate",
-                            .min_inputs = 4,
-                            .rule = ScaleAndTranslateRule,
-                            .shape_inputs = InputMask(1, 2, 3)};
-const Op kCropAndResize{.name = "CropAndResize",
-                        .min_inputs = 4,
-                        .rule = CropAndResizeRule,
-                        .shape_inputs = InputMask(3)};
-const Op kRoiAlign{.name = "RoiAlign",
-                   .min_inputs = 3,
-                   .rule = RoiAlignRule,
-                   .traits = Op::kWidensFloat16};
-const Op kGridSample{.name = "GridSample",
-                     .min_inputs = 2,
-                     .rule = GridSampleRule,
-                     .traits = Op::kWidensFloat16};
-const Op kExtractPatches{
-    .name = "ExtractPatches", .rule = ExtractPatchesRule, .traits = Op::kTotal};
-const Op kNonMaxSuppression{.name = "NonMaxSuppression",
-                            .min_inputs = 5,
-                            .max_inputs = 6,
-                            .num_outputs = 3,
-                            .rule = SuppressionRule,
-                            .traits = Op::kWidensFloat16};
-const Op kNonMaxSuppressionByClass{.name = "NonMaxSuppressionByClass",
-                                   .min_inputs = 4,
-                                   .max_inputs = 5,
-                                   .rule = SuppressionByClassRule,
-                                   .traits = Op::kWidensFloat16};
-const Op kCombinedNonMaxSuppression{.name = "CombinedNonMaxSuppression",
-                                    .min_inputs = 6,
-                                    .num_outputs = 4,
-                                    .rule = CombinedSuppressionRule,
-                                    .traits = Op::kWidensFloat16,
-                                    .shape_inputs = InputMask(2, 3)};
+const OpWith<ResizeAttrs> kResize =
+    With<ResizeAttrs>({.name = "Resize",
+                       .min_inputs = 2,
+                       .max_inputs = 3,
+                       .rule = ResizeRule,
+                       .traits = Op::kWidensFloat16,
+                       .shape_inputs = InputMask(1, 2)});
+const OpWith<ScaleAndTranslateAttrs> kScaleAndTranslate =
+    With<ScaleAndTranslateAttrs>({.name = "ScaleAndTranslate",
+                                  .min_inputs = 4,
+                                  .rule = ScaleAndTranslateRule,
+                                  .shape_inputs = InputMask(1, 2, 3)});
+const OpWith<CropAndResizeAttrs> kCropAndResize =
+    With<CropAndResizeAttrs>({.name = "CropAndResize",
+                              .min_inputs = 4,
+                              .rule = CropAndResizeRule,
+                              .shape_inputs = InputMask(3)});
+const OpWith<RoiAlignAttrs> kRoiAlign =
+    With<RoiAlignAttrs>({.name = "RoiAlign",
+                         .min_inputs = 3,
+                         .rule = RoiAlignRule,
+                         .traits = Op::kWidensFloat16});
+const OpWith<GridSampleAttrs> kGridSample =
+    With<GridSampleAttrs>({.name = "GridSample",
+                           .min_inputs = 2,
+                           .rule = GridSampleRule,
+                           .traits = Op::kWidensFloat16});
+const OpWith<ExtractPatchesAttrs> kExtractPatches =
+    With<ExtractPatchesAttrs>({.name = "ExtractPatches",
+                               .rule = ExtractPatchesRule,
+                               .traits = Op::kTotal});
+const OpWith<NonMaxSuppressionAttrs> kNonMaxSuppression =
+    With<NonMaxSuppressionAttrs>({.name = "NonMaxSuppression",
+                                  .min_inputs = 5,
+                                  .max_inputs = 6,
+                                  .num_outputs = 3,
+                                  .rule = SuppressionRule,
+                                  .traits = Op::kWidensFloat16});
+const OpWith<NonMaxSuppressionByClassAttrs> kNonMaxSuppressionByClass =
+    With<NonMaxSuppressionByClassAttrs>({.name = "NonMaxSuppressionByClass",
+                                         .min_inputs = 4,
+                                         .max_inputs = 5,
+                                         .rule = SuppressionByClassRule,
+                                         .traits = Op::kWidensFloat16});
+const OpWith<CombinedNonMaxSuppressionAttrs> kCombinedNonMaxSuppression =
+    With<CombinedNonMaxSuppressionAttrs>({.name = "CombinedNonMaxSuppression",
+                                          .min_inputs = 6,
+                                          .num_outputs = 4,
+                                          .rule = CombinedSuppressionRule,
+                                          .traits = Op::kWidensFloat16,
+                                          .shape_inputs = InputMask(2, 3)});
 
 }  // namespace sluice::ops

@@ -1,33 +1,11 @@
 #include "graph/ops/linalg/epilogue.h"
 
 #include "graph/base/status.h"
-#include "graph/ops/linalg/matmul.h"
 
 namespace sluice::ops {
 
-EpilogueAttrs EpilogueAttrs::From(const Op& op, const Attrs& attrs) {
-  return {.scale = attrs.Bool("has_scale"),
-          .bias = attrs.Bool("has_bias"),
-          .residual = attrs.Bool("has_residual"),
-          .activation = {attrs.Enum("activation", Activation::kNone),
-                         static_cast<float>(attrs.Float("alpha")),
-                         static_cast<float>(attrs.Float("beta"))},
-          .first_input = &op == &kIntegerMatMul ? 4 : 2};
-}
-
-void EpilogueAttrs::WriteTo(Attrs& attrs) const {
-  if (scale) attrs.Set({"has_scale", true});
-  if (bias) attrs.Set({"has_bias", true});
-  if (residual) attrs.Set({"has_residual", true});
-  if (activation.kind != Activation::kNone) {
-    attrs.Set({"activation", activation.kind});
-    attrs.Set({"alpha", double{activation.alpha}});
-    attrs.Set({"beta", double{activation.beta}});
-  }
-}
-
-absl::Status CheckEpilogue(const Op& op, ShapeContext& context) {
-  const EpilogueAttrs epilogue = EpilogueAttrs::From(op, context.attrs());
+absl::Status CheckEpilogue(const PlacedEpilogue& epilogue,
+                           ShapeContext& context) {
   if (context.num_inputs() != epilogue.num_inputs()) {
     return Invalid("there must be ", epilogue.num_inputs(), " inputs");
   }

@@ -1,5 +1,6 @@
 #include "graph/ops/math/elementwise.h"
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
 #include "graph/ops/dtype_sets.h"
 #include "graph/tensor/tensor_util.h"
@@ -50,7 +51,7 @@ absl::Status ElementwiseRule(ShapeContext& c) {
 }
 
 absl::Status CastRule(ShapeContext& c) {
-  const DType to = c.attrs().Type("dtype");
+  const DType to = c.attrs<CastAttrs>().dtype;
   if (to == DType::kUnknown) return Invalid("there is no dtype to cast to");
   constexpr DTypeSet kArrays = kNumbers | kBools | kStrings;
   RETURN_IF_ERROR(ExpectOneOf(c.input(0).dtype, kArrays));
@@ -128,9 +129,11 @@ const Op kSwish = Unary<kFloats>("Swish");
 const Op kHardSwish = Unary<kFloats>("HardSwish");
 const Op kGelu = Unary<kFloats>("Gelu");
 const Op kGeluTanh = Unary<kFloats>("GeluTanh");
-const Op kLeakyRelu = Unary<kFloats>("LeakyRelu");
-const Op kElu = Unary<kFloats>("Elu");
-const Op kHardSigmoid = Unary<kFloats>("HardSigmoid");
+const OpWith<LeakyReluAttrs> kLeakyRelu =
+    With<LeakyReluAttrs>(Unary<kFloats>("LeakyRelu"));
+const OpWith<EluAttrs> kElu = With<EluAttrs>(Unary<kFloats>("Elu"));
+const OpWith<HardSigmoidAttrs> kHardSigmoid =
+    With<HardSigmoidAttrs>(Unary<kFloats>("HardSigmoid"));
 const Op kPRelu = Binary<kReals>("PRelu");
 const Op kClip{.name = "Clip",
                .min_inputs = 3,
@@ -179,11 +182,12 @@ const Op kImag = Unary<kComplexes, Part>("Imag");
 const Op kAngle = Unary<kComplexes, Part>("Angle");
 const Op kConj = Unary<kComplexes>("Conj");
 
-const Op kCast{.name = "Cast", .rule = CastRule, .traits = Op::kElementwise};
+const OpWith<CastAttrs> kCast = With<CastAttrs>(
+    {.name = "Cast", .rule = CastRule, .traits = Op::kElementwise});
 const Op kSelect{.name = "Select",
                  .min_inputs = 3,
                  .rule = SelectRule,
-                 .traits = Op::kElementwise | Op::kTotal};
+                 .traits = Op::kElementwise | Op::kTotal | Op::kMovesElements};
 const Op kAddN{.name = "AddN",
                .max_inputs = kVariadic,
                .rule = ElementwiseRule<kNumbers, Same>,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
 #include "graph/ops/math/elementwise.h"
 
@@ -20,8 +21,23 @@ constexpr const Op* kStepOps[] = {
     &kHardSwish,  &kGelu,        &kGeluTanh, &kLeakyRelu,
     &kElu,        &kHardSigmoid, &kClip};
 
+absl::Status CheckSteps(absl::Span<const ChainStep> steps, int num_inputs) {
+  if (steps.empty() || steps.size() > kMaxChainSteps) {
+    return Invalid("the chain is incomplete");
+  }
+  for (int i = 0; i < steps.size(); ++i) {
+    const auto [low, high] = std::ranges::minmax(steps[i].operands);
+    if (!steps[i].op || !CanBeChainStep(*steps[i].op) || low < 0 ||
+        high >= num_inputs + i) {
+      return Invalid("step ", i, " of the chain is wrong");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ChainRule(ShapeContext& c) {
-  RETURN_IF_ERROR(ChainSteps(c.attrs(), c.num_inputs()).status());
+  RETURN_IF_ERROR(
+      CheckSteps(c.attrs<ElementwiseChainAttrs>().steps, c.num_inputs()));
   c.output() = TensorInfo::Of(DType::kFloat32, {});
   for (int i = 0; i < c.num_inputs(); ++i) {
     RETURN_IF_ERROR(ExpectDType(c.input(i), DType::kFloat32, "an input"));
@@ -32,53 +48,23 @@ absl::Status ChainRule(ShapeContext& c) {
 
 }  // namespace
 
-const Op kElementwiseChain{.name = "ElementwiseChain",
-                           .max_inputs = kMaxChainInputs,
-                           .rule = ChainRule,
-                           .traits = Op::kElementwise | Op::kTotal};
+const OpWith<ElementwiseChainAttrs> kElementwiseChain =
+    With<ElementwiseChainAttrs>({.name = "ElementwiseChain",
+                                 .max_inputs = kMaxChainInputs,
+                                 .rule = ChainRule,
+                                 .traits = Op::kElementwise | Op::kTotal});
 
 bool CanBeChainStep(const Op& op) {
   return std::ranges::count(kStepOps, &op) > 0;
 }
 
 std::array<double, 2> ActivationParameters(const Op& op, const Attrs& attrs) {
-  if (&op == &kElu) return {attrs.Float("alpha", 1), attrs.Float("scale", 1)};
-  return {attrs.Float("alpha"), attrs.Float("beta")};
-}
-
-Attrs ChainAttrs(absl::Span<const ChainStep> steps) {
-  Shape code;
-  std::vector<double> parameters;
-  for (const ChainStep& step : steps) {
-    code.insert(code.end(), {std::ranges::find(kStepOps, step.op) - kStepOps,
-                             step.operands[0], step.operands[1]});
-    parameters.insert(parameters.end(), step.parameters.begin(),
-                      step.parameters.end());
-  }
-  return {{"code", code}, {"parameters", Tensor::Vector<double>(parameters)}};
-}
-
-absl::StatusOr<std::vector<ChainStep>> ChainSteps(const Attrs& attrs,
-                                                  int num_inputs) {
-  const absl::Span<const int64_t> code = attrs.Ints("code");
-  const auto parameters = attrs.GetTensor("parameters").values<double>();
-  const size_t count = code.size() / 3;
-  if (count == 0 || count > kMaxChainSteps || parameters.size() != 2 * count) {
-    return Invalid("the chain is incomplete");
-  }
-  std::vector<ChainStep> steps;
-  for (size_t i = 0; i < count; ++i) {
-    const uint64_t op = code[3 * i];
-    const uint64_t a = code[3 * i + 1];
-    const uint64_t b = code[3 * i + 2];
-    if (op >= std::size(kStepOps) || std::max(a, b) >= num_inputs + i) {
-      return Invalid("step ", i, " of the chain is wrong");
-    }
-    steps.push_back({kStepOps[op],
-                     {static_cast<int>(a), static_cast<int>(b)},
-                     {parameters[2 * i], parameters[2 * i + 1]}});
-  }
-  return steps;
+  if (&op == &kLeakyRelu) return {attrs.As<LeakyReluAttrs>().alpha, 0};
+  if (&op == &kElu)
+    return {attrs.As<EluAttrs>().alpha, attrs.As<EluAttrs>().scale};
+  if (&op != &kHardSigmoid) return {};
+  return {attrs.As<HardSigmoidAttrs>().alpha,
+          attrs.As<HardSigmoidAttrs>().beta};
 }
 
 }  // namespace sluice::ops

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/attrs_box.h"
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
 #include "graph/ops/dtype_sets.h"
@@ -25,8 +26,7 @@ absl::StatusOr<int64_t> CountIn(const TensorInfo& info, const char* what) {
   return count;
 }
 
-absl::StatusOr<DType> PositionType(const Attrs& attrs) {
-  const DType dtype = attrs.Type("dtype", DType::kInt64);
+absl::StatusOr<DType> PositionType(DType dtype) {
   if (!IsInteger(dtype)) return Invalid("positions must be integers");
   return dtype;
 }
@@ -45,15 +45,15 @@ TensorInfo Reduced(const TensorInfo& x, uint32_t mask, bool keep_dims) {
 }
 
 absl::Status DescribeReduction(ShapeContext& c, DTypeSet takes) {
+  const auto& attrs = c.attrs<ReduceAttrs>();
   const TensorInfo& x = c.input(0);
   RETURN_IF_ERROR(ExpectOneOf(x.dtype, takes));
-  const bool keep_dims = c.attrs().Bool("keep_dims");
+  const bool keep_dims = attrs.keep_dims;
   const bool has_axes = c.num_inputs() > 1;
   if (has_axes) RETURN_IF_ERROR(ExpectInteger(c.input(1), "the axes"));
   const Tensor* axes = has_axes ? c.value(1) : nullptr;
   if (x.ranked && (!has_axes || axes)) {
-    ASSIGN_OR_RETURN(const uint32_t mask,
-                     ReducedAxes(c.attrs(), axes, x.rank()));
+    ASSIGN_OR_RETURN(const uint32_t mask, ReducedAxes(attrs, axes, x.rank()));
     c.output() = Reduced(x, mask, keep_dims);
   } else if (x.ranked && keep_dims) {
     c.output() = TensorInfo::Ranked(x.dtype, x.rank());
@@ -71,11 +71,12 @@ absl::Status ReductionRule(ShapeContext& c) {
 }
 
 absl::Status ArgExtremeRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<ArgMaxAttrs>();
   const TensorInfo& x = c.input(0);
   RETURN_IF_ERROR(ExpectOneOf(x.dtype, kReals | kBools));
   RETURN_IF_ERROR(ExpectOneInteger(c.input(1), "the axis"));
-  ASSIGN_OR_RETURN(const DType dtype, PositionType(c.attrs()));
-  const bool keep_dims = c.attrs().Bool("keep_dims");
+  ASSIGN_OR_RETURN(const DType dtype, PositionType(attrs.dtype));
+  const bool keep_dims = attrs.keep_dims;
   c.output() = TensorInfo::Unranked(dtype);
   if (!x.ranked) return absl::OkStatus();
   ASSIGN_OR_RETURN(
@@ -103,50 +104,14 @@ absl::Status ScanRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::Status AlongAxisRule(ShapeContext& c) {
-  const TensorInfo& x = c.input(0);
-  RETURN_IF_ERROR(ExpectOneOf(x.dtype, kFloats));
-  if (x.ranked) {
-    RETURN_IF_ERROR(
-        NormalizeAxis(c.attrs().Int("axis", -1), x.rank()).status());
-  }
-  c.output() = x.Type();
-  return absl::OkStatus();
-}
-
-absl::Status LayerNormRule(ShapeContext& c) {
-  RETURN_IF_ERROR(CommonDType(c, 0, c.num_inputs()).status());
-  const TensorInfo& x = c.input(0);
-  for (int i = 1; i < c.num_inputs() && x.ranked; ++i) {
-    const TensorInfo& factor = c.input(i);
-    bool fits = factor.rank() <= x.rank();
-    for (int axis = -factor.rank(); axis < 0; ++axis) {
-      fits &= factor.dim(axis) == 1 ||
-              MergeDims(factor.dim(axis), x.dim(axis)).ok();
-    }
-    if (!fits) {
-      return Invalid("cannot broadcast ", factor.ToString(), " to ",
-                     x.ToString());
-    }
-  }
-  return AlongAxisRule(c);
-}
-
-absl::Status LocalResponseNormRule(ShapeContext& c) {
-  if (c.attrs().Int("before") < 0 || c.attrs().Int("after") < 0) {
-    return Invalid("the window's size must not be negative");
-  }
-  return AlongAxisRule(c);
-}
-
 absl::Status TopKRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<TopKAttrs>();
   TensorInfo y = c.input(0).Type();
   RETURN_IF_ERROR(ExpectOneOf(y.dtype, kReals));
   ASSIGN_OR_RETURN(const int64_t k, CountIn(c.input(1), "k"));
-  ASSIGN_OR_RETURN(const DType dtype, PositionType(c.attrs()));
+  ASSIGN_OR_RETURN(const DType dtype, PositionType(attrs.dtype));
   if (y.ranked) {
-    ASSIGN_OR_RETURN(const int axis,
-                     NormalizeAxis(c.attrs().Int("axis", -1), y.rank()));
+    ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, y.rank()));
     if (y.dims[axis] != kUnknownDim && k > y.dims[axis]) {
       return Invalid("cannot take the top ", k, " of ", y.dims[axis]);
     }
@@ -196,7 +161,8 @@ absl::Status BincountRule(ShapeContext& c) {
     return Invalid("weights ", weights.ToString(), " do not fit values ",
                    values.ToString());
   }
-  if (!c.attrs().Bool("by_row") || values.rank() == 0 || values.rank() == 1) {
+  if (!c.attrs<BincountAttrs>().by_row || values.rank() == 0 ||
+      values.rank() == 1) {
     c.output() = TensorInfo::Of(weights.dtype, {size});
     return absl::OkStatus();
   }
@@ -212,26 +178,14 @@ absl::Status SearchSortedRule(ShapeContext& c) {
   const TensorInfo& values = c.input(1);
   ASSIGN_OR_RETURN(const DType common, CommonDType(c, 0, 2));
   RETURN_IF_ERROR(ExpectOneOf(common, kReals));
-  ASSIGN_OR_RETURN(const DType dtype, PositionType(c.attrs()));
+  ASSIGN_OR_RETURN(const DType dtype,
+                   PositionType(c.attrs<SearchSortedAttrs>().dtype));
   if (sorted.ranked && sorted.rank() != 1) {
     RETURN_IF_ERROR(ExpectRank(sorted, 2, "the sorted rows"));
     RETURN_IF_ERROR(ExpectRank(values, 2, "the values"));
     RETURN_IF_ERROR(MergeDims(sorted.dim(0), values.dim(0)).status());
   }
   c.output() = values.As(dtype);
-  return absl::OkStatus();
-}
-
-absl::Status DeterminantRule(ShapeContext& c) {
-  TensorInfo y = c.input(0).Type();
-  RETURN_IF_ERROR(ExpectOneOf(y.dtype, kFloats));
-  if (y.ranked) {
-    if (y.rank() < 2 || !MergeDims(y.dim(-1), y.dim(-2)).ok()) {
-      return Invalid(y.ToString(), " does not hold square matrices");
-    }
-    y.dims.resize(y.rank() - 2);
-  }
-  c.output() = std::move(y);
   return absl::OkStatus();
 }
 
@@ -257,11 +211,11 @@ constexpr Op Segment(const char* name) {
 
 }  // namespace
 
-absl::StatusOr<uint32_t> ReducedAxes(const Attrs& attrs, const Tensor* axes,
-                                     int rank) {
+absl::StatusOr<uint32_t> ReducedAxes(const ReduceAttrs& attrs,
+                                     const Tensor* axes, int rank) {
   static_assert(kMaxRank < 31);
   if (rank > kMaxRank) return Invalid("rank ", rank, " is too high");
-  if (!axes || (axes->size() == 0 && attrs.Bool("empty_is_all"))) {
+  if (!axes || (axes->size() == 0 && attrs.empty_is_all)) {
     return InputMask(rank) - 1;
   }
   uint32_t mask = 0;
@@ -272,36 +226,35 @@ absl::StatusOr<uint32_t> ReducedAxes(const Attrs& attrs, const Tensor* axes,
   return mask;
 }
 
-const Op kReduceSum = Reduction("ReduceSum", ReductionRule<kNumbers>);
-const Op kReduceMean = Reduction("ReduceMean", ReductionRule<kNumbers>);
-const Op kReduceProd = Reduction("ReduceProd", ReductionRule<kNumbers>);
-const Op kReduceMax = Reduction("ReduceMax", ReductionRule<kReals | kBools>);
-const Op kReduceMin = Reduction("ReduceMin", ReductionRule<kReals | kBools>);
-const Op kReduceAll = Reduction("ReduceAll", ReductionRule<kBools>);
-const Op kReduceAny = Reduction("ReduceAny", ReductionRule<kBools>);
-const Op kArgMax = Reduction("ArgMax", ArgExtremeRule, 2);
-const Op kArgMin = Reduction("ArgMin", ArgExtremeRule, 2);
-const Op kCumSum = Reduction("CumSum", ScanRule, 2);
-const Op kCumProd = Reduction("CumProd", ScanRule, 2);
+const OpWith<ReduceAttrs> kReduceSum =
+    With<ReduceAttrs>(Reduction("ReduceSum", ReductionRule<kNumbers>));
+const OpWith<ReduceAttrs> kReduceMean =
+    With<ReduceAttrs>(Reduction("ReduceMean", ReductionRule<kNumbers>));
+const OpWith<ReduceAttrs> kReduceProd =
+    With<ReduceAttrs>(Reduction("ReduceProd", ReductionRule<kNumbers>));
+const OpWith<ReduceAttrs> kReduceMax =
+    With<ReduceAttrs>(Reduction("ReduceMax", ReductionRule<kReals | kBools>));
+const OpWith<ReduceAttrs> kReduceMin =
+    With<ReduceAttrs>(Reduction("ReduceMin", ReductionRule<kReals | kBools>));
+const OpWith<ReduceAttrs> kReduceAll =
+    With<ReduceAttrs>(Reduction("ReduceAll", ReductionRule<kBools>));
+const OpWith<ReduceAttrs> kReduceAny =
+    With<ReduceAttrs>(Reduction("ReduceAny", ReductionRule<kBools>));
+const OpWith<ArgMaxAttrs> kArgMax =
+    With<ArgMaxAttrs>(Reduction("ArgMax", ArgExtremeRule, 2));
+const OpWith<ArgMaxAttrs> kArgMin =
+    With<ArgMaxAttrs>(Reduction("ArgMin", ArgExtremeRule, 2));
+const OpWith<CumSumAttrs> kCumSum =
+    With<CumSumAttrs>(Reduction("CumSum", ScanRule, 2));
+const OpWith<CumSumAttrs> kCumProd =
+    With<CumSumAttrs>(Reduction("CumProd", ScanRule, 2));
 
-const Op kSoftmax{
-    .name = "Softmax", .rule = AlongAxisRule, .traits = kCannotFail};
-const Op kLogSoftmax{
-    .name = "LogSoftmax", .rule = AlongAxisRule, .traits = kCannotFail};
-const Op kLayerNorm{.name = "LayerNorm",
-                    .max_inputs = 3,
-                    .rule = LayerNormRule,
-                    .traits = kCannotFail};
-const Op kLocalResponseNorm{.name = "LocalResponseNorm",
-                            .rule = LocalResponseNormRule,
-                            .traits = kCannotFail};
-
-const Op kTopK{.name = "TopK",
-               .min_inputs = 2,
-               .num_outputs = 2,
-               .rule = TopKRule,
-               .traits = kCannotFail,
-               .shape_inputs = InputMask(1)};
+const OpWith<TopKAttrs> kTopK = With<TopKAttrs>({.name = "TopK",
+                                                 .min_inputs = 2,
+                                                 .num_outputs = 2,
+                                                 .rule = TopKRule,
+                                                 .traits = kCannotFail,
+                                                 .shape_inputs = InputMask(1)});
 
 const Op kSegmentSum = Segment("SegmentSum");
 const Op kSegmentMean = Segment("SegmentMean");
@@ -309,16 +262,16 @@ const Op kSegmentProd = Segment("SegmentProd");
 const Op kSegmentMax = Segment("SegmentMax");
 const Op kSegmentMin = Segment("SegmentMin");
 
-const Op kBincount{.name = "Bincount",
-                   .min_inputs = 3,
-                   .rule = BincountRule,
-                   .traits = Op::kWidensFloat16,
-                   .shape_inputs = InputMask(1)};
-const Op kSearchSorted{.name = "SearchSorted",
-                       .min_inputs = 2,
-                       .rule = SearchSortedRule,
-                       .traits = kCannotFail};
-const Op kDeterminant{
-    .name = "Determinant", .rule = DeterminantRule, .traits = kCannotFail};
+const OpWith<BincountAttrs> kBincount =
+    With<BincountAttrs>({.name = "Bincount",
+                         .min_inputs = 3,
+                         .rule = BincountRule,
+                         .traits = Op::kWidensFloat16,
+                         .shape_inputs = InputMask(1)});
+const OpWith<SearchSortedAttrs> kSearchSorted =
+    With<SearchSortedAttrs>({.name = "SearchSorted",
+                             .min_inputs = 2,
+                             .rule = SearchSortedRule,
+                             .traits = kCannotFail});
 
 }  // namespace sluice::ops

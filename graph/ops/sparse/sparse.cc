@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/attrs_box.h"
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
 #include "graph/ops/state/list.h"
@@ -182,7 +183,7 @@ absl::Status RaggedRangeRule(ShapeContext& c) {
     if (c.input(i).rank() > 1) return Invalid("a bound cannot be a matrix");
     ASSIGN_OR_RETURN(rows, MergeDims(rows, c.input(i).dim(0)));
   }
-  c.output(0) = TensorInfo::Of(c.attrs().Type("dtype", DType::kInt64),
+  c.output(0) = TensorInfo::Of(c.attrs<RaggedRangeAttrs>().dtype,
                                {rows < 0 ? kUnknownDim : rows + 1});
   c.output(1) = TensorInfo::Ranked(dtype, 1);
   return RowsOfSplits(c.output(0)).status();
@@ -198,8 +199,9 @@ absl::Status RaggedSelectRule(ShapeContext& c) {
 }
 
 absl::Status CrossRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<RaggedCrossAttrs>();
   if (c.num_inputs() % 2 != 0) return Invalid("values and splits must pair up");
-  if (c.attrs().Int("buckets") < 0) return Invalid("too few buckets");
+  if (attrs.buckets < 0) return Invalid("too few buckets");
   int64_t rows = kUnknownDim;
   for (int i = 0; i < c.num_inputs(); i += 2) {
     if (c.input(i).dtype != DType::kString) {
@@ -208,8 +210,8 @@ absl::Status CrossRule(ShapeContext& c) {
     ASSIGN_OR_RETURN(const int64_t these, RowsOfSplits(c.input(i + 1)));
     ASSIGN_OR_RETURN(rows, MergeDims(rows, these));
   }
-  c.output(0) = TensorInfo::Ranked(
-      c.attrs().Bool("hashed") ? DType::kInt64 : DType::kString, 1);
+  c.output(0) =
+      TensorInfo::Ranked(attrs.hashed ? DType::kInt64 : DType::kString, 1);
   c.output(1) = Int64s({rows < 0 ? kUnknownDim : rows + 1});
   return absl::OkStatus();
 }
@@ -221,20 +223,23 @@ constexpr Op Fixed(const char* name, int inputs, int outputs, ShapeRule rule) {
 
 }  // namespace
 
-const Op kSparseToDense = Fixed("SparseToDense", 4, 1, ToDenseRule);
+const OpWith<SparseToDenseAttrs> kSparseToDense =
+    With<SparseToDenseAttrs>(Fixed("SparseToDense", 4, 1, ToDenseRule));
 const Op kSparseFillEmptyRows =
     Fixed("SparseFillEmptyRows", 4, 4, FillEmptyRowsRule);
 const Op kSparseReshape = Fixed("SparseReshape", 3, 2, ReshapeRule);
 const Op kSparseOrder = Fixed("SparseOrder", 1, 1, OrderRule);
 const Op kSparseSlice = Fixed("SparseSlice", 4, 3, SliceRule);
-const Op kRaggedRange = Fixed("RaggedRange", 3, 2, RaggedRangeRule);
+const OpWith<RaggedRangeAttrs> kRaggedRange =
+    With<RaggedRangeAttrs>(Fixed("RaggedRange", 3, 2, RaggedRangeRule));
 const Op kRaggedSelect = Fixed("RaggedSelect", 2, 2, RaggedSelectRule);
-const Op kEmbeddingBag{.name = "EmbeddingBag",
-                       .min_inputs = 3,
-                       .max_inputs = 4,
-                       .rule = EmbeddingBagRule,
-                       .traits = Op::kWidensFloat16,
-                       .shape_inputs = InputMask(3)};
+const OpWith<EmbeddingBagAttrs> kEmbeddingBag =
+    With<EmbeddingBagAttrs>({.name = "EmbeddingBag",
+                             .min_inputs = 3,
+                             .max_inputs = 4,
+                             .rule = EmbeddingBagRule,
+                             .traits = Op::kWidensFloat16,
+                             .shape_inputs = InputMask(3)});
 const Op kRaggedIndices{.name = "RaggedIndices",
                         .max_inputs = kVariadic,
                         .num_outputs = 2,
@@ -244,11 +249,12 @@ const Op kRaggedToDense{.name = "RaggedToDense",
                         .max_inputs = kVariadic,
                         .rule = RaggedToDenseRule,
                         .shape_inputs = InputMask(2)};
-const Op kRaggedCross{.name = "RaggedCross",
-                      .min_inputs = 2,
-                      .max_inputs = kVariadic,
-                      .num_outputs = 2,
-                      .rule = CrossRule};
+const OpWith<RaggedCrossAttrs> kRaggedCross =
+    With<RaggedCrossAttrs>({.name = "RaggedCross",
+                            .min_inputs = 2,
+                            .max_inputs = kVariadic,
+                            .num_outputs = 2,
+                            .rule = CrossRule});
 
 }  // namespace ops
 }  // namespace sluice

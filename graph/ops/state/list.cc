@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "graph/attrs_box.h"
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
 #include "graph/tensor/tensor_util.h"
@@ -99,11 +100,12 @@ absl::StatusOr<TensorInfo> StackOf(TensorInfo element, int64_t length,
 }
 
 // What a reader gets from the list in input 0, with its pattern in input
-// `pattern` if it has so many.
-absl::StatusOr<TensorInfo> ElementRead(const ShapeContext& c, int pattern) {
+// `pattern` if it has so many, and the dtype of its attrs.
+absl::StatusOr<TensorInfo> ElementRead(const ShapeContext& c, int pattern,
+                                       DType dtype) {
   RETURN_IF_ERROR(ExpectList(c.input(0)));
   const TensorInfo stored = ListElement(c.input(0));
-  const DType dtype = c.attrs().Type("dtype", stored.dtype);
+  if (dtype == DType::kUnknown) dtype = stored.dtype;
   RETURN_IF_ERROR(ExpectStorable(dtype));
   TensorInfo element =
       stored.never ? TensorInfo::Unranked(dtype) : stored.As(dtype);
@@ -138,11 +140,12 @@ absl::Status Write(ShapeContext& c, const TensorInfo& x, int64_t length) {
 }
 
 int64_t LengthAfterSet(const ShapeContext& c) {
-  return c.attrs().Bool("grow") ? kUnknownDim : ListLength(c.input(0));
+  return c.attrs<ListSetAttrs>().grow ? kUnknownDim : ListLength(c.input(0));
 }
 
 absl::Status ReserveRule(ShapeContext& c) {
-  const DType dtype = c.attrs().Type("dtype");
+  const auto& attrs = c.attrs<ListReserveAttrs>();
+  const DType dtype = attrs.dtype;
   if (!IsPlain(dtype) && dtype != DType::kString) {
     return Unsupported("a list cannot hold ", NameOf(dtype));
   }
@@ -160,13 +163,12 @@ absl::Status ReserveRule(ShapeContext& c) {
       element = TensorInfo::Ranked(dtype, ranked ? pattern.dim(0) : -1);
     }
   }
-  c.output() =
-      ListInfo(element, c.attrs().Bool("growable") ? kUnknownDim : length);
+  c.output() = ListInfo(element, attrs.growable ? kUnknownDim : length);
   return absl::OkStatus();
 }
 
 absl::Status UnstackRule(ShapeContext& c) {
-  const int64_t axis = c.attrs().Int("axis");
+  const int64_t axis = c.attrs<ListUnstackAttrs>().axis;
   ASSIGN_OR_RETURN(const TensorInfo slice, SliceOf(c.input(0), axis));
   c.output() = ListInfo(slice, c.input(0).dim(axis));
   return absl::OkStatus();
@@ -180,8 +182,9 @@ absl::Status SplitRule(ShapeContext& c) {
   if (sizes.rank() > 1) return Invalid("the sizes cannot be a matrix");
   int64_t length = sizes.dim(0);
   if (piece.ranked) {
-    ASSIGN_OR_RETURN(const int axis,
-                     NormalizeAxis(c.attrs().Int("axis"), piece.rank()));
+    ASSIGN_OR_RETURN(
+        const int axis,
+        NormalizeAxis(c.attrs<ListSplitAttrs>().axis, piece.rank()));
     const int64_t whole = std::exchange(piece.dims[axis], kUnknownDim);
     const int64_t size =
         sizes.value && sizes.rank() == 0 ? IntAt(*sizes.value, 0) : 0;
@@ -196,7 +199,7 @@ absl::Status SplitRule(ShapeContext& c) {
 
 absl::Status LengthRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectList(c.input(0)));
-  const DType dtype = c.attrs().Type("dtype", DType::kInt64);
+  const DType dtype = c.attrs<ListLengthAttrs>().dtype;
   if (dtype != DType::kInt32 && dtype != DType::kInt64) {
     return Invalid("a length cannot be ", NameOf(dtype));
   }
@@ -209,7 +212,8 @@ absl::Status LengthRule(ShapeContext& c) {
 
 absl::Status GetRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectOneInteger(c.input(1), "the index"));
-  ASSIGN_OR_RETURN(c.output(), ElementRead(c, 2));
+  ASSIGN_OR_RETURN(c.output(),
+                   ElementRead(c, 2, c.attrs<ListGetAttrs>().dtype));
   return absl::OkStatus();
 }
 
@@ -255,34 +259,35 @@ absl::Status ScatterRule(ShapeContext& c) {
 
 absl::Status GatherRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectIndices(c.input(1)));
-  ASSIGN_OR_RETURN(const TensorInfo element, ElementRead(c, 2));
+  ASSIGN_OR_RETURN(const TensorInfo element,
+                   ElementRead(c, 2, c.attrs<ListGatherAttrs>().dtype));
   ASSIGN_OR_RETURN(c.output(), StackOf(element, c.input(1).dim(0), 0));
   return absl::OkStatus();
 }
 
 absl::Status StackRule(ShapeContext& c) {
-  ASSIGN_OR_RETURN(TensorInfo element, ElementRead(c, 1));
-  const int64_t required = c.attrs().Int("length", kUnknownDim);
-  const int64_t length = required >= 0 ? required : ListLength(c.input(0));
-  if (c.attrs().Has("if_empty") && length <= 0) {
-    const absl::Span<const int64_t> dims = c.attrs().Ints("if_empty");
+  const auto& attrs = c.attrs<ListStackAttrs>();
+  ASSIGN_OR_RETURN(TensorInfo element, ElementRead(c, 1, attrs.dtype));
+  const int64_t length =
+      attrs.length >= 0 ? attrs.length : ListLength(c.input(0));
+  if (attrs.if_empty && length <= 0) {
+    const Shape& dims = *attrs.if_empty;
     if (NumElements(dims) < 0) return Invalid("if_empty is not a shape");
-    const TensorInfo assumed =
-        TensorInfo::Of(element.dtype, Shape(dims.begin(), dims.end()));
+    const TensorInfo assumed = TensorInfo::Of(element.dtype, dims);
     element = length == 0 ? assumed : Join(element, assumed);
   }
-  ASSIGN_OR_RETURN(c.output(), StackOf(element, length, c.attrs().Int("axis")));
+  ASSIGN_OR_RETURN(c.output(), StackOf(element, length, attrs.axis));
   return absl::OkStatus();
 }
 
 absl::Status ConcatRule(ShapeContext& c) {
-  ASSIGN_OR_RETURN(TensorInfo joined, ElementRead(c, 1));
+  const auto& attrs = c.attrs<ListConcatAttrs>();
+  ASSIGN_OR_RETURN(TensorInfo joined, ElementRead(c, 1, attrs.dtype));
   const int64_t length = ListLength(c.input(0));
   const bool sized = c.num_inputs() > 2 && c.input(2).size() != 0;
   if (sized) RETURN_IF_ERROR(ExpectInteger(c.input(2), "the sizes"));
   if (joined.ranked) {
-    ASSIGN_OR_RETURN(const int axis,
-                     NormalizeAxis(c.attrs().Int("axis"), joined.rank()));
+    ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, joined.rank()));
     joined.dims[axis] =
         sized ? kUnknownDim : NumElements({joined.dims[axis], length});
   }
@@ -302,23 +307,35 @@ constexpr Op ListOp(const char* name, int min_inputs, int max_inputs,
 
 }  // namespace
 
-const Op kListReserve = ListOp("ListReserve", 1, 2, ReserveRule, InputMask(1));
-const Op kListUnstack = ListOp("ListUnstack", 1, 1, UnstackRule);
-const Op kListSplit = ListOp("ListSplit", 2, 2, SplitRule);
-const Op kListLength = ListOp("ListLength", 1, 1, LengthRule);
-const Op kListGet = ListOp("ListGet", 2, 3, GetRule, InputMask(2));
-const Op kListSet = ListOp("ListSet", 3, 3, SetRule);
-const Op kListInsert = ListOp("ListInsert", 2, 3, InsertRule);
-const Op kListErase = ListOp("ListErase", 1, 2, EraseRule);
+const OpWith<ListReserveAttrs> kListReserve = With<ListReserveAttrs>(
+    ListOp("ListReserve", 1, 2, ReserveRule, InputMask(1)));
+const OpWith<ListUnstackAttrs> kListUnstack =
+    With<ListUnstackAttrs>(ListOp("ListUnstack", 1, 1, UnstackRule));
+const OpWith<ListSplitAttrs> kListSplit =
+    With<ListSplitAttrs>(ListOp("ListSplit", 2, 2, SplitRule));
+const OpWith<ListLengthAttrs> kListLength =
+    With<ListLengthAttrs>(ListOp("ListLength", 1, 1, LengthRule));
+const OpWith<ListGetAttrs> kListGet =
+    With<ListGetAttrs>(ListOp("ListGet", 2, 3, GetRule, InputMask(2)));
+const OpWith<ListSetAttrs> kListSet =
+    With<ListSetAttrs>(ListOp("ListSet", 3, 3, SetRule));
+const OpWith<ListInsertAttrs> kListInsert =
+    With<ListInsertAttrs>(ListOp("ListInsert", 2, 3, InsertRule));
+const OpWith<ListInsertAttrs> kListErase =
+    With<ListInsertAttrs>(ListOp("ListErase", 1, 2, EraseRule));
 const Op kListResize = ListOp("ListResize", 2, 2, ResizeRule);
-const Op kListScatter = ListOp("ListScatter", 3, 3, ScatterRule);
-const Op kListGather = ListOp("ListGather", 2, 3, GatherRule, InputMask(2));
-const Op kListStack = ListOp("ListStack", 1, 2, StackRule, InputMask(1));
-const Op kListConcat{.name = "ListConcat",
-                     .max_inputs = 3,
-                     .num_outputs = 2,
-                     .rule = ConcatRule,
-                     .shape_inputs = InputMask(1)};
+const OpWith<ListSetAttrs> kListScatter =
+    With<ListSetAttrs>(ListOp("ListScatter", 3, 3, ScatterRule));
+const OpWith<ListGatherAttrs> kListGather =
+    With<ListGatherAttrs>(ListOp("ListGather", 2, 3, GatherRule, InputMask(2)));
+const OpWith<ListStackAttrs> kListStack =
+    With<ListStackAttrs>(ListOp("ListStack", 1, 2, StackRule, InputMask(1)));
+const OpWith<ListConcatAttrs> kListConcat =
+    With<ListConcatAttrs>({.name = "ListConcat",
+                           .max_inputs = 3,
+                           .num_outputs = 2,
+                           .rule = ConcatRule,
+                           .shape_inputs = InputMask(1)});
 
 }  // namespace ops
 }  // namespace sluice

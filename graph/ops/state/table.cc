@@ -1,5 +1,6 @@
 #include "graph/ops/state/table.h"
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
 #include "graph/ops/state/lookup_table.h"
 
@@ -30,19 +31,20 @@ absl::Status SizeRule(ShapeContext& c) {
 }
 
 absl::Status ExportRule(ShapeContext& c) {
-  c.output(0) = TensorInfo::Ranked(c.attrs().Type("key_dtype"), 1);
-  c.output(1) = TensorInfo::Unranked(c.attrs().Type("value_dtype"));
+  const auto& attrs = c.attrs<TableExportAttrs>();
+  c.output(0) = TensorInfo::Ranked(attrs.key_dtype, 1);
+  c.output(1) = TensorInfo::Unranked(attrs.value_dtype);
   return ExpectTable(c);
 }
 
 absl::Status LoadRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<TableLoadAttrs>();
   RETURN_IF_ERROR(ExpectDType(c.input(1), DType::kString, "the file name"));
   RETURN_IF_ERROR(ExpectRank(c.input(1), 0, "the file name"));
-  if (c.attrs().Int("key_column") < kWholeLine ||
-      c.attrs().Int("value_column") < kWholeLine) {
+  if (attrs.key_column < kWholeLine || attrs.value_column < kWholeLine) {
     return Invalid("there is no such column");
   }
-  if (c.attrs().String("delimiter").size() != 1) {
+  if (attrs.delimiter.size() != 1) {
     return Invalid("the delimiter must be one byte");
   }
   return ExpectTable(c);
@@ -61,10 +63,12 @@ constexpr Op TableOp(const char* name, int inputs, int outputs,
 
 const Op kTableFind = TableOp("TableFind", 3, 1, FindRule);
 const Op kTableSize = TableOp("TableSize", 1, 1, SizeRule);
-const Op kTableExport = TableOp("TableExport", 1, 2, ExportRule);
+const OpWith<TableExportAttrs> kTableExport =
+    With<TableExportAttrs>(TableOp("TableExport", 1, 2, ExportRule));
 const Op kTableFill = TableOp("TableFill", 3, 0, ExpectTable);
 const Op kTableInsert = TableOp("TableInsert", 3, 0, ExpectTable);
 const Op kTableRemove = TableOp("TableRemove", 2, 0, ExpectTable);
-const Op kTableLoad = TableOp("TableLoad", 2, 0, LoadRule);
+const OpWith<TableLoadAttrs> kTableLoad =
+    With<TableLoadAttrs>(TableOp("TableLoad", 2, 0, LoadRule));
 
 }  // namespace sluice::ops

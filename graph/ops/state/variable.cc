@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
 
 namespace sluice {
@@ -55,8 +56,9 @@ absl::Status HandleRule(ShapeContext& c) {
 absl::Status ReadRule(ShapeContext& c) {
   const Variable* variable =
       c.value(0) ? ObjectIn<Variable>(*c.value(0)) : nullptr;
-  c.output() = variable ? variable->type()
-                        : TensorInfo::Unranked(c.attrs().Type("dtype"));
+  c.output() = variable
+                   ? variable->type()
+                   : TensorInfo::Unranked(c.attrs<ReadVariableAttrs>().dtype);
   return HandleRule(c);
 }
 
@@ -67,12 +69,13 @@ absl::Status IsAssignedRule(ShapeContext& c) {
 
 }  // namespace
 
-const Op kNewVariable{.name = "NewVariable",
-                      .min_inputs = 0,
-                      .rule = NewRule,
-                      .traits = Op::kStateful};
-const Op kReadVariable{
-    .name = "ReadVariable", .rule = ReadRule, .traits = Op::kStateful};
+const OpWith<NewVariableAttrs> kNewVariable =
+    With<NewVariableAttrs>({.name = "NewVariable",
+                            .min_inputs = 0,
+                            .rule = NewRule,
+                            .traits = Op::kStateful});
+const OpWith<ReadVariableAttrs> kReadVariable = With<ReadVariableAttrs>(
+    {.name = "ReadVariable", .rule = ReadRule, .traits = Op::kStateful});
 const Op kVariableIsAssigned{.name = "VariableIsAssigned",
                              .rule = IsAssignedRule,
                              .traits = Op::kStateful};
@@ -81,12 +84,13 @@ const Op kAssignVariable{.name = "AssignVariable",
                          .num_outputs = 0,
                          .rule = HandleRule,
                          .traits = Op::kStateful};
-const Op kUpdateVariable{.name = "UpdateVariable",
-                         .min_inputs = 2,
-                         .max_inputs = 5,
-                         .num_outputs = 0,
-                         .rule = HandleRule,
-                         .traits = Op::kStateful};
+const OpWith<UpdateVariableAttrs> kUpdateVariable =
+    With<UpdateVariableAttrs>({.name = "UpdateVariable",
+                               .min_inputs = 2,
+                               .max_inputs = 5,
+                               .num_outputs = 0,
+                               .rule = HandleRule,
+                               .traits = Op::kStateful});
 
 }  // namespace ops
 }  // namespace sluice

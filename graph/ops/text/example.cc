@@ -1,7 +1,9 @@
 #include "graph/ops/text/example.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -29,7 +31,13 @@ absl::Status ParseExampleRule(ShapeContext& c) {
   if (records.rank() > 1) {
     return Invalid("the records must be a scalar or a vector");
   }
-  ASSIGN_OR_RETURN(const auto features, ExampleFeatures(c.attrs()));
+  const auto& features = c.attrs<ParseExampleAttrs>().features;
+  for (const auto& [key, type] : features) {
+    if (type.dtype != DType::kString && type.dtype != DType::kFloat32 &&
+        type.dtype != DType::kInt64) {
+      return Invalid("feature '", key, "' must be string, float32 or int64");
+    }
+  }
   const int64_t dense = std::ranges::count_if(
       features, [](const auto& feature) { return feature.type.ranked; });
   if (c.num_inputs() != 1 + dense ||
@@ -60,46 +68,17 @@ absl::Status ParseExampleRule(ShapeContext& c) {
 
 }  // namespace
 
-// Attr `types` holds each feature's dtype, rank and dimensions.
-Attrs ExampleAttrs(const std::vector<ExampleFeature>& features) {
-  std::vector<std::string> keys;
-  std::vector<int64_t> types;
+ParseExampleAttrs ParseExampleAttrs::Of(std::vector<ExampleFeature> features) {
   int64_t outputs = 0;
-  for (const auto& [key, type] : features) {
-    keys.push_back(key);
-    types.insert(types.end(), {static_cast<int64_t>(type.dtype), type.rank()});
-    types.insert(types.end(), type.dims.begin(), type.dims.end());
-    outputs += type.ranked ? 1 : 2;
-  }
-  return {{"keys", Tensor::Vector<std::string>(keys)},
-          {"types", types},
-          {"num_outputs", outputs}};
+  for (const ExampleFeature& feature : features)
+    outputs += feature.type.ranked ? 1 : 2;
+  return {.features = std::move(features), .num_outputs = outputs};
 }
 
-absl::StatusOr<std::vector<ExampleFeature>> ExampleFeatures(
-    const Attrs& attrs) {
-  std::vector<ExampleFeature> features;
-  absl::Span<const int64_t> types = attrs.Ints("types");
-  for (const std::string& key : attrs.GetTensor("keys").values<std::string>()) {
-    if (types.size() < 2 || types[1] > std::ssize(types) - 2) {
-      return Invalid("feature '", key, "' has no type");
-    }
-    TensorInfo type = TensorInfo::Ranked(static_cast<DType>(types[0]),
-                                         std::max<int64_t>(types[1], -1));
-    if (type.dtype != DType::kString && type.dtype != DType::kFloat32 &&
-        type.dtype != DType::kInt64) {
-      return Invalid("feature '", key, "' must be string, float32 or int64");
-    }
-    std::copy_n(types.begin() + 2, type.dims.size(), type.dims.begin());
-    types.remove_prefix(2 + type.dims.size());
-    features.push_back({key, type});
-  }
-  return features;
-}
-
-const Op kParseExample{.name = "ParseExample",
-                       .max_inputs = kVariadic,
-                       .num_outputs = kVariadic,
-                       .rule = ParseExampleRule};
+const OpWith<ParseExampleAttrs> kParseExample =
+    With<ParseExampleAttrs>({.name = "ParseExample",
+                             .max_inputs = kVariadic,
+                             .num_outputs = kVariadic,
+                             .rule = ParseExampleRule});
 
 }  // namespace sluice::ops

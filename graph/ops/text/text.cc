@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
 #include "graph/ops/sparse/sparse.h"
 #include "graph/tensor/tensor_util.h"
@@ -65,7 +66,7 @@ absl::Status ReduceRule(ShapeContext& c) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!InMask(reduced, axis)) {
       c.output().dims.push_back(x.dims[axis]);
-    } else if (c.attrs().Bool("keep_dims")) {
+    } else if (c.attrs<StringReduceAttrs>().keep_dims) {
       c.output().dims.push_back(1);
     }
   }
@@ -102,20 +103,20 @@ absl::Status ReplaceRule(ShapeContext& c) {
 }
 
 absl::Status BucketRule(ShapeContext& c) {
-  if (c.attrs().Int("buckets") < 1) return Invalid("there must be a bucket");
-  if (c.attrs().Enum<StringHash>("hash") == StringHash::kSipHash &&
-      c.attrs().Ints("key").size() != 2) {
+  const auto& attrs = c.attrs<StringBucketAttrs>();
+  if (attrs.buckets < 1) return Invalid("there must be a bucket");
+  if (attrs.hash == StringHash::kSipHash && attrs.key.size() != 2) {
     return Invalid("the key must be two integers");
   }
   return MapTo(c, DType::kInt64);
 }
 
 absl::Status FormatNumberRule(ShapeContext& c) {
-  if (std::max(c.attrs().Int("width"), c.attrs().Int("precision")) >
-      kMaxTextWidth) {
+  const auto& attrs = c.attrs<FormatNumberAttrs>();
+  if (std::max(attrs.width, attrs.precision) > kMaxTextWidth) {
     return Invalid("the width and precision are limited to ", kMaxTextWidth);
   }
-  const std::string& flag = c.attrs().String("flag");
+  const std::string& flag = attrs.flag;
   if (flag.size() > 1 || flag.find_first_not_of(" +-0#") != std::string::npos) {
     return Invalid("cannot fill with '", flag, "'");
   }
@@ -124,12 +125,11 @@ absl::Status FormatNumberRule(ShapeContext& c) {
 }
 
 absl::Status ParseNumberRule(ShapeContext& c) {
-  return MapTo(c, c.attrs().Type("dtype"));
+  return MapTo(c, c.attrs<ParseNumberAttrs>().dtype);
 }
 
 absl::Status FormatTensorsRule(ShapeContext& c) {
-  if (c.attrs().GetTensor("pieces").values<std::string>().size() !=
-      c.num_inputs() + 1) {
+  if (c.attrs<FormatTensorsAttrs>().pieces.size() != c.num_inputs() + 1) {
     return Invalid("the template needs ", c.num_inputs(), " placeholders");
   }
   c.output() = TensorInfo::Of(DType::kString, {});
@@ -137,7 +137,7 @@ absl::Status FormatTensorsRule(ShapeContext& c) {
 }
 
 absl::Status DecodeBytesRule(ShapeContext& c) {
-  const DType dtype = c.attrs().Type("dtype");
+  const DType dtype = c.attrs<DecodeBytesAttrs>().dtype;
   if (!IsPlain(dtype)) return Invalid("bytes cannot be ", NameOf(dtype));
   RETURN_IF_ERROR(MapTo(c, dtype));
   if (c.output().ranked) c.output().dims.push_back(kUnknownDim);
@@ -157,14 +157,15 @@ absl::Status SplitRule(ShapeContext& c) {
 }
 
 absl::Status NGramsRule(ShapeContext& c) {
+  const auto& attrs = c.attrs<NGramsAttrs>();
   RETURN_IF_ERROR(ExpectRank(c.input(0), 1, "the tokens"));
   RETURN_IF_ERROR(RowsOfSplits(c.input(1)).status());
-  for (const int64_t width : c.attrs().Ints("widths")) {
+  for (const int64_t width : attrs.widths) {
     if (width < 1 || width > kMaxTextWidth) {
       return Invalid("an n-gram cannot have width ", width);
     }
   }
-  if (c.attrs().Int("pad_width") > kMaxTextWidth) {
+  if (attrs.pad_width > kMaxTextWidth) {
     return Invalid("the padding is limited to ", kMaxTextWidth);
   }
   c.output(0) = TensorInfo::Ranked(DType::kString, 1);
@@ -173,7 +174,7 @@ absl::Status NGramsRule(ShapeContext& c) {
 }
 
 absl::Status DecodeUtf8Rule(ShapeContext& c) {
-  c.output(0) = SplitsFor(c.input(0), c.attrs().Type("dtype", DType::kInt64));
+  c.output(0) = SplitsFor(c.input(0), c.attrs<DecodeUtf8Attrs>().dtype);
   c.output(1) = TensorInfo::Ranked(DType::kInt32, 1);
   c.output(2) = TensorInfo::Ranked(DType::kInt64, 1);
   RETURN_IF_ERROR(RowsOfSplits(c.output(0)).status());
@@ -208,10 +209,11 @@ absl::Status DropWordsRule(ShapeContext& c) {
 }
 
 absl::Status CountNGramsRule(ShapeContext& c) {
-  const Tensor& pool = c.attrs().GetTensor("pool");
-  const absl::Span<const int64_t> lengths = c.attrs().Ints("lengths");
-  const absl::Span<const int64_t> columns = c.attrs().Ints("columns");
-  const int64_t size = c.attrs().Int("size");
+  const auto& attrs = c.attrs<CountNGramsAttrs>();
+  const Tensor& pool = attrs.pool;
+  const absl::Span<const int64_t> lengths = attrs.lengths;
+  const absl::Span<const int64_t> columns = attrs.columns;
+  const int64_t size = attrs.size;
   int64_t left = pool.size();
   bool fits = size >= 0 && lengths.size() == columns.size();
   for (size_t i = 0; fits && i < lengths.size(); ++i) {
@@ -232,53 +234,68 @@ constexpr Op TotalMap(const char* name, ShapeRule rule) {
 
 }  // namespace
 
-const Op kStringCase = TotalMap("StringCase", MapRule);
+const OpWith<StringCaseAttrs> kStringCase =
+    With<StringCaseAttrs>(TotalMap("StringCase", MapRule));
 const Op kStringStrip = TotalMap("StringStrip", MapRule);
-const Op kStringLength = TotalMap("StringLength", LengthRule);
-const Op kStringBucket = TotalMap("StringBucket", BucketRule);
-const Op kEncodeBase64 = TotalMap("EncodeBase64", MapRule);
+const OpWith<StringLengthAttrs> kStringLength =
+    With<StringLengthAttrs>(TotalMap("StringLength", LengthRule));
+const OpWith<StringBucketAttrs> kStringBucket =
+    With<StringBucketAttrs>(TotalMap("StringBucket", BucketRule));
+const OpWith<EncodeBase64Attrs> kEncodeBase64 =
+    With<EncodeBase64Attrs>(TotalMap("EncodeBase64", MapRule));
 const Op kDecodeBase64{.name = "DecodeBase64", .rule = MapRule};
-const Op kDecodeBytes{.name = "DecodeBytes", .rule = DecodeBytesRule};
-const Op kFormatNumber{.name = "FormatNumber", .rule = FormatNumberRule};
-const Op kParseNumber{.name = "ParseNumber", .rule = ParseNumberRule};
-const Op kDropWords{.name = "DropWords", .rule = DropWordsRule};
-const Op kCountNGrams{.name = "CountNGrams", .rule = CountNGramsRule};
-const Op kSubstring{
-    .name = "Substring", .min_inputs = 3, .rule = SubstringRule};
-const Op kStringJoin{.name = "StringJoin",
-                     .max_inputs = kVariadic,
-                     .rule = JoinRule,
-                     .traits = Op::kTotal};
-const Op kStringReduce{.name = "StringReduce",
-                       .min_inputs = 2,
-                       .rule = ReduceRule,
-                       .shape_inputs = InputMask(1)};
-const Op kStringSegmentJoin{.name = "StringSegmentJoin",
-                            .min_inputs = 3,
-                            .rule = SegmentJoinRule,
-                            .shape_inputs = InputMask(2)};
+const OpWith<DecodeBytesAttrs> kDecodeBytes =
+    With<DecodeBytesAttrs>({.name = "DecodeBytes", .rule = DecodeBytesRule});
+const OpWith<FormatNumberAttrs> kFormatNumber =
+    With<FormatNumberAttrs>({.name = "FormatNumber", .rule = FormatNumberRule});
+const OpWith<ParseNumberAttrs> kParseNumber =
+    With<ParseNumberAttrs>({.name = "ParseNumber", .rule = ParseNumberRule});
+const OpWith<DropWordsAttrs> kDropWords =
+    With<DropWordsAttrs>({.name = "DropWords", .rule = DropWordsRule});
+const OpWith<CountNGramsAttrs> kCountNGrams =
+    With<CountNGramsAttrs>({.name = "CountNGrams", .rule = CountNGramsRule});
+const OpWith<SubstringAttrs> kSubstring = With<SubstringAttrs>(
+    {.name = "Substring", .min_inputs = 3, .rule = SubstringRule});
+const OpWith<StringJoinAttrs> kStringJoin =
+    With<StringJoinAttrs>({.name = "StringJoin",
+                           .max_inputs = kVariadic,
+                           .rule = JoinRule,
+                           .traits = Op::kTotal});
+const OpWith<StringReduceAttrs> kStringReduce =
+    With<StringReduceAttrs>({.name = "StringReduce",
+                             .min_inputs = 2,
+                             .rule = ReduceRule,
+                             .shape_inputs = InputMask(1)});
+const OpWith<StringJoinAttrs> kStringSegmentJoin =
+    With<StringJoinAttrs>({.name = "StringSegmentJoin",
+                           .min_inputs = 3,
+                           .rule = SegmentJoinRule,
+                           .shape_inputs = InputMask(2)});
 const Op kRegexMatch{.name = "RegexMatch",
                      .min_inputs = 2,
                      .rule = MatchRule,
                      .shape_inputs = InputMask(1)};
-const Op kRegexReplace{.name = "RegexReplace",
-                       .min_inputs = 3,
-                       .rule = ReplaceRule,
-                       .shape_inputs = InputMask(1, 2)};
-const Op kFormatTensors{.name = "FormatTensors",
-                        .min_inputs = 0,
-                        .max_inputs = kVariadic,
-                        .rule = FormatTensorsRule,
-                        .traits = Op::kTotal};
-const Op kStringSplit{.name = "StringSplit",
-                      .min_inputs = 2,
-                      .num_outputs = 2,
-                      .rule = SplitRule};
-const Op kNGrams{
-    .name = "NGrams", .min_inputs = 2, .num_outputs = 2, .rule = NGramsRule};
-const Op kDecodeUtf8{
-    .name = "DecodeUtf8", .num_outputs = 3, .rule = DecodeUtf8Rule};
-const Op kEncodeUtf8{
-    .name = "EncodeUtf8", .min_inputs = 2, .rule = EncodeUtf8Rule};
+const OpWith<RegexReplaceAttrs> kRegexReplace =
+    With<RegexReplaceAttrs>({.name = "RegexReplace",
+                             .min_inputs = 3,
+                             .rule = ReplaceRule,
+                             .shape_inputs = InputMask(1, 2)});
+const OpWith<FormatTensorsAttrs> kFormatTensors =
+    With<FormatTensorsAttrs>({.name = "FormatTensors",
+                              .min_inputs = 0,
+                              .max_inputs = kVariadic,
+                              .rule = FormatTensorsRule,
+                              .traits = Op::kTotal});
+const OpWith<StringSplitAttrs> kStringSplit =
+    With<StringSplitAttrs>({.name = "StringSplit",
+                            .min_inputs = 2,
+                            .num_outputs = 2,
+                            .rule = SplitRule});
+const OpWith<NGramsAttrs> kNGrams = With<NGramsAttrs>(
+    {.name = "NGrams", .min_inputs = 2, .num_outputs = 2, .rule = NGramsRule});
+const OpWith<DecodeUtf8Attrs> kDecodeUtf8 = With<DecodeUtf8Attrs>(
+    {.name = "DecodeUtf8", .num_outputs = 3, .rule = DecodeUtf8Rule});
+const OpWith<EncodeUtf8Attrs> kEncodeUtf8 = With<EncodeUtf8Attrs>(
+    {.name = "EncodeUtf8", .min_inputs = 2, .rule = EncodeUtf8Rule});
 
 }  // namespace sluice::ops

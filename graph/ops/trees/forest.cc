@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "graph/attrs_box.h"
 #include "graph/base/status.h"
 
 namespace sluice {
@@ -115,7 +116,7 @@ namespace ops {
 namespace {
 
 absl::Status ForestRule(ShapeContext& c) {
-  const auto* forest = ObjectIn<Forest>(c.attrs().GetTensor("forest"));
+  const Forest* forest = c.attrs<ForestAttrs>().forest.get();
   if (forest == nullptr) return Invalid("there are no trees");
   const TensorInfo& x = c.input(0);
   RETURN_IF_ERROR(ExpectRank(x, 2, "the input"));
@@ -128,8 +129,8 @@ absl::Status ForestRule(ShapeContext& c) {
 
 }  // namespace
 
-const Op kForest{
-    .name = "Forest", .rule = ForestRule, .traits = Op::kWidensFloat16};
+const OpWith<ForestAttrs> kForest = With<ForestAttrs>(
+    {.name = "Forest", .rule = ForestRule, .traits = Op::kWidensFloat16});
 
 }  // namespace ops
 }  // namespace sluice

@@ -1,0 +1,85 @@
+#include "graph/ops/linalg/attention.h"
+
+#include "graph/attrs_box.h"
+#include "graph/base/status.h"
+#include "graph/ops/linalg/matmul.h"
+#include "graph/tensor/tensor_util.h"
+
+namespace sluice::ops {
+namespace {
+
+absl::Status AttentionRule(ShapeContext& c) {
+  constexpr DType kFloat = DType::kFloat32;
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    RETURN_IF_ERROR(
+        ExpectDType(c.input(i), i < 4 ? kFloat : DType::kBool, "an operand"));
+    if (i < 3 && c.input(i).ranked && c.input(i).rank() < 2) {
+      return Invalid("an operand must hold matrices");
+    }
+  }
+  const auto& attrs = c.attrs<AttentionAttrs>();
+  ASSIGN_OR_RETURN(const auto q, PermutedType(c.input(0), attrs.perm_q));
+  ASSIGN_OR_RETURN(const auto k, PermutedType(c.input(1), attrs.perm_k));
+  ASSIGN_OR_RETURN(const auto v, PermutedType(c.input(2), attrs.perm_v));
+  ASSIGN_OR_RETURN(const TensorInfo scores, ProductType(q, k, kFloat));
+  if (c.num_inputs() > 4 && c.input(4).rank() > 0 &&
+      !MergeDims(c.input(4).dim(-1), 1).ok()) {
+    return Invalid("only whole rows can be blank");
+  }
+  for (int i = 3; i < c.num_inputs(); ++i) {
+    ASSIGN_OR_RETURN(const TensorInfo masked, Broadcast(scores, c.input(i)));
+    if (scores.is_static() && masked.is_static() &&
+        masked.dims != scores.dims) {
+      return Invalid("the mask is larger than the scores, ", scores.ToString());
+    }
+  }
+  ASSIGN_OR_RETURN(const TensorInfo mixed, ProductType(scores, v, kFloat));
+  const Shape& perm = attrs.perm_out;
+  if (!perm.empty() && perm.back() != perm.size() - 1) {
+    return Invalid("perm_out must keep the last axis last");
+  }
+  ASSIGN_OR_RETURN(c.output(), PermutedType(mixed, perm));
+  return absl::OkStatus();
+}
+
+absl::Status AppendToCacheRule(ShapeContext& c) {
+  ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 2));
+  if (dtype != DType::kUnknown && !IsFloat(dtype)) {
+    return Invalid("a cache must hold floats, not ", NameOf(dtype));
+  }
+  RETURN_IF_ERROR(ExpectRank(c.input(0), 4, "the past"));
+  RETURN_IF_ERROR(ExpectRank(c.input(1), 4, "the steps"));
+  RETURN_IF_ERROR(ExpectRank(c.input(2), 1, "the lengths"));
+  RETURN_IF_ERROR(ExpectDType(c.input(2), DType::kInt64, "the lengths"));
+  RETURN_IF_ERROR(ExpectInteger(c.input(3), "the number of rows"));
+  TensorInfo cache = TensorInfo::Ranked(dtype, 4);
+  for (const int axis : {0, 1, 3}) {
+    ASSIGN_OR_RETURN(cache.dims[axis],
+                     MergeDims(c.input(0).dim(axis), c.input(1).dim(axis)));
+  }
+  ASSIGN_OR_RETURN(cache.dims[0], MergeDims(cache.dims[0], c.input(2).dim(0)));
+  if (const Tensor* rows = c.value(3)) {
+    if (rows->size() != 1 || IntAt(*rows, 0) < 0) {
+      return Invalid(
+          "the number of rows must be one integer, and not negative");
+    }
+    cache.dims[2] = IntAt(*rows, 0);
+  }
+  c.output() = cache;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+const OpWith<AttentionAttrs> kAttention =
+    With<AttentionAttrs>({.name = "Attention",
+                          .min_inputs = 3,
+                          .max_inputs = 5,
+                          .rule = AttentionRule,
+                          .traits = Op::kTotal | Op::kWidensFloat16});
+const Op kAppendToCache{.name = "AppendToCache",
+                        .min_inputs = 4,
+                        .rule = AppendToCacheRule,
+                        .shape_inputs = InputMask(3)};
+
+}  // namespace sluice::ops
