@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-sys.path.append(str(Path(__file__).parent.parent))
+sys.path.append(str(Path(__file__).parents[3]))
 import check_cases
 
 TRAINING = re.compile(

@@ -21,6 +21,8 @@ Feeds = dict[str, Any]
 
 SLUICE = Path(os.environ.get("SLUICE", "build/sluice")).resolve()
 
+STEPS = np.array([-np.inf, -1, 0, 0.5, 1, np.inf], np.float32)
+
 
 def parse(text: str, opset: int = 21, ir_version: int = 10) -> onnx.ModelProto:
     """A model from a graph, and any functions, in ONNX's text syntax."""
@@ -47,6 +49,17 @@ def declare(name: str, value: Any) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, dtype, value.shape)
 
 
+def one_node(op: str, x: Any, outputs: int = 1, ml: int = 3, **attributes: Any) -> onnx.ModelProto:
+    """A model of one node with one input. `ml` is the opset of ai.onnx.ml."""
+    domain, _, op_type = op.rpartition(".")
+    names = [f"y{i}" for i in range(outputs)]
+    node = helper.make_node(op_type, ["x"], names, domain=domain, **attributes)
+    source = declare("x", x.astype(object) if x.dtype.kind == "U" else x)
+    graph = helper.make_graph([node], "g", [source], [onnx.ValueInfoProto(name=n) for n in names])
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", ml)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+
+
 class OnnxTest(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -60,6 +73,10 @@ class OnnxTest(unittest.TestCase):
         """Small enough that no CPU's 8-bit products saturate in the peer."""
         low = -60 if np.issubdtype(dtype, np.signedinteger) else 0
         return np.asarray(self.random.integers(low, low + 120, shape), dtype)
+
+    def edge_rows(self) -> Any:
+        """Rows of three features, each one of STEPS or NaN."""
+        return self.random.choice(np.append(STEPS, np.float32("nan")), (70, 3))
 
     def sluice(self, verb: str, feeds: Feeds, *flags: str) -> subprocess.CompletedProcess[str]:
         words = [str(SLUICE), verb, str(self.path), *flags]
@@ -137,3 +154,16 @@ class OnnxTest(unittest.TestCase):
             for value in [] if needs_rank else graph.input:
                 value.type.tensor_type.ClearField("shape")
             self.assert_gives(model, values, wanted, tolerance)
+
+    def feature_op(self, op: str, x: Any, outputs: int = 1, **attributes: Any) -> None:
+        """Compares a node of one input with the peer. Its tensors may hold strings."""
+        x = np.asarray(x)
+        model = one_node(op, x, outputs, **attributes)
+        onnx.save(model, self.path)
+        with self.subTest(op=op, transform=attributes.get("post_transform")):
+            results = self.run_model({"x": x}, [each.name for each in model.graph.output])
+            for got, want in zip(results, peer(model, {"x": x}), strict=True):
+                if want.dtype == object:
+                    self.assertEqual(np.char.decode(got, "utf-8").tolist(), want.tolist())
+                else:
+                    np.testing.assert_allclose(got, want, 1e-4, 1e-5, strict=True)

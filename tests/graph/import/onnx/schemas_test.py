@@ -59,7 +59,7 @@ VALUES = {
 
 
 def supported_ops():
-    page = (Path(__file__).parents[2] / "docs/ops.md").read_text().partition("## ONNX")[2]
+    page = (Path(__file__).parents[4] / "docs/ops.md").read_text().partition("## ONNX")[2]
     for key, names in re.findall(r"^\| ([\w.]+) \| (.*) \|$", page, re.MULTILINE):
         yield from ((key if "." in key else "", name) for name in names.split(", "))
 
