@@ -11,6 +11,7 @@
 #include "graph/base/limits.h"
 #include "graph/core_ops.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/control/assertion.h"
 #include "graph/ops/dims.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
@@ -127,7 +128,7 @@ class Contractor {
         b_.Add(ops::kMatMul, {Matrices(x, batch, rows, summed),
                               Matrices(y, batch, summed, columns)});
     if (rows.size() != 1 || columns.size() != 1) {
-      product = Reshape(product, {b_.Add(ops::kShape, {product}, {{"end", -2}}),
+      product = Reshape(product, {b_.Add(ops::kShape({.end = -2}), {product}),
                                   Sizes(x, rows), Sizes(y, columns)});
     }
     return {product, all};
@@ -160,15 +161,13 @@ class Contractor {
     if (std::ranges::equal(x_axes, y_axes, known_same)) return y;
     const Output same =
         b_.Add(ops::kEqual, {Sizes(x, x_axes), Sizes(y, y_axes)});
-    const Output check =
-        b_.Add(ops::kAssert, {same},
-               {{"message", "a subscript stands for two sizes"}});
-    return b_.Add(ops::kIdentity, {y}, {}, {check.AsControl()});
+    const Output check = b_.Add(
+        ops::kAssert({.message = "a subscript stands for two sizes"}), {same});
+    return b_.Add(ops::kIdentity, {y}, {check.AsControl()});
   }
 
   Output Reshape(Output x, const Outputs& sizes) {
-    return b_.Add(ops::kReshape,
-                  {x, b_.Add(ops::kConcat, sizes, {{"axis", 0}})});
+    return b_.Add(ops::kReshape, {x, b_.Add(ops::kConcat({.axis = 0}), sizes)});
   }
 
   Term Diagonal(const Term& term, char label) {
@@ -202,8 +201,8 @@ class Contractor {
     const Output arranged = Arrange(term, batch + rows + columns);
     if (rows.size() == 1 && columns.size() == 1) return arranged;
     const auto merged = [&](const Labels& labels) {
-      return b_.Add(ops::kReduceProd, {Sizes(term, labels)},
-                    {{"keep_dims", true}});
+      return b_.Add(ops::kReduceProd({.keep_dims = true}),
+                    {Sizes(term, labels)});
     };
     return Reshape(arranged,
                    {Sizes(term, batch), merged(rows), merged(columns)});

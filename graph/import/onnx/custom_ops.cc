@@ -55,7 +55,7 @@ absl::StatusOr<Outputs> GraphLowering::CallCustomOp(Scope& scope,
     if (value.dtype() != DType::kUnknown) attributes[written.name] = value;
   }
   return builder_.AllOutputs(builder_.Add(
-      ops::kCustom, inputs, ops::CustomAttrs(op, std::move(attributes))));
+      ops::kCustom(ops::CustomAttrs::Of(op, std::move(attributes))), inputs));
 }
 
 }  // namespace sluice::onnx

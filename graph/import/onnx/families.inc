@@ -1,21 +1,48 @@
-// Each line names a function `void AddNameLowerings(OpTable&)`.
-SLUICE_ONNX_FAMILY(Array)
-SLUICE_ONNX_FAMILY(Attention)
+// Each line names the function `void AddNameLowerings(OpTable&)` of one file
+// in its family's folder.
+
+// control
 SLUICE_ONNX_FAMILY(ControlFlow)
-SLUICE_ONNX_FAMILY(Convolution)
-SLUICE_ONNX_FAMILY(Fused)
-SLUICE_ONNX_FAMILY(GroupQueryAttention)
+
+// array
+SLUICE_ONNX_FAMILY(Array)
 SLUICE_ONNX_FAMILY(Indexing)
-SLUICE_ONNX_FAMILY(Linalg)
-SLUICE_ONNX_FAMILY(Math)
-SLUICE_ONNX_FAMILY(Normalization)
-SLUICE_ONNX_FAMILY(Quantization)
-SLUICE_ONNX_FAMILY(Random)
-SLUICE_ONNX_FAMILY(Recurrent)
+
+// math
+SLUICE_ONNX_FAMILY(Elementwise)
+SLUICE_ONNX_FAMILY(Normalize)
 SLUICE_ONNX_FAMILY(Reduce)
+
+// linalg
+SLUICE_ONNX_FAMILY(Attention)
+SLUICE_ONNX_FAMILY(GroupQueryAttention)
+SLUICE_ONNX_FAMILY(MatMul)
+SLUICE_ONNX_FAMILY(Recurrent)
 SLUICE_ONNX_FAMILY(Rotary)
-SLUICE_ONNX_FAMILY(Sequence)
+
+// conv
+SLUICE_ONNX_FAMILY(Conv)
+SLUICE_ONNX_FAMILY(Pool)
+
+// quantized
+SLUICE_ONNX_FAMILY(IntegerProduct)
+SLUICE_ONNX_FAMILY(Quantize)
+
+// state
+SLUICE_ONNX_FAMILY(List)
+SLUICE_ONNX_FAMILY(Table)
+
+// text
+SLUICE_ONNX_FAMILY(Text)
+
+// random
+SLUICE_ONNX_FAMILY(Random)
+
+// image
 SLUICE_ONNX_FAMILY(Image)
+
+// signal
 SLUICE_ONNX_FAMILY(Signal)
-SLUICE_ONNX_FAMILY(Feature)
-SLUICE_ONNX_FAMILY(Predictor)
+
+// trees
+SLUICE_ONNX_FAMILY(Forest)

@@ -4,10 +4,9 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_join.h"
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
-#include "graph/core_ops.h"
+#include "graph/ops/control/assertion.h"
 
 namespace sluice::onnx {
 namespace {
@@ -161,12 +160,7 @@ absl::StatusOr<Outputs> GraphLowering::LowerNode(Scope& scope,
   }
   ASSIGN_OR_RETURN(const Lowering lower, FindLowering(node, *scope.opsets));
   NodeContext context(*this, scope, node, std::move(inputs), step.wanted);
-  const absl::Status status = lower(context);
-  RETURN_IF_ERROR(context.status());
-  RETURN_IF_ERROR(status);
-  if (const auto unread = context.Unread(); !unread.empty()) {
-    return Unsupported(absl::StrJoin(unread, ", "));
-  }
+  RETURN_IF_ERROR(context.Verdict(lower(context)));
   return context.outputs();
 }
 
@@ -185,7 +179,7 @@ absl::StatusOr<Outputs> GraphLowering::CallFunction(Scope& scope,
   Scope inner{.graph = body,
               .opsets = &function.opsets,
               .call = &call,
-              .prefix = absl::StrCat(scope.prefix, step.node->label(), "/"),
+              .names = scope.names.Inside(step.node->label()),
               .conditional = scope.conditional};
   for (size_t i = 0; i < body.inputs.size(); ++i) {
     inner.values[body.inputs[i].name] =
@@ -221,7 +215,7 @@ absl::StatusOr<Outputs> GraphLowering::Inline(const Subgraph& graph,
               .opsets = graph.outer->opsets,
               .parent = graph.outer,
               .call = graph.outer->call,
-              .prefix = graph.outer->prefix,
+              .names = graph.outer->names,
               .conditional = true};
   for (size_t i = 0; i < arguments.size(); ++i) {
     inner.values[def.inputs[i].name] = arguments[i];
@@ -260,7 +254,7 @@ absl::StatusOr<Output> GraphLowering::AddConstant(const Constant& constant) {
 }
 
 void GraphLowering::SetOrigin(const Scope& scope, const NodeDef& node) {
-  builder_.SetOrigin(absl::StrCat(scope.prefix, node.label()), node.op);
+  builder_.SetOrigin(scope.names.FullName(node.label()), node.op);
 }
 
 bool GraphLowering::IsFailure(Output output) const {
@@ -270,16 +264,17 @@ bool GraphLowering::IsFailure(Output output) const {
 Output GraphLowering::AddFailure(const Scope& scope, absl::string_view name,
                                  absl::string_view op,
                                  const absl::Status& status) {
-  const std::string full_name = absl::StrCat(scope.prefix, name);
+  const std::string full_name = scope.names.FullName(name);
   if (absl::IsUnimplemented(status)) {
-    NoteUnsupported(op, status.message());
+    unsupported_.Note(op, status.message());
   } else if (!scope.conditional) {
     fault_.Update(
         WithContext(status, absl::StrCat("node '", full_name, "' (", op, ")")));
   }
   builder_.SetOrigin(full_name, op);
   const Output failure = builder_.Add(
-      ops::kFail, {}, {{"num_outputs", 1}, {"message", status.message()}});
+      ops::kFail({.message = std::string(status.message()), .num_outputs = 1}),
+      {});
   builder_.Declare(failure, {.never = true});
   return failure;
 }
@@ -300,7 +295,7 @@ void GraphLowering::Survey(const NodeDef& first, const Opsets& first_opsets) {
     if (const FunctionDef* function = model_.FindFunction(*node)) {
       enter(function->body, function->opsets);
     } else if (const auto found = FindLowering(*node, *opsets); !found.ok()) {
-      NoteUnsupported(node->op, found.status().message());
+      unsupported_.Note(node->op, found.status().message());
     }
     for (const Attribute& attribute : node->attributes) {
       if (const auto* graph =
@@ -309,12 +304,6 @@ void GraphLowering::Survey(const NodeDef& first, const Opsets& first_opsets) {
       }
     }
   }
-}
-
-void GraphLowering::NoteUnsupported(absl::string_view op,
-                                    absl::string_view reason) {
-  unsupported_.insert(reason.empty() ? absl::StrCat(op)
-                                     : absl::StrCat(op, " (", reason, ")"));
 }
 
 }  // namespace sluice::onnx

@@ -5,15 +5,16 @@
 #define GRAPH_IMPORT_ONNX_GRAPH_LOWERING_H_
 
 #include <cstdint>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "graph/builder.h"
+#include "graph/import/name_scope.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/model.h"
+#include "graph/import/unsupported_ops.h"
 #include "sluice/custom_op.h"
 
 namespace sluice::onnx {
@@ -48,8 +49,8 @@ struct Scope {
   const Opsets* opsets;
   Scope* parent = nullptr;     // the graph around a subgraph
   const Call* call = nullptr;  // of the innermost function
-  std::string prefix;          // for the names of its nodes
-  bool conditional = false;    // inside a branch or loop body
+  NameScope names;
+  bool conditional = false;  // inside a branch or loop body
   // An invalid Output is an omitted argument.
   absl::flat_hash_map<absl::string_view, Output> values;
 };
@@ -77,7 +78,7 @@ class GraphLowering {
 
   // The first invalid node that every run would reach.
   const absl::Status& fault() const { return fault_; }
-  const std::set<std::string>& unsupported() const { return unsupported_; }
+  const UnsupportedOps& unsupported() const { return unsupported_; }
 
  private:
   // A needed node, and which of its outputs are.
@@ -98,13 +99,12 @@ class GraphLowering {
   Output AddFailure(const Scope& scope, absl::string_view name,
                     absl::string_view op, const absl::Status& status);
   void Survey(const NodeDef& node, const Opsets& opsets);
-  void NoteUnsupported(absl::string_view op, absl::string_view reason);
 
   const ModelDef& model_;
   absl::Span<const CustomOp> custom_ops_;
   Builder& builder_;
   absl::Status fault_;
-  std::set<std::string> unsupported_;
+  UnsupportedOps unsupported_;
   absl::flat_hash_set<Output> four_bit_;
   absl::flat_hash_set<const GraphDef*> surveyed_;
   int depth_ = 0;

@@ -69,8 +69,8 @@ class OnnxSource final : public ModelSource {
     for (size_t i = 0; i < results.size(); ++i) {
       AddFetch(request.fetches[i], results[i], builder, unsupported);
     }
-    unsupported.insert(unsupported.end(), lowering.unsupported().begin(),
-                       lowering.unsupported().end());
+    const std::vector<std::string> lacking = lowering.unsupported().List();
+    unsupported.insert(unsupported.end(), lacking.begin(), lacking.end());
     // An unsupported op may be what made another node look wrong.
     if (unsupported.empty()) RETURN_IF_ERROR(lowering.fault());
     ASSIGN_OR_RETURN(Graph lowered, std::move(builder).Finish());
@@ -120,8 +120,8 @@ class OnnxSource final : public ModelSource {
 
   static Output EmptyOptional(const Declaration& value, Builder& builder) {
     builder.SetOrigin(value.name, "input");
-    return builder.Add(ops::kListReserve, {builder.Int(0)},
-                       {{"dtype", CallerType(value).dtype}});
+    return builder.Add(ops::kListReserve({.dtype = CallerType(value).dtype}),
+                       {builder.Int(0)});
   }
 
   Output AddFeed(const std::string& name, Builder& builder,
@@ -137,10 +137,9 @@ class OnnxSource final : public ModelSource {
     const Declaration& declared = *input->second;
     const TensorInfo type = CallerType(declared);
     if (!declared.support.ok() || type.dtype == DType::kObject) {
-      unsupported.push_back(absl::StrCat(
-          "input '", name, "' (",
-          declared.support.ok() ? "a sequence" : declared.support.message(),
-          ")"));
+      unsupported.push_back(UnsupportedOps::Describe(
+          absl::StrCat("input '", name, "'"),
+          declared.support.ok() ? "a sequence" : declared.support.message()));
     }
     const Output feed = builder.Feed(name, type);
     if (!declared.optional) return feed;
@@ -156,7 +155,8 @@ class OnnxSource final : public ModelSource {
       if (output != outputs_.end() && output->second->optional) {
         value = builder.Add(ops::kListGet, {value, builder.Int(0)});
       } else {
-        unsupported.push_back(absl::StrCat("output '", name, "' (a sequence)"));
+        unsupported.push_back(UnsupportedOps::Describe(
+            absl::StrCat("output '", name, "'"), "a sequence"));
       }
     }
     builder.Fetch(name, value);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/state/list.h"
 
@@ -57,7 +57,7 @@ absl::StatusOr<Outputs> Repeat(NodeContext& n, Repetition loop, Trip trip) {
     const Value length =
         presized ? Binary(ops::kMaximum, *loop.count, n.IntLiteral(0))
                  : n.IntLiteral(0);
-    initial.push_back(Unary(ops::kListReserve, length, {{"dtype", dtype}}));
+    initial.push_back(Unary(ops::kListReserve({.dtype = dtype}), length));
   }
   Builder::LoopOptions options{.name = n.label()};
   for (const Output value : initial) {

@@ -3,9 +3,9 @@
 #include "graph/ops/array/array.h"
 
 #include "graph/base/limits.h"
-#include "graph/import/onnx/expressions.h"
+#include "graph/core_ops.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
-#include "graph/ops/math/elementwise.h"
 
 namespace sluice::onnx {
 namespace {
@@ -18,18 +18,19 @@ absl::Status LowerConstant(NodeContext& n) {
     return n.Yield(n.Literal(value));
   };
   if (n.Has("value_int")) return yield(Tensor::Scalar(n.Int("value_int")));
-  if (n.Has("value_ints")) return yield(Tensor::Vector(n.Ints("value_ints")));
+  if (n.Has("value_ints"))
+    return yield(Tensor::Vector(n.IntsOrNone("value_ints")));
   if (n.Has("value_float")) {
     return yield(Tensor::Scalar(n.Float("value_float")));
   }
   if (n.Has("value_floats")) {
-    return yield(Tensor::Vector(n.Floats("value_floats")));
+    return yield(Tensor::Vector(n.FloatsOrNone("value_floats")));
   }
   if (n.Has("value_string")) {
     return yield(Tensor::Scalar(n.String("value_string")));
   }
   if (n.Has("value_strings")) {
-    return yield(Tensor::Vector(n.Strings("value_strings")));
+    return yield(Tensor::Vector(n.StringsOrNone("value_strings")));
   }
   return Invalid("there is no value");
 }
@@ -53,16 +54,15 @@ absl::Status LowerRange(NodeContext& n) {
 }
 
 absl::Status LowerReshape(NodeContext& n) {
-  return n.Yield(
-      n.Add(ops::kReshape, n.inputs(), {{"copy_zeros", !n.Bool("allowzero")}}));
+  return n.Yield(n.Add(
+      ops::kReshape({.copy_zeros = !n.Bool("allowzero", false)}), n.inputs()));
 }
 
 absl::Status LowerFlatten(NodeContext& n) {
-  return n.Yield(
-      n.Add(ops::kFlatten, n.inputs(), {{"axis", n.Int("axis", 1)}}));
+  return n.Yield(n.Add(ops::kFlatten({.axis = n.Int("axis", 1)}), n.inputs()));
 }
 
-template <const Op& kOp>
+template <const auto& kOp>
 absl::Status LowerWithAxes(NodeContext& n) {
   Outputs inputs = {n.input(0)};
   AppendInputOrInts(n, 1, "axes", inputs);
@@ -70,18 +70,18 @@ absl::Status LowerWithAxes(NodeContext& n) {
 }
 
 absl::Status LowerTranspose(NodeContext& n) {
-  const absl::Span<const int64_t> perm = n.Ints("perm");
+  const absl::Span<const int64_t> perm = n.IntsOrNone("perm");
   return n.Yield(perm.empty() ? Unary(ops::kTranspose, n.input(0))
                               : Transpose(n.input(0), perm));
 }
 
 absl::Status LowerExpand(NodeContext& n) {
-  return n.Yield(n.Add(ops::kBroadcastTo, n.inputs(), {{"two_way", true}}));
+  return n.Yield(n.Add(ops::kBroadcastTo({.two_way = true}), n.inputs()));
 }
 
 absl::Status LowerConcat(NodeContext& n) {
-  return n.Yield(n.Add(ops::kConcat, n.inputs(),
-                       {{"axis", n.Int("axis")}, {"skip_empty", true}}));
+  return n.Yield(n.Add(
+      ops::kConcat({.axis = n.Int("axis"), .skip_empty = true}), n.inputs()));
 }
 
 absl::Status LowerSplit(NodeContext& n) {
@@ -95,11 +95,11 @@ absl::Status LowerSplit(NodeContext& n) {
   }
   Outputs inputs = {n.input(0)};
   AppendInputOrInts(n, 1, "split", inputs);
-  const Value parts = n.Add(ops::kSplit, inputs,
-                            {{"axis", n.Int("axis", 0)},
-                             {"num_outputs", n.num_outputs()},
-                             {"uneven", n.opset() >= 18}});
-  return n.Yield(n.builder().AllOutputs(parts));
+  const Value parts = n.Add(ops::kSplit({.axis = n.Int("axis", 0),
+                                         .num_outputs = n.num_outputs(),
+                                         .uneven = n.opset() >= 18}),
+                            inputs);
+  return n.YieldAll(parts);
 }
 
 absl::Status LowerSlice(NodeContext& n) {
@@ -131,7 +131,7 @@ absl::Status LowerPad(NodeContext& n) {
   const int mode = n.Choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Value x = n.input(0);
   const Value pads =
-      n.opset() < 11 ? n.IntsLiteral(n.Ints("pads")) : n.input(1);
+      n.opset() < 11 ? n.IntsLiteral(n.IntsOrNone("pads")) : n.input(1);
   Outputs inputs = {x, PadPairs(pads)};
   if (n.Has("value")) {
     inputs.push_back(x.Like(n.Float("value")));
@@ -141,34 +141,35 @@ absl::Status LowerPad(NodeContext& n) {
     inputs.push_back(ZeroLike(x));
   }
   if (n.has_input(3)) inputs.push_back(n.input(3));
-  return n.Yield(n.Add(ops::kPad, inputs, {{"mode", kModes[mode]}}));
+  return n.Yield(n.Add(ops::kPad({.mode = kModes[mode]}), inputs));
 }
 
 absl::Status LowerCenterCropPad(NodeContext& n) {
   const Value x = n.input(0);
   const Value axes =
-      n.Has("axes") ? n.IntsLiteral(n.Ints("axes")) : AxesFrom(x, 0);
+      n.Has("axes") ? n.IntsLiteral(n.IntsOrNone("axes")) : AxesFrom(x, 0);
   const Value growth =
       Cast(n.input(1), DType::kInt64) -
-      Binary(ops::kGather, ShapeOf(x), axes, {{"negative", true}});
+      Binary(ops::kGather({.negative = true}), ShapeOf(x), axes);
   const Value before = growth / 2;
   const Value pads = PadPairs(Concat({before, growth - before}));
   return n.Yield(n.Add(ops::kPad, {x, pads, ZeroLike(x), axes}));
 }
 
 absl::Status LowerReverseSequence(NodeContext& n) {
-  return n.Yield(n.Add(ops::kReverseSequence, n.inputs(),
-                       {{"batch_axis", n.Int("batch_axis", 1)},
-                        {"time_axis", n.Int("time_axis", 0)}}));
+  return n.Yield(
+      n.Add(ops::kReverseSequence({.batch_axis = n.Int("batch_axis", 1),
+                                   .time_axis = n.Int("time_axis", 0)}),
+            n.inputs()));
 }
 
-template <const Op& kOp>
+template <const auto& kOp>
 absl::Status LowerBlocks(NodeContext& n) {
   return n.Yield(
-      n.Add(kOp, n.inputs(),
-            {{"block", n.Int("blocksize")},
-             {"channels_first", true},
-             {"channel_major", n.Choice("mode", {"DCR", "CRD"}) == 1}}));
+      n.Add(kOp({.block = n.Int("blocksize"),
+                 .channels_first = true,
+                 .channel_major = n.Choice("mode", {"DCR", "CRD"}) == 1}),
+            n.inputs()));
 }
 
 absl::Status LowerTrilu(NodeContext& n) {
@@ -186,6 +187,43 @@ absl::Status LowerEyeLike(NodeContext& n) {
   const Value ones = Fill(ShapeOf(x), n.Scalar(n.Type("dtype", x.dtype()), 1));
   const Value k = n.IntLiteral(n.Int("k", 0));
   return n.Yield(n.Add(ops::kBand, {ones, k, k}));
+}
+
+// A vector becomes a matrix of one row.
+Value AtLeastMatrix(Value x) {
+  if (x.rank() >= 2) return x;
+  LoweringContext& n = x.node();
+  const Value shape =
+      Binary(ops::kBroadcastShapes, ShapeOf(x), n.IntsLiteral({1, 1}));
+  return Reshape(x, shape);
+}
+
+absl::Status LowerArrayFeatureExtractor(NodeContext& n) {
+  const Value x = AtLeastMatrix(n.input(0));
+  return n.Yield(Gather(x, Reshape(n.input(1), {-1}), -1));
+}
+
+absl::Status LowerFeatureVectorizer(NodeContext& n) {
+  const absl::Span<const int64_t> widths = n.IntsOrNone("inputdimensions");
+  if (widths.empty() || std::ssize(widths) != n.num_inputs()) {
+    return Invalid("each input needs one of the inputdimensions");
+  }
+  std::vector<Value> parts;
+  for (int i = 0; i < n.num_inputs(); ++i) {
+    const Value rows =
+        Unary(ops::kFlatten({.axis = 1}), AtLeastMatrix(n.input(i)));
+    const Value missing = n.IntsLiteral({widths[i]}) - Dim(rows, 1);
+    const Value pads = Concat({n.IntsLiteral({0, 0, 0}), missing});
+    parts.push_back(
+        Binary(ops::kPad, Cast(rows, DType::kFloat32), Reshape(pads, {2, 2})));
+  }
+  return n.Yield(Concat(parts, 1));
+}
+
+absl::Status LowerZipMap(NodeContext& n) {
+  // The scores stay a tensor, in the order of the labels.
+  n.Ignore({"classlabels_int64s", "classlabels_strings"});
+  return n.Yield(n.Add(ops::kIdentity, n.inputs()));
 }
 
 }  // namespace
@@ -214,6 +252,9 @@ void AddArrayLowerings(OpTable& table) {
   table.Add("Transpose", LowerTranspose);
   table.Add("Trilu", LowerTrilu);
   table.Add("Unsqueeze", LowerWithAxes<ops::kExpandDims>);
+  table.Add("ai.onnx.ml.ArrayFeatureExtractor", LowerArrayFeatureExtractor);
+  table.Add("ai.onnx.ml.FeatureVectorizer", LowerFeatureVectorizer);
+  table.Add("ai.onnx.ml.ZipMap", LowerZipMap);
 }
 
 }  // namespace sluice::onnx

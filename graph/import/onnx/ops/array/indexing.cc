@@ -1,6 +1,6 @@
 // Ops that read, write or find elements by position.
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/math/elementwise.h"
@@ -8,27 +8,34 @@
 namespace sluice::onnx {
 namespace {
 
-template <const Op& kOp>
+template <const auto& kOp>
 absl::Status LowerGather(NodeContext& n) {
   return n.Yield(
-      n.Add(kOp, n.inputs(), {{"axis", n.Int("axis", 0)}, {"negative", true}}));
+      n.Add(kOp({.axis = n.Int("axis", 0), .negative = true}), n.inputs()));
 }
 
 absl::Status LowerGatherNd(NodeContext& n) {
-  return n.Yield(
-      n.Add(ops::kGatherNd, n.inputs(),
-            {{"batch_dims", n.Int("batch_dims", 0)}, {"negative", true}}));
+  return n.Yield(n.Add(
+      ops::kGatherNd({.batch_dims = n.Int("batch_dims", 0), .negative = true}),
+      n.inputs()));
 }
 
-template <const Op& kOp>
-absl::Status LowerScatter(NodeContext& n) {
+ops::ScatterMode Reduction(NodeContext& n) {
   using enum ops::ScatterMode;
   constexpr ops::ScatterMode kModes[] = {kAssign, kAdd, kMultiply, kMin, kMax};
-  const int mode = n.Choice("reduction", {"none", "add", "mul", "min", "max"});
-  return n.Yield(n.Add(kOp, n.inputs(),
-                       {{"axis", n.Int("axis", 0)},
-                        {"mode", kModes[mode]},
-                        {"negative", true}}));
+  return kModes[n.Choice("reduction", {"none", "add", "mul", "min", "max"})];
+}
+
+absl::Status LowerScatterElements(NodeContext& n) {
+  return n.Yield(n.Add(
+      ops::kScatterElements(
+          {.axis = n.Int("axis", 0), .mode = Reduction(n), .negative = true}),
+      n.inputs()));
+}
+
+absl::Status LowerScatterNd(NodeContext& n) {
+  return n.Yield(n.Add(
+      ops::kScatterNd({.mode = Reduction(n), .negative = true}), n.inputs()));
 }
 
 // Writes a run of steps into each batch entry of a key-value cache.
@@ -43,16 +50,16 @@ absl::Status LowerTensorScatter(NodeContext& n) {
   }
   const Value indices = Binary(ops::kBroadcastTo, steps, ShapeOf(update));
   return n.Yield(
-      n.Add(ops::kScatterElements, {cache, indices, update}, {{"axis", axis}}));
+      n.Add(ops::kScatterElements({.axis = axis}), {cache, indices, update}));
 }
 
 absl::Status LowerOneHot(NodeContext& n) {
   const Value values = n.input(2);
-  return n.Yield(n.Add(ops::kOneHot,
-                       {Cast(n.input(0), DType::kInt64),
-                        AsScalar(Cast(n.input(1), DType::kInt64)),
-                        Pick(values, 1), Pick(values, 0)},
-                       {{"axis", n.Int("axis", -1)}, {"negative", true}}));
+  return n.Yield(
+      n.Add(ops::kOneHot({.axis = n.Int("axis", -1), .negative = true}),
+            {Cast(n.input(0), DType::kInt64),
+             AsScalar(Cast(n.input(1), DType::kInt64)), Pick(values, 1),
+             Pick(values, 0)}));
 }
 
 absl::Status LowerNonZero(NodeContext& n) {
@@ -72,13 +79,13 @@ absl::Status LowerCompress(NodeContext& n) {
   const Value condition =
       Slice(n.input(1), 0, n.IntsLiteral({0}), Dim(x, axis));
   const Value kept = Squeeze(Unary(ops::kNonZero, condition), {1});
-  return n.Yield(Binary(ops::kGather, x, kept, {{"axis", axis}}));
+  return n.Yield(Gather(x, kept, axis));
 }
 
 absl::Status LowerUnique(NodeContext& n) {
-  Attrs attrs = {{"sorted", n.Bool("sorted", true)}};
-  if (n.Has("axis")) attrs.Set({"axis", n.Int("axis")});
-  const Value values = n.Add(ops::kUnique, n.inputs(), attrs);
+  ops::UniqueAttrs attrs = {.sorted = n.Bool("sorted", true)};
+  if (n.Has("axis")) attrs.axis = n.Int("axis");
+  const Value values = n.Add(ops::kUnique(attrs), n.inputs());
   return n.Yield(
       {values, values.WithPort(3), values.WithPort(1), values.WithPort(2)});
 }
@@ -92,9 +99,9 @@ void AddIndexingLowerings(OpTable& table) {
   table.Add("GatherND", LowerGatherNd);
   table.Add("NonZero", LowerNonZero);
   table.Add("OneHot", LowerOneHot);
-  table.Add("Scatter", LowerScatter<ops::kScatterElements>);
-  table.Add("ScatterElements", LowerScatter<ops::kScatterElements>);
-  table.Add("ScatterND", LowerScatter<ops::kScatterNd>);
+  table.Add("Scatter", LowerScatterElements);
+  table.Add("ScatterElements", LowerScatterElements);
+  table.Add("ScatterND", LowerScatterNd);
   table.Add("TensorScatter", LowerTensorScatter);
   table.Add("Unique", LowerUnique);
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/graph_lowering.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/model.h"
@@ -112,7 +112,7 @@ std::vector<DType> OutputDTypes(const Subgraph& body, size_t first) {
 Value StackTrips(Value list, const Declaration& declared, int64_t axis) {
   Shape if_empty = declared.type.dims;
   std::ranges::replace(if_empty, kUnknownDim, 0);
-  return Unary(ops::kListStack, list, {{"axis", axis}, {"if_empty", if_empty}});
+  return Unary(ops::kListStack({.axis = axis, .if_empty = if_empty}), list);
 }
 
 absl::Status LowerLoop(NodeContext& n) {
@@ -168,7 +168,7 @@ int64_t IntOrZero(absl::Span<const int64_t> values, size_t i) {
 // The first of `lengths`, once it is checked that they are all equal.
 Value CommonLength(NodeContext& n, const Outputs& lengths) {
   if (lengths.size() == 1) return n.Wrap(lengths.front());
-  const Value all = n.Add(ops::kStack, lengths, {{"axis", 0}});
+  const Value all = n.Add(ops::kStack({.axis = 0}), lengths);
   const Value first = n.Wrap(lengths.front());
   return Checked(first, Binary(ops::kEqual, all, first),
                  "the inputs differ in length:", all);
@@ -177,11 +177,11 @@ Value CommonLength(NodeContext& n, const Outputs& lengths) {
 // Scans `inputs`: the initial state, and then the sequences.
 absl::StatusOr<Outputs> Scan(NodeContext& n, const Subgraph& body,
                              const Outputs& inputs, size_t carried) {
-  const auto axes = n.Ints("scan_input_axes");
+  const auto axes = n.IntsOrNone("scan_input_axes");
   const auto backwards =
-      n.Ints(n.opset() < 9 ? "directions" : "scan_input_directions");
-  const auto output_axes = n.Ints("scan_output_axes");
-  const auto output_backwards = n.Ints("scan_output_directions");
+      n.IntsOrNone(n.opset() < 9 ? "directions" : "scan_input_directions");
+  const auto output_axes = n.IntsOrNone("scan_output_axes");
+  const auto output_backwards = n.IntsOrNone("scan_output_directions");
   const auto reverse = [&](Value x, int64_t axis) {
     return Binary(ops::kReverse, x, n.IntsLiteral({axis}));
   };
@@ -199,8 +199,7 @@ absl::StatusOr<Outputs> Scan(NodeContext& n, const Subgraph& body,
       .collected = OutputDTypes(body, carried)};
   const auto trip = [&](Value number, Outputs arguments) {
     for (size_t i = 0; i < sequences.size(); ++i) {
-      arguments.push_back(Binary(ops::kGather, sequences[i], number,
-                                 {{"axis", IntOrZero(axes, i)}}));
+      arguments.push_back(Gather(sequences[i], number, IntOrZero(axes, i)));
     }
     return n.Inline(body, arguments);
   };

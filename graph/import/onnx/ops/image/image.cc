@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
-#include "graph/import/onnx/ops/layers.h"
+#include "graph/import/onnx/ops/conv/window.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
@@ -30,15 +30,15 @@ bool MayShrink(Value scales) {
 // Upsample, and Resize in opset 10.
 absl::Status LowerUpsample(NodeContext& n) {
   const Value scales = n.Has("scales")
-                           ? n.Literal(Tensor::Vector(n.Floats("scales")))
+                           ? n.Literal(Tensor::Vector(n.FloatsOrNone("scales")))
                            : n.input(1);
   const ops::Interpolation mode = ResizeMode(n);
   const auto resize = [&](Value x, Value by, ops::NearestRounding rounding) {
-    return Binary(ops::kResize, x, by,
-                  {{"interpolation", mode},
-                   {"coordinates", ops::Coordinates::kAsymmetric},
-                   {"rounding", rounding},
-                   {"truncate", true}});
+    return Binary(ops::kResize({.interpolation = mode,
+                                .coordinates = ops::Coordinates::kAsymmetric,
+                                .rounding = rounding,
+                                .truncate = true}),
+                  x, by);
   };
   using enum ops::NearestRounding;
   if (n.opset() < 10 || mode != ops::Interpolation::kNearest ||
@@ -65,21 +65,25 @@ absl::Status LowerResize(NodeContext& n) {
   const bool has_sizes = n.has_input(3) && n.input(3).info().size() != 0;
   Outputs inputs = {n.input(0), n.input(has_sizes ? 3 : 2)};
   if (coordinates == ops::Coordinates::kRegion) inputs.push_back(n.input(1));
-  Attrs attrs = {{"interpolation", ResizeMode(n)},
-                 {"coordinates", coordinates},
-                 {"rounding", n.Choice("nearest_mode",
-                                       {"round_prefer_floor",
-                                        "round_prefer_ceil", "floor", "ceil"})},
-                 {"aspect", n.Choice("keep_aspect_ratio_policy",
-                                     {"stretch", "not_larger", "not_smaller"})},
-                 {"cubic_a", n.Float("cubic_coeff_a", -0.75F)},
-                 {"exclude_outside", n.Bool("exclude_outside")},
-                 {"antialias", n.Bool("antialias")},
-                 {"truncate", !n.Bool("antialias")},  // as ONNX Runtime does
-
-                 {"extrapolation", n.Float("extrapolation_value", 0)}};
-  if (n.Has("axes")) attrs.Set({"axes", n.Ints("axes")});
-  return n.Yield(n.Add(ops::kResize, inputs, attrs));
+  const auto rounding = static_cast<ops::NearestRounding>(
+      n.Choice("nearest_mode",
+               {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
+  const auto aspect = static_cast<ops::AspectPolicy>(n.Choice(
+      "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}));
+  const absl::Span<const int64_t> axes = n.IntsOrNone("axes");
+  const bool antialias = n.Bool("antialias", false);
+  const ops::ResizeAttrs attrs = {
+      .axes = Shape(axes.begin(), axes.end()),
+      .interpolation = ResizeMode(n),
+      .coordinates = coordinates,
+      .rounding = rounding,
+      .aspect = aspect,
+      .cubic_a = n.Float("cubic_coeff_a", -0.75F),
+      .exclude_outside = n.Bool("exclude_outside", false),
+      .antialias = antialias,
+      .extrapolation = n.Float("extrapolation_value", 0),
+      .truncate = !antialias};  // as ONNX Runtime does
+  return n.Yield(n.Add(ops::kResize(attrs), inputs));
 }
 
 absl::Status LowerGridSample(NodeContext& n) {
@@ -88,13 +92,15 @@ absl::Status LowerGridSample(NodeContext& n) {
                                            kCubic};
   const int mode =
       n.Choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const auto padding = static_cast<ops::GridPadding>(
+      n.Choice("padding_mode", {"zeros", "border", "reflection"}));
   const Value x = n.input(0);
   const int rank = std::max(x.rank(), n.input(1).rank());
   const Value y = Binary(
-      ops::kGridSample, ToChannelsLast(x, rank), Cast(n.input(1), x.dtype()),
-      {{"interpolation", kModes[mode]},
-       {"padding", n.Choice("padding_mode", {"zeros", "border", "reflection"})},
-       {"align_corners", n.Bool("align_corners")}});
+      ops::kGridSample({.interpolation = kModes[mode],
+                        .padding = padding,
+                        .align_corners = n.Bool("align_corners", false)}),
+      ToChannelsLast(x, rank), Cast(n.input(1), x.dtype()));
   return n.Yield(ToChannelsFirst(y, rank));
 }
 
@@ -119,14 +125,14 @@ absl::Status LowerAffineGrid(NodeContext& n) {
   Outputs coordinates;  // x first
   for (int64_t axis = -1; axis >= -axes; --axis) {
     const Value positions = GridPositions(Pick(space, axis), theta.dtype(),
-                                          n.Bool("align_corners"));
+                                          n.Bool("align_corners", false));
     coordinates.push_back(ones * AlongAxis(positions, ones, axis));
   }
   coordinates.push_back(ones);
   const Value points =
-      Reshape(n.Add(ops::kStack, coordinates, {{"axis", -1}}), {-1, axes + 1});
+      Reshape(n.Add(ops::kStack({.axis = -1}), coordinates), {-1, axes + 1});
   const Value moved =
-      Binary(ops::kMatMul, points, theta, {{"transpose_b", true}});
+      Binary(ops::kMatMul({.transpose_b = true}), points, theta);
   return n.Yield(
       Reshape(moved, Concat({Dim(theta, 0), space, n.IntsLiteral({axes})})));
 }
@@ -139,7 +145,7 @@ absl::Status LowerDeformConv(NodeContext& n) {
     return Unsupported("other than 2 dimensions");
   }
   const auto attribute = [&](const char* name, size_t i, double fallback) {
-    const absl::Span<const int64_t> values = n.Ints(name);
+    const absl::Span<const int64_t> values = n.IntsOrNone(name);
     return i < values.size() ? static_cast<double>(values[i]) : fallback;
   };
   // The channels that share their offsets become an image of their own.
@@ -162,13 +168,12 @@ absl::Status LowerDeformConv(NodeContext& n) {
     return (pixels * 2 + 1) / Cast(Dim(x, 2 + axis), x.dtype()) - 1;
   };
   const Value points =
-      n.Add(ops::kStack, {coordinate(1), coordinate(0)}, {{"axis", -1}});
+      n.Add(ops::kStack({.axis = -1}), {coordinate(1), coordinate(0)});
   const Value taps = Concat({images, Dim(filter, 2) * Dim(filter, 3), rest});
   Value samples = Binary(
-      ops::kGridSample,
+      ops::kGridSample({.interpolation = ops::Interpolation::kLinear}),
       ToChannelsLast(Reshape(x, Concat({images, rest, ShapeOf(x, 2)})), 4),
-      Reshape(points, Concat({taps, n.IntsLiteral({2})})),
-      {{"interpolation", ops::Interpolation::kLinear}});
+      Reshape(points, Concat({taps, n.IntsLiteral({2})})));
   if (n.has_input(4)) {
     samples = samples * ExpandDims(Reshape(n.input(4), taps), {3});
   }
@@ -188,14 +193,14 @@ absl::Status LowerRoiAlign(NodeContext& n) {
   const bool half_pixel =
       n.opset() >= 16 && n.Choice("coordinate_transformation_mode",
                                   {"half_pixel", "output_half_pixel"}) == 0;
-  const Value y = n.Add(ops::kRoiAlign,
-                        {ToChannelsLast(n.input(0), 4), n.input(1), n.input(2)},
-                        {{"height", n.Int("output_height", 1)},
-                         {"width", n.Int("output_width", 1)},
-                         {"scale", n.Float("spatial_scale", 1)},
-                         {"samples", n.Int("sampling_ratio", 0)},
-                         {"max", n.Choice("mode", {"avg", "max"}) == 1},
-                         {"half_pixel", half_pixel}});
+  const Value y =
+      n.Add(ops::kRoiAlign({.height = n.Int("output_height", 1),
+                            .width = n.Int("output_width", 1),
+                            .scale = n.Float("spatial_scale", 1),
+                            .samples = n.Int("sampling_ratio", 0),
+                            .max = n.Choice("mode", {"avg", "max"}) == 1,
+                            .half_pixel = half_pixel}),
+            {ToChannelsLast(n.input(0), 4), n.input(1), n.input(2)});
   return n.Yield(ToChannelsFirst(y, 4));
 }
 
@@ -204,8 +209,9 @@ absl::Status LowerNonMaxSuppression(NodeContext& n) {
                     n.has_input(2) ? n.input(2) : n.IntLiteral(0),
                     n.has_input(3) ? n.input(3) : n.Scalar(DType::kFloat32, 0)};
   if (n.has_input(4)) inputs.push_back(n.input(4));
-  return n.Yield(n.Add(ops::kNonMaxSuppressionByClass, inputs,
-                       {{"centers", n.Bool("center_point_box")}}));
+  return n.Yield(n.Add(ops::kNonMaxSuppressionByClass(
+                           {.centers = n.Bool("center_point_box", false)}),
+                       inputs));
 }
 
 }  // namespace

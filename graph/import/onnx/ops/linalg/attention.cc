@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/linalg/heads.h"
 #include "graph/ops/array/array.h"
@@ -13,8 +13,7 @@ namespace sluice::onnx {
 namespace {
 
 // Adds the standard op's mask, which may stop short of the last keys.
-void AddMask(Attention& attention, Value mask) {
-  NodeContext& n = mask.node();
+void AddMask(NodeContext& n, Attention& attention, Value mask) {
   const bool boolean = mask.dtype() == DType::kBool;
   if (!boolean) mask = Cast(mask, attention.queries().dtype());
   const Value width = Dim(mask, -1);
@@ -32,7 +31,7 @@ void AddMask(Attention& attention, Value mask) {
 // the queries are the last steps that count.
 void AddWindow(Attention& attention, int64_t left, int64_t right,
                std::optional<Value> lengths) {
-  NodeContext& n = attention.keys().node();
+  LoweringContext& n = attention.keys().node();
   if (left < -1 || right < -1)
     n.Note(Invalid("a window's size must be -1 or more"));
   Value positions = attention.QueryPositions();
@@ -79,12 +78,12 @@ absl::Status LowerAttention(NodeContext& n) {
                       operand(kV, "kv_num_heads"));
   if (n.has_input(kPastKeys))
     attention.Prepend(input(kPastKeys), input(kPastValues));
-  if (n.has_input(kMask)) AddMask(attention, n.input(kMask));
+  if (n.has_input(kMask)) AddMask(n, attention, n.input(kMask));
   const int64_t left = n.Int("left_window_size", -1);
   const int64_t right = n.Int("right_window_size", -1);
   std::optional<Value> lengths;
   if (n.has_input(kLengths)) lengths = PerEntry(n.input(kLengths));
-  AddWindow(attention, left, n.Bool("is_causal") ? 0 : right, lengths);
+  AddWindow(attention, left, n.Bool("is_causal", false) ? 0 : right, lengths);
 
   Attention::Options options = {
       .softcap = n.Float("softcap", 0),
@@ -107,7 +106,7 @@ absl::Status LowerAttention(NodeContext& n) {
 // of them or, as a vector, where they end in each batch entry. A vector twice
 // as long as the batch goes on to say where they start.
 Value CountingKeys(const Attention& attention, Value mask) {
-  NodeContext& n = mask.node();
+  LoweringContext& n = mask.node();
   if (mask.rank() == 2 || mask.rank() == 3) {
     const Value counts = Binary(ops::kGreater, mask, mask.Like(0));
     return mask.rank() == 2 ? ExpandDims(counts, {1, 2})
@@ -119,7 +118,7 @@ Value CountingKeys(const Attention& attention, Value mask) {
   const Value batch = Dim(attention.keys(), 0);
   const Value entries = Iota(batch);
   const Value has_starts = Binary(ops::kEqual, Dim(mask, 0), batch * 2);
-  const Value ends = Binary(ops::kGather, mask, entries);
+  const Value ends = Gather(mask, entries);
   const Value starts =
       Select(has_starts, Slice(mask, 0, 0 - batch, n.IntsLiteral({kToEnd})),
              mask.Like(0));
@@ -130,12 +129,12 @@ Value CountingKeys(const Attention& attention, Value mask) {
 
 // Attends as ONNX Runtime's two ops do, given the positions of two inputs.
 Value MaskAndAttend(Attention& attention, int mask, int bias) {
-  NodeContext& n = attention.keys().node();
+  LoweringContext& n = attention.keys().node();
   const float hidden = n.Float("mask_filter_value", -10000);
   if (n.has_input(mask))
     attention.Allow(CountingKeys(attention, n.input(mask)), hidden);
   if (n.has_input(bias)) attention.AddBias(n.input(bias));
-  if (n.Bool("unidirectional")) {
+  if (n.Bool("unidirectional", false)) {
     // The last query sees all keys, even if they outnumber the queries.
     const Value steps = Dim(attention.queries(), 2);
     const Value is_last =
@@ -150,8 +149,8 @@ Value MaskAndAttend(Attention& attention, int mask, int bias) {
 // Self-attention that includes the projections.
 absl::Status LowerProjectedAttention(NodeContext& n) {
   enum { kX, kWeights, kOffsets, kMask, kPast, kBias, kPastLength };
-  if (n.Bool("do_rotary")) return Unsupported("do_rotary");
-  if (n.Bool("past_present_share_buffer")) {
+  if (n.Bool("do_rotary", false)) return Unsupported("do_rotary");
+  if (n.Bool("past_present_share_buffer", false)) {
     return Unsupported("a shared buffer");
   }
   // These belong to the two forms above.
@@ -160,11 +159,10 @@ absl::Status LowerProjectedAttention(NodeContext& n) {
   Value projected = Binary(ops::kMatMul, n.input(kX), n.input(kWeights));
   if (n.has_input(kOffsets)) projected = projected + n.input(kOffsets);
   Outputs inputs = {projected};
-  if (const auto sizes = n.Ints("qkv_hidden_sizes"); !sizes.empty()) {
+  if (const auto sizes = n.IntsOrNone("qkv_hidden_sizes"); !sizes.empty()) {
     inputs.push_back(n.IntsLiteral(sizes));
   }
-  const Value parts =
-      n.Add(ops::kSplit, inputs, {{"axis", 2}, {"num_outputs", 3}});
+  const Value parts = n.Add(ops::kSplit({.axis = 2, .num_outputs = 3}), inputs);
   const auto part = [&](int i) {
     return SplitHeads(parts.WithPort(i), HeadCount(n, "num_heads"));
   };
@@ -173,8 +171,8 @@ absl::Status LowerProjectedAttention(NodeContext& n) {
     attention.Prepend(Pick(n.input(kPast), 0), Pick(n.input(kPast), 1));
   }
   return n.Yield({MaskAndAttend(attention, kMask, kBias),
-                  n.Add(ops::kStack, {attention.keys(), attention.values()},
-                        {{"axis", 0}})});
+                  n.Add(ops::kStack({.axis = 0}),
+                        {attention.keys(), attention.values()})});
 }
 
 absl::Status LowerMultiHeadAttention(NodeContext& n) {

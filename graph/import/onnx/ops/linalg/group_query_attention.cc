@@ -5,11 +5,11 @@
 #include <array>
 #include <optional>
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/linalg/heads.h"
 #include "graph/ops/array/array.h"
-#include "graph/ops/cache.h"
+#include "graph/ops/linalg/attention.h"
 #include "graph/ops/math/elementwise.h"
 
 namespace sluice::onnx {
@@ -36,7 +36,7 @@ Value Column(NodeContext& n, Input i) {
   return ExpandDims(AsVector(Cast(n.input(i), DType::kInt64)), {1});
 }
 
-Value Longest(NodeContext& n) {
+Value Longest(LoweringContext& n) {
   return AsVector(Cast(n.input(kLongest), DType::kInt64));
 }
 
@@ -50,15 +50,15 @@ std::array<Value, 3> Operands(NodeContext& n) {
   }
   const Value depth = Dim(n.input(kQ), 2) / (heads + shared * 2);
   const Value parts =
-      Binary(ops::kSplit, n.input(kQ), Concat({heads, shared, shared}) * depth,
-             {{"axis", 2}, {"num_outputs", 3}});
+      Binary(ops::kSplit({.axis = 2, .num_outputs = 3}), n.input(kQ),
+             Concat({heads, shared, shared}) * depth);
   return {SplitHeads(parts, heads), SplitHeads(parts.WithPort(1), shared),
           SplitHeads(parts.WithPort(2), shared)};
 }
 
 // The rows of the rotary tables, for queries at `positions`[batch, steps].
 Value RotaryPositions(Value positions) {
-  NodeContext& n = positions.node();
+  LoweringContext& n = positions.node();
   if (!n.has_input(kRotaryPositions)) return positions;
   const Value given = AsVector(n.input(kRotaryPositions));
   const Value size = Dim(positions, 0) * Dim(positions, 1);
@@ -72,9 +72,7 @@ Value RotaryPositions(Value positions) {
 
 // x, but the run fails if it is negative or above `limit`. An Assert would say
 // more, but it is an effect, which keeps what follows from being fused.
-Value AtMost(Value x, Value limit) {
-  return Binary(ops::kGather, Iota(limit + 1), x);
-}
+Value AtMost(Value x, Value limit) { return Gather(Iota(limit + 1), x); }
 
 // The first position that a sliding cache holds after `length` steps. Whenever
 // it is full, it drops all that the next window does not need.
@@ -90,25 +88,24 @@ Value FirstHeld(Value length, Value capacity, int64_t window) {
 Value RowsFrom(Value x, Value first, Value capacity) {
   const Value rows =
       Binary(ops::kMinimum, first + Iota(capacity), Dim(x, 2) - 1);
-  return Binary(ops::kGather, x, rows, {{"axis", 2}, {"batch_dims", 1}});
+  return Binary(ops::kGather({.axis = 2, .batch_dims = 1}), x, rows);
 }
 
 // The bias has a column for each position, not for each row of the cache.
 Value BiasAt(Value positions, bool slides) {
-  NodeContext& n = positions.node();
+  LoweringContext& n = positions.node();
   const Value bias = n.input(kBias);
   if (!slides) return PadEnd(bias, 3, Dim(positions, -1) - Dim(bias, 3), 0);
   const Value each = Binary(ops::kBroadcastTo, bias,
                             Concat({Dim(positions, 0), ShapeOf(bias, 1)}));
-  return Binary(ops::kGather, each,
-                Binary(ops::kMinimum, positions, Dim(bias, 3) - 1),
-                {{"axis", 3}, {"batch_dims", 1}});
+  return Binary(ops::kGather({.axis = 3, .batch_dims = 1}), each,
+                Binary(ops::kMinimum, positions, Dim(bias, 3) - 1));
 }
 
 // Which keys each query sees, as [batch, 1, queries, keys].
 Value Visible(Value query_positions, Value key_positions, Value length,
               int64_t window) {
-  NodeContext& n = length.node();
+  LoweringContext& n = length.node();
   const Value keys = ExpandDims(key_positions, {1, 2});
   const Value filled = Binary(ops::kLess, keys, PerEntry(length));
   if (!n.Bool("causal", true)) {
@@ -134,7 +131,7 @@ void RefuseQuantizedCacheAndNorms(NodeContext& n) {
 absl::Status LowerGroupQueryAttention(NodeContext& n) {
   RefuseQuantizedCacheAndNorms(n);
   const int64_t window = n.Int("local_window_size", -1);
-  const bool slides = n.Bool("sliding_window_cache");
+  const bool slides = n.Bool("sliding_window_cache", false);
   if (slides && (window < 1 || !n.has_input(kPastKeys))) {
     return Invalid("a sliding cache needs a window and a past");
   }
@@ -149,11 +146,11 @@ absl::Status LowerGroupQueryAttention(NodeContext& n) {
                           : Unary(ops::kRelu, length - steps);
   const Value query_positions = start + Iota(steps);
 
-  const bool interleaved = n.Bool("rotary_interleaved");
-  if (n.Bool("do_rotary")) {
+  const bool interleaved = n.Bool("rotary_interleaved", false);
+  if (n.Bool("do_rotary", false)) {
     const Value at = RotaryPositions(query_positions);
-    const Value cosines = Binary(ops::kGather, n.input(kCosines), at);
-    const Value sines = Binary(ops::kGather, n.input(kSines), at);
+    const Value cosines = Gather(n.input(kCosines), at);
+    const Value sines = Gather(n.input(kSines), at);
     const Value zero = n.IntsLiteral({0});
     queries = Rotate(queries, cosines, sines, interleaved);
     keys = Rotate(keys, Slice(cosines, 1, zero, new_steps),

@@ -1,9 +1,10 @@
 #include "graph/import/onnx/ops/linalg/heads.h"
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
 
 namespace sluice::onnx {
@@ -11,7 +12,7 @@ namespace {
 
 // Exchanges heads and time if `joined`, a bool scalar.
 Value SwapIf(Value joined, Value x) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   return Binary(
       ops::kTranspose, x,
       Select(joined, n.IntsLiteral({0, 2, 1, 3}), n.IntsLiteral({0, 1, 2, 3})));
@@ -28,7 +29,7 @@ Value ShareHeads(Value x, Value queries) {
 
 }  // namespace
 
-Value HeadCount(NodeContext& n, const char* name) {
+Value HeadCount(LoweringContext& n, const char* name) {
   const int64_t heads = n.Int(name);
   if (heads < 1) n.Note(Invalid("there cannot be ", heads, " heads"));
   return n.IntsLiteral({heads});
@@ -85,7 +86,7 @@ void Attention::Allow(Value allowed, double otherwise) {
 }
 
 Attention::Stages Attention::Finish(const Options& options) const {
-  NodeContext& n = queries_.node();
+  LoweringContext& n = queries_.node();
   Value keys = keys_;
   Value values = values_;
   std::optional<Value> bias = bias_;
@@ -117,7 +118,7 @@ Attention::Stages Attention::Finish(const Options& options) const {
   if (options.zero_if_blind && bias) {
     // The bias decides, so that a NaN among the inputs still shows.
     const Value best =
-        Binary(ops::kReduceMax, *bias, n.IntLiteral(-1), {{"keep_dims", true}});
+        Binary(ops::kReduceMax({.keep_dims = true}), *bias, n.IntLiteral(-1));
     s.weights = Select(Binary(ops::kEqual, best, best.Like(kNever)),
                        s.weights.Like(0), s.weights);
   }
@@ -125,7 +126,7 @@ Attention::Stages Attention::Finish(const Options& options) const {
   return s;
 }
 
-std::optional<float> NonZeroScale(NodeContext& n) {
+std::optional<float> NonZeroScale(LoweringContext& n) {
   const float scale = n.Float("scale", 0);
   return scale == 0 ? std::nullopt : std::optional(scale);
 }

@@ -7,7 +7,7 @@
 #include <limits>
 #include <optional>
 
-#include "graph/import/onnx/lowering.h"
+#include "graph/import/lowering_context.h"
 
 namespace sluice::onnx {
 
@@ -15,7 +15,7 @@ namespace sluice::onnx {
 inline constexpr double kNever = -std::numeric_limits<double>::infinity();
 
 // Attribute `name`, a number of heads, as a vector of one element.
-Value HeadCount(NodeContext& n, const char* name);
+Value HeadCount(LoweringContext& n, const char* name);
 
 // From [batch, time, heads * depth], and back.
 Value SplitHeads(Value x, Value heads);
@@ -82,7 +82,7 @@ class Attention {
 };
 
 // The scale of ONNX Runtime's ops, for which 0 stands for the default.
-std::optional<float> NonZeroScale(NodeContext& n);
+std::optional<float> NonZeroScale(LoweringContext& n);
 
 }  // namespace sluice::onnx
 

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
-#include "graph/import/onnx/ops/layers.h"
+#include "graph/import/onnx/ops/linalg/matmul.h"
 #include "graph/import/onnx/repeat.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/linalg/matmul.h"
@@ -42,18 +42,18 @@ struct Activation {
   float beta = 0;
 };
 
-template <const Op& kOp>
+template <const auto& kOp>
 Value Plain(Value x, float, float) {
   return Unary(kOp, x);
 }
 
-template <const Op& kOp>
+template <const auto& kOp>
 Value WithAlpha(Value x, float alpha, float) {
-  return Unary(kOp, x, {{"alpha", alpha}});
+  return Unary(kOp({.alpha = alpha}), x);
 }
 
 Value HardSigmoid(Value x, float alpha, float beta) {
-  return Unary(ops::kHardSigmoid, x, {{"alpha", alpha}, {"beta", beta}});
+  return Unary(ops::kHardSigmoid({.alpha = alpha, .beta = beta}), x);
 }
 
 Value Affine(Value x, float alpha, float beta) { return x * alpha + beta; }
@@ -83,14 +83,14 @@ constexpr Activation kActivations[] = {
 // and betas as it has parameters.
 absl::StatusOr<std::vector<Activation>> ParseActivations(
     NodeContext& n, absl::Span<const std::string> defaults, int directions) {
-  absl::Span<const std::string> names = n.Strings("activations");
+  absl::Span<const std::string> names = n.StringsOrNone("activations");
   const size_t count = defaults.size() * directions;
   if (!names.empty() && names.size() < count) {
     return Invalid("it needs ", count, " activations, not ", names.size());
   }
   if (names.empty()) names = defaults;
-  absl::Span<const float> alphas = n.Floats("activation_alpha");
-  absl::Span<const float> betas = n.Floats("activation_beta");
+  absl::Span<const float> alphas = n.FloatsOrNone("activation_alpha");
+  absl::Span<const float> betas = n.FloatsOrNone("activation_beta");
   const auto take = [](absl::Span<const float>& values, float& value) {
     if (!values.empty()) value = values.front();
     values = values.subspan(values.empty() ? 0 : 1);
@@ -112,8 +112,7 @@ absl::StatusOr<std::vector<Activation>> ParseActivations(
 }
 
 std::vector<Value> Split(Value x, int parts) {
-  const Value first =
-      Unary(ops::kSplit, x, {{"axis", -1}, {"num_outputs", parts}});
+  const Value first = Unary(ops::kSplit({.axis = -1, .num_outputs = parts}), x);
   std::vector<Value> values;
   for (int i = 0; i < parts; ++i) values.push_back(first.WithPort(i));
   return values;
@@ -130,7 +129,7 @@ Value Project(Value x, const Weights& weights) {
   if (weights.scale) {
     return QuantizingProduct(x, weights.matrix, *weights.scale, weights.zero);
   }
-  return Binary(ops::kMatMul, x, weights.matrix, {{"transpose_b", true}});
+  return Binary(ops::kMatMul({.transpose_b = true}), x, weights.matrix);
 }
 
 // The weights and activations of one direction.
@@ -142,7 +141,7 @@ class Direction {
 
   // This direction's part of an input.
   Value Part(Value x, int axis = 0) const {
-    return Unary(ops::kUnstack, x, {{"axis", axis}, {"num_outputs", count_}})
+    return Unary(ops::kUnstack({.axis = axis, .num_outputs = count_}), x)
         .WithPort(index_);
   }
   std::optional<Value> Part(Input input) const {
@@ -218,13 +217,12 @@ class GruCell {
 
   GruCell(NodeContext& n, const Direction& direction)
       : direction_(direction),
-        reset_last_(n.Bool("linear_before_reset")),
+        reset_last_(n.Bool("linear_before_reset", false)),
         weights_(direction.WeightsOf(kR)) {
     if (!reset_last_) {
       const Value size = Dim(weights_.matrix, 1);
-      const Value parts =
-          Binary(ops::kSplit, weights_.matrix, Concat({size + size, size}),
-                 {{"axis", 0}, {"num_outputs", 2}});
+      const Value parts = Binary(ops::kSplit({.axis = 0, .num_outputs = 2}),
+                                 weights_.matrix, Concat({size + size, size}));
       weights_ = {parts};
       candidate_weights_ = {parts.WithPort(1)};
       input_bias_ = SummedBias(direction);
@@ -272,7 +270,7 @@ class LstmCell {
 
   LstmCell(NodeContext& n, const Direction& direction)
       : direction_(direction),
-        coupled_(n.Bool("input_forget")),
+        coupled_(n.Bool("input_forget", false)),
         weights_(direction.WeightsOf(kR)) {
     if (const std::optional<Value> peepholes = direction.Part(kPeepholes)) {
       peepholes_ = Split(*peepholes, 3);
@@ -308,18 +306,18 @@ class LstmCell {
 
 // Reverses [time, batch, ...] within the length of each batch entry.
 Value ReverseTime(Value x) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   if (!n.has_input(kLengths)) {
     return Binary(ops::kReverse, x, n.IntsLiteral({0}));
   }
-  return Binary(ops::kReverseSequence, x, n.input(kLengths),
-                {{"batch_axis", 1}, {"time_axis", 0}});
+  return Binary(ops::kReverseSequence({.batch_axis = 1, .time_axis = 0}), x,
+                n.input(kLengths));
 }
 
 // An initial state[batch, units], with zeros for the empty sequences: that is
 // their last state in ONNX Runtime.
 Value UnlessEmpty(Value state, Value x, std::optional<Value> lengths) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   if (lengths) {
     return Select(Binary(ops::kGreater, *lengths, lengths->Like(0)), state,
                   state.Like(0));
@@ -337,8 +335,8 @@ Value UnlessEmpty(Value state, Value x, std::optional<Value> lengths) {
 // Runs a cell over x[time, batch, features]. Returns the hidden state of every
 // step, if it is wanted, and then the last state.
 template <typename Cell>
-absl::StatusOr<Outputs> RunForwards(Value x, const Direction& direction) {
-  NodeContext& n = x.node();
+absl::StatusOr<Outputs> RunForwards(NodeContext& n, Value x,
+                                    const Direction& direction) {
   const Cell cell(n, direction);
   Value projected = Project(x, direction.WeightsOf(kW));
   if (const std::optional<Value> bias = cell.bias()) {
@@ -354,8 +352,8 @@ absl::StatusOr<Outputs> RunForwards(Value x, const Direction& direction) {
   for (int i = kInitialH; i < kInitialH + Cell::kStates; ++i) {
     loop.state.push_back(
         n.has_input(i)
-            ? UnlessEmpty(direction.Part(n.input(i), n.Bool("layout")), x,
-                          lengths)
+            ? UnlessEmpty(direction.Part(n.input(i), n.Bool("layout", false)),
+                          x, lengths)
             : Fill(state_shape, x.Like(0)));
   }
   if (n.wants(0)) loop.collected.push_back(x.dtype());
@@ -363,7 +361,7 @@ absl::StatusOr<Outputs> RunForwards(Value x, const Direction& direction) {
   const auto trip = [&](Value time, const Outputs& variables) {
     State state;
     for (const Output value : variables) state.push_back(n.Wrap(value));
-    State next = cell.Step(Binary(ops::kGather, projected, time), state);
+    State next = cell.Step(Gather(projected, time), state);
     Value output = next.front();
     if (lengths) {
       const Value running = Binary(ops::kLess, time, *lengths);
@@ -394,7 +392,7 @@ absl::Status LowerRecurrent(NodeContext& n) {
   ASSIGN_OR_RETURN(const std::vector<Activation> activations,
                    ParseActivations(n, Cell::Activations(), directions));
   const size_t each = activations.size() / directions;
-  const bool batch_first = n.Bool("layout");
+  const bool batch_first = n.Bool("layout", false);
   const Value x = batch_first ? Transpose(n.input(kX), {1, 0, 2}) : n.input(kX);
 
   std::vector<Outputs> parts(1 + Cell::kStates);
@@ -404,7 +402,7 @@ absl::Status LowerRecurrent(NodeContext& n) {
         n, i, directions, absl::MakeSpan(activations).subspan(i * each, each));
     ASSIGN_OR_RETURN(
         Outputs results,
-        RunForwards<Cell>(backwards ? ReverseTime(x) : x, direction));
+        RunForwards<Cell>(n, backwards ? ReverseTime(x) : x, direction));
     if (backwards && n.wants(0)) results[0] = ReverseTime(n.Wrap(results[0]));
     for (size_t k = 0; k < parts.size(); ++k) parts[k].push_back(results[k]);
   }
@@ -415,7 +413,7 @@ absl::Status LowerRecurrent(NodeContext& n) {
     const int axis = k == 0 || batch_first ? 1 : 0;
     const Value joined = directions == 1
                              ? ExpandDims(n.Wrap(parts[k].front()), {axis})
-                             : n.Add(ops::kStack, parts[k], {{"axis", axis}});
+                             : n.Add(ops::kStack({.axis = axis}), parts[k]);
     outputs[k] =
         k == 0 && batch_first ? Transpose(joined, {2, 0, 1, 3}) : joined;
   }

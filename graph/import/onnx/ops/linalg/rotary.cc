@@ -1,10 +1,9 @@
 // Rotary position embeddings, in ONNX's form and in ONNX Runtime's.
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/linalg/heads.h"
 #include "graph/ops/array/array.h"
-#include "graph/ops/math/elementwise.h"
 
 namespace sluice::onnx {
 namespace {
@@ -16,16 +15,15 @@ absl::Status YieldRotated(NodeContext& n, Value cosines, Value sines) {
                           ? HeadCount(n, "num_heads")
                           : Dim(x, -1) / (Dim(cosines, 2) * 2);
   const Value y = Rotate(SplitHeadsIfJoined(x, heads), cosines, sines,
-                         n.Bool("interleaved"));
+                         n.Bool("interleaved", false));
   return n.Yield(JoinHeadsLike(y, x));
 }
 
 absl::Status LowerRotaryEmbedding(NodeContext& n) {
   const int64_t pairs = n.Int("rotary_embedding_dim", 0) / 2;
   const auto angles = [&](int i) {
-    const Value all = n.has_input(3)
-                          ? Binary(ops::kGather, n.input(i), n.input(3))
-                          : n.input(i);
+    const Value all =
+        n.has_input(3) ? Gather(n.input(i), n.input(3)) : n.input(i);
     return pairs > 0 ? Slice(all, 2, 0, pairs) : all;
   };
   return YieldRotated(n, angles(1), angles(2));
@@ -49,7 +47,7 @@ absl::Status LowerRuntimeRotaryEmbedding(NodeContext& n) {
       table = Reshape(Slice(AsVector(table), 0, n.IntsLiteral({0}), size),
                       {-1, pairs});
     }
-    return Binary(ops::kGather, table, positions);
+    return Gather(table, positions);
   };
   return YieldRotated(n, angles(2), angles(3));
 }
@@ -57,24 +55,24 @@ absl::Status LowerRuntimeRotaryEmbedding(NodeContext& n) {
 }  // namespace
 
 Value Rotate(Value x, Value cosines, Value sines, bool interleaved) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   const Value count = Dim(cosines, -1);
   const Value width = count * 2;
-  const Value parts = Binary(ops::kSplit, x, Concat({width, Dim(x, 3) - width}),
-                             {{"axis", 3}, {"num_outputs", 2}});
+  const Value parts = Binary(ops::kSplit({.axis = 3, .num_outputs = 2}), x,
+                             Concat({width, Dim(x, 3) - width}));
   const int pair_axis = interleaved ? 4 : 3;
   const Value rows = ShapeOf(x, 0, 3);
   const Value two = n.IntsLiteral({2});
   const Value pairs = Reshape(parts, interleaved ? Concat({rows, count, two})
                                                  : Concat({rows, two, count}));
   const Value first =
-      Unary(ops::kUnstack, pairs, {{"axis", pair_axis}, {"num_outputs", 2}});
+      Unary(ops::kUnstack({.axis = pair_axis, .num_outputs = 2}), pairs);
   const Value second = first.WithPort(1);
   const Value cos = ExpandDims(cosines, {1});
   const Value sin = ExpandDims(sines, {1});
-  const Value turned = n.Add(
-      ops::kStack, {first * cos - second * sin, first * sin + second * cos},
-      {{"axis", pair_axis}});
+  const Value turned =
+      n.Add(ops::kStack({.axis = pair_axis}),
+            {first * cos - second * sin, first * sin + second * cos});
   return Concat({Reshape(turned, Concat({rows, width})), parts.WithPort(1)}, 3);
 }
 

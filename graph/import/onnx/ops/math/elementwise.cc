@@ -2,9 +2,10 @@
 
 #include "graph/ops/math/elementwise.h"
 
+#include <cmath>
 #include <limits>
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/ops/array/array.h"
 #include "graph/tensor/tensor_util.h"
@@ -15,7 +16,7 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Combines any number of inputs from left to right.
-template <const Op& kOp>
+template <const auto& kOp>
 Value Fold(NodeContext& n) {
   Value result = n.input(0);
   for (int i = 1; i < n.num_inputs(); ++i) {
@@ -24,7 +25,7 @@ Value Fold(NodeContext& n) {
   return result;
 }
 
-template <const Op& kOp>
+template <const auto& kOp>
 absl::Status LowerVariadic(NodeContext& n) {
   return n.Yield(Fold<kOp>(n));
 }
@@ -47,8 +48,8 @@ absl::Status LowerPow(NodeContext& n) {
 }
 
 absl::Status LowerMod(NodeContext& n) {
-  return n.Yield(
-      n.Add(n.Bool("fmod") ? ops::kTruncateMod : ops::kFloorMod, n.inputs()));
+  return n.Yield(n.Add(
+      n.Bool("fmod", false) ? ops::kTruncateMod : ops::kFloorMod, n.inputs()));
 }
 
 absl::Status LowerBitShift(NodeContext& n) {
@@ -98,18 +99,17 @@ absl::Status LowerClip(NodeContext& n) {
 
 absl::Status LowerLeakyRelu(NodeContext& n) {
   return n.Yield(
-      n.Add(ops::kLeakyRelu, n.inputs(), {{"alpha", n.Float("alpha", 0.01F)}}));
+      n.Add(ops::kLeakyRelu({.alpha = n.Float("alpha", 0.01F)}), n.inputs()));
 }
 
 absl::Status LowerElu(NodeContext& n) {
-  return n.Yield(
-      n.Add(ops::kElu, n.inputs(), {{"alpha", n.Float("alpha", 1)}}));
+  return n.Yield(n.Add(ops::kElu({.alpha = n.Float("alpha", 1)}), n.inputs()));
 }
 
 absl::Status LowerSelu(NodeContext& n) {
-  return n.Yield(n.Add(ops::kElu, n.inputs(),
-                       {{"alpha", n.Float("alpha", 1.67326319F)},
-                        {"scale", n.Float("gamma", 1.05070102F)}}));
+  return n.Yield(n.Add(ops::kElu({.alpha = n.Float("alpha", 1.67326319F),
+                                  .scale = n.Float("gamma", 1.05070102F)}),
+                       n.inputs()));
 }
 
 absl::Status LowerCelu(NodeContext& n) {
@@ -120,9 +120,9 @@ absl::Status LowerCelu(NodeContext& n) {
 }
 
 absl::Status LowerHardSigmoid(NodeContext& n) {
-  return n.Yield(n.Add(
-      ops::kHardSigmoid, n.inputs(),
-      {{"alpha", n.Float("alpha", 0.2F)}, {"beta", n.Float("beta", 0.5F)}}));
+  return n.Yield(n.Add(ops::kHardSigmoid({.alpha = n.Float("alpha", 0.2F),
+                                          .beta = n.Float("beta", 0.5F)}),
+                       n.inputs()));
 }
 
 absl::Status LowerThresholdedRelu(NodeContext& n) {
@@ -152,11 +152,23 @@ absl::Status LowerGelu(NodeContext& n) {
   return n.Yield(n.Add(by_tanh ? ops::kGeluTanh : ops::kGelu, n.inputs()));
 }
 
+Value Swish(Value x, float alpha) {
+  return alpha == 1 ? Unary(ops::kSwish, x)
+                    : x * Unary(ops::kSigmoid, x * alpha);
+}
+
 absl::Status LowerSwish(NodeContext& n) {
-  const Value x = n.input(0);
-  const float alpha = n.Float("alpha", 1);
-  return n.Yield(alpha == 1 ? Unary(ops::kSwish, x)
-                            : x * Unary(ops::kSigmoid, x * alpha));
+  return n.Yield(Swish(n.input(0), n.Float("alpha", 1)));
+}
+
+absl::Status LowerQuickGelu(NodeContext& n) {
+  return n.Yield(Swish(n.input(0), n.Float("alpha", 1.702F)));
+}
+
+template <const auto& kOp>
+absl::Status LowerBiased(NodeContext& n) {
+  return n.Yield(
+      Unary(kOp, n.has_input(1) ? n.input(0) + n.input(1) : n.input(0)));
 }
 
 // These apply only to 8-bit floats, which are refused.
@@ -178,12 +190,61 @@ absl::Status LowerBitCast(NodeContext& n) {
   if (DTypeSize(dtype) != DTypeSize(n.input(0).dtype())) {
     return Invalid("the two dtypes must be of one size");
   }
-  return n.Yield(n.Add(ops::kBitcast, n.inputs(), {{"dtype", dtype}}));
+  return n.Yield(n.Add(ops::kBitcast({.dtype = dtype}), n.inputs()));
+}
+
+// Doubles stay as they are, so that what is close together stays apart.
+Value WideInput(NodeContext& n) {
+  const Value x = n.input(0);
+  return x.dtype() == DType::kFloat64 ? x : Cast(x, DType::kFloat32);
+}
+
+// One value for each feature, or one for all.
+template <typename T>
+Value PerFeature(NodeContext& n, absl::Span<const T> values) {
+  return n.Literal(values.size() == 1 ? Tensor::Scalar(values[0])
+                                      : Tensor::Vector(values));
+}
+
+absl::Status LowerScaler(NodeContext& n) {
+  Value x = WideInput(n);
+  const auto parameter = [&](const char* name) {
+    return Cast(PerFeature(n, n.FloatsOrNone(name)), x.dtype());
+  };
+  if (n.Has("offset")) x = x - parameter("offset");
+  if (n.Has("scale")) x = x * parameter("scale");
+  return n.Yield(Cast(x, DType::kFloat32));
+}
+
+absl::Status LowerBinarizer(NodeContext& n) {
+  const Value x = WideInput(n);
+  const Value above = Binary(ops::kGreater, x, x.Like(n.Float("threshold", 0)));
+  return n.Yield(Cast(above, n.input(0).dtype()));
+}
+
+absl::Status LowerImputer(NodeContext& n) {
+  const Value x = n.input(0);
+  const bool floats = IsFloat(x.dtype());
+  // Only those for the dtype of x apply.
+  n.Ignore(
+      {"replaced_value_int64", "imputed_value_floats", "imputed_value_int64s"});
+  const float replaced = n.Float("replaced_value_float", 0);
+  const Value missing =
+      floats && std::isnan(replaced)
+          ? Unary(ops::kIsNan, x)
+          : Binary(ops::kEqual, x,
+                   floats ? x.Like(replaced)
+                          : Cast(n.IntLiteral(n.Int("replaced_value_int64", 0)),
+                                 x.dtype()));
+  const Value imputed =
+      floats ? PerFeature(n, n.FloatsOrNone("imputed_value_floats"))
+             : PerFeature(n, n.IntsOrNone("imputed_value_int64s"));
+  return n.Yield(Select(missing, Cast(imputed, x.dtype()), x));
 }
 
 }  // namespace
 
-void AddMathLowerings(OpTable& table) {
+void AddElementwiseLowerings(OpTable& table) {
   table.Add("Abs", LowerAs<ops::kAbs>);
   table.Add("Acos", LowerAs<ops::kAcos>);
   table.Add("Acosh", LowerAs<ops::kAcosh>);
@@ -254,6 +315,13 @@ void AddMathLowerings(OpTable& table) {
   table.Add("ThresholdedRelu", LowerThresholdedRelu);
   table.Add("Where", LowerAs<ops::kSelect>);
   table.Add("Xor", LowerAs<ops::kNotEqual>, 7);
+  table.Add("ai.onnx.ml.Binarizer", LowerBinarizer);
+  table.Add("ai.onnx.ml.Imputer", LowerImputer);
+  table.Add("ai.onnx.ml.Scaler", LowerScaler);
+  table.Add("com.microsoft.BiasGelu", LowerBiased<ops::kGelu>);
+  table.Add("com.microsoft.FastGelu", LowerBiased<ops::kGeluTanh>);
+  table.Add("com.microsoft.Gelu", LowerAs<ops::kGelu>);
+  table.Add("com.microsoft.QuickGelu", LowerQuickGelu);
 }
 
 }  // namespace sluice::onnx

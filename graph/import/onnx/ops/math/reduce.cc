@@ -1,8 +1,8 @@
-// Reductions, scans, softmax and sorting.
+// Reductions, scans and sorting.
 
 #include "graph/ops/math/reduce.h"
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/math/elementwise.h"
@@ -12,29 +12,30 @@ namespace sluice::onnx {
 namespace {
 
 // Reduces x along the node's axes.
-Value Reduce(const Op& op, Value x, bool keep_dims) {
-  NodeContext& n = x.node();
+Value Reduce(const OpWith<ops::ReduceAttrs>& op, Value x, bool keep_dims) {
+  LoweringContext& n = x.node();
   Outputs inputs = {x};
   if (!AppendInputOrInts(n, 1, "axes", inputs)) {
     inputs.push_back(n.IntsLiteral({}));
   }
-  Attrs attrs = {{"keep_dims", keep_dims},
-                 {"empty_is_all", !n.Bool("noop_with_empty_axes")}};
-  // The specification leaves this open, and ONNX Runtime gives 0.
-  if (&op == &ops::kReduceMean) attrs.Set({"zero_if_empty", true});
-  return n.Add(op, inputs, attrs);
+  const ops::ReduceAttrs attrs = {
+      .keep_dims = keep_dims,
+      .empty_is_all = !n.Bool("noop_with_empty_axes", false),
+      // The specification leaves this open, and ONNX Runtime gives 0.
+      .zero_if_empty = &op == &ops::kReduceMean};
+  return n.Add(op(attrs), inputs);
 }
 
-Value Reduce(const Op& op, Value x) {
+Value Reduce(const OpWith<ops::ReduceAttrs>& op, Value x) {
   return Reduce(op, x, x.node().Bool("keepdims", true));
 }
 
-template <const Op& kOp>
+template <const auto& kOp>
 absl::Status LowerReduce(NodeContext& n) {
   return n.Yield(Reduce(kOp, n.input(0)));
 }
 
-template <const Op& kFirst>
+template <const auto& kFirst>
 absl::Status LowerSumOf(NodeContext& n) {
   return n.Yield(Reduce(ops::kReduceSum, Unary(kFirst, n.input(0))));
 }
@@ -60,59 +61,45 @@ Value LogSumExp(Value x) {
   return rest + Reshape(shift, ShapeOf(rest));
 }
 
-template <const Op& kOp>
+template <const auto& kOp>
 absl::Status LowerArgExtreme(NodeContext& n) {
-  return n.Yield(Binary(kOp, n.input(0), n.IntLiteral(n.Int("axis", 0)),
-                        {{"keep_dims", n.Bool("keepdims", true)},
-                         {"last", n.Bool("select_last_index")}}));
+  return n.Yield(Binary(kOp({.keep_dims = n.Bool("keepdims", true),
+                             .last = n.Bool("select_last_index", false)}),
+                        n.input(0), n.IntLiteral(n.Int("axis", 0))));
 }
 
-template <const Op& kOp>
+template <const auto& kOp>
 absl::Status LowerCumulative(NodeContext& n) {
-  return n.Yield(n.Add(
-      kOp, n.inputs(),
-      {{"exclusive", n.Bool("exclusive")}, {"reverse", n.Bool("reverse")}}));
-}
-
-// Before opset 13, the softmax family takes all axes from `axis` on as one.
-bool FlattensAtAxis(const NodeContext& n) { return n.opset() < 13; }
-
-template <const Op& kOp>
-absl::Status LowerSoftmax(NodeContext& n) {
-  const int64_t axis = n.Int("axis", FlattensAtAxis(n) ? 1 : -1);
-  const int rank = n.input(0).rank();
-  if (axis == -1 || (rank > 0 && axis == rank - 1)) {
-    return n.Yield(n.Add(kOp, n.inputs()));
-  }
-  return n.Yield(
-      n.Add(kOp, n.inputs(), {{"axis", axis}, {"to_end", FlattensAtAxis(n)}}));
+  return n.Yield(n.Add(kOp({.exclusive = n.Bool("exclusive", false),
+                            .reverse = n.Bool("reverse", false)}),
+                       n.inputs()));
 }
 
 Value Hardmax(Value x, int64_t axis) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   // ArgMax needs an element even where the result has none.
   const Value is_empty = Binary(ops::kEqual, Dim(x, axis), n.IntLiteral(0));
   const Value padded = PadEnd(x, axis, Cast(is_empty, DType::kInt64), 0);
-  return n.Add(ops::kOneHot,
+  return n.Add(ops::kOneHot({.axis = axis}),
                {Binary(ops::kArgMax, padded, n.IntLiteral(axis)),
-                AsScalar(Dim(x, axis)), x.Like(1), x.Like(0)},
-               {{"axis", axis}});
+                AsScalar(Dim(x, axis)), x.Like(1), x.Like(0)});
 }
 
 absl::Status LowerHardmax(NodeContext& n) {
   const Value x = n.input(0);
-  if (!FlattensAtAxis(n)) return n.Yield(Hardmax(x, n.Int("axis", -1)));
-  const Value rows = Unary(ops::kFlatten, x, {{"axis", n.Int("axis", 1)}});
+  if (n.opset() >= 13) return n.Yield(Hardmax(x, n.Int("axis", -1)));
+  // Earlier, it takes all axes from `axis` on as one.
+  const Value rows = Unary(ops::kFlatten({.axis = n.Int("axis", 1)}), x);
   return n.Yield(Reshape(Hardmax(rows, 1), ShapeOf(x)));
 }
 
 absl::Status LowerTopK(NodeContext& n) {
   n.Ignore({"sorted"});  // without it, any order will do
   const Value k = n.opset() < 10 ? n.IntLiteral(n.Int("k")) : n.input(1);
-  const Value best = Binary(
-      ops::kTopK, n.input(0), k,
-      {{"axis", n.Int("axis", -1)}, {"largest", n.Bool("largest", true)}});
-  return n.Yield(n.builder().AllOutputs(best));
+  const Value best = Binary(ops::kTopK({.axis = n.Int("axis", -1),
+                                        .largest = n.Bool("largest", true)}),
+                            n.input(0), k);
+  return n.YieldAll(best);
 }
 
 }  // namespace
@@ -123,7 +110,6 @@ void AddReduceLowerings(OpTable& table) {
   table.Add("CumProd", LowerCumulative<ops::kCumProd>);
   table.Add("CumSum", LowerCumulative<ops::kCumSum>);
   table.Add("Hardmax", LowerHardmax);
-  table.Add("LogSoftmax", LowerSoftmax<ops::kLogSoftmax>);
   table.Add("ReduceL1", LowerSumOf<ops::kAbs>);
   table.Add("ReduceL2", LowerInFloats<L2>);
   table.Add("ReduceLogSum", LowerInFloats<LogSum>);
@@ -134,7 +120,6 @@ void AddReduceLowerings(OpTable& table) {
   table.Add("ReduceProd", LowerReduce<ops::kReduceProd>);
   table.Add("ReduceSum", LowerReduce<ops::kReduceSum>);
   table.Add("ReduceSumSquare", LowerSumOf<ops::kSquare>);
-  table.Add("Softmax", LowerSoftmax<ops::kSoftmax>);
   table.Add("TopK", LowerTopK);
 }
 

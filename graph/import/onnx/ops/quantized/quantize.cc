@@ -1,4 +1,4 @@
-// Quantised tensors, products and convolutions, ONNX Runtime's own included.
+// Quantising, dequantising, and the float ops that run between the two.
 
 #include "graph/ops/quantized/quantize.h"
 
@@ -6,34 +6,25 @@
 #include <optional>
 #include <vector>
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
-#include "graph/import/onnx/ops/layers.h"
+#include "graph/import/onnx/ops/conv/pool.h"
+#include "graph/import/onnx/ops/conv/window.h"
+#include "graph/import/onnx/ops/quantized/quantize.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/tensor/tensor_util.h"
 
 namespace sluice::onnx {
 namespace {
 
-Value Float(Value x) { return Cast(x, DType::kFloat32); }
-
-// Input i, a zero point, which is 0 if it is left out.
-Value ZeroPoint(NodeContext& n, int i, DType dtype) {
-  return n.has_input(i) ? n.input(i) : n.Scalar(dtype, 0);
-}
-
-// A scale or zero point as a scalar, if it is known to be one value.
-Value Simplified(Value parameter) {
-  return parameter.info().size() == 1 ? AsScalar(parameter) : parameter;
-}
-
 // A scale or zero point for all of x, for each slice along the node's axis or
 // for each block along it, in a form that broadcasts against x.
 Value Spread(Value parameter, Value x) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   const int64_t axis = n.Int("axis", 1);
   const int64_t block = n.Int("block_size", 0);
   if (parameter.info().size() == 1) return AsScalar(parameter);
@@ -46,42 +37,20 @@ Value Spread(Value parameter, Value x) {
                           n.IntLiteral(-1), n.IntLiteral(1)));
   }
   if (block <= 0) return AlongAxis(parameter, x, axis);
-  return Binary(ops::kGather, parameter,
-                Iota(Dim(x, axis)) / n.IntLiteral(block), {{"axis", axis}});
-}
-
-// `bits` is 0 for all those of the zero point's dtype.
-Value Quantize(Value x, Value scale, Value zero, int bits = 0) {
-  NodeContext& n = x.node();
-  const DType dtype = zero.dtype();
-  if (bits == 0) bits = 8 * static_cast<int>(DTypeSize(dtype));
-  if (!IsInteger(dtype) || bits > 16) {
-    n.Note(Invalid("cannot quantise to ", NameOf(dtype)));
-  }
-  if (bits == 8 && scale.rank() == 0 && zero.rank() == 0) {
-    return n.Add(ops::kQuantize, {Float(x), Float(scale), zero});
-  }
-  const double lowest = IsSignedInteger(dtype) ? -std::exp2(bits - 1) : 0;
-  const Value y = Unary(ops::kRound, Float(x) / Float(scale)) + Float(zero);
-  // NaN becomes the lowest value, as it does above.
-  const Value raised =
-      Select(Binary(ops::kGreater, y, y.Like(lowest)), y, y.Like(lowest));
-  return Cast(
-      Binary(ops::kMinimum, raised, y.Like(lowest + std::exp2(bits) - 1)),
-      dtype);
+  return Gather(parameter, Iota(Dim(x, axis)) / n.IntLiteral(block), axis);
 }
 
 // To the scale and zero point that are inputs i and i + 1.
 Value QuantizeAs(Value x, int i, DType fallback) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   return Quantize(x, AsScalar(n.input(i)),
                   AsScalar(ZeroPoint(n, i + 1, fallback)));
 }
 
 // The floats of the tensor, scale and zero point that are inputs from i on.
 Value Dequantized(NodeContext& n, int i) {
-  Value x = Float(n.input(i));
-  if (n.has_input(i + 2)) x = x - Float(AsScalar(n.input(i + 2)));
+  Value x = AsFloat(n.input(i));
+  if (n.has_input(i + 2)) x = x - AsFloat(AsScalar(n.input(i + 2)));
   return x * AsScalar(n.input(i + 1));
 }
 
@@ -100,7 +69,7 @@ absl::Status LowerQuantizeLinear(NodeContext& n) {
   if (precision == DType::kFloat64) return Unsupported("precision float64");
   if (precision == DType::kFloat16) {
     const auto half = [](Value y) {
-      return Float(RoundTo(Float(y), DType::kFloat16));
+      return AsFloat(RoundTo(AsFloat(y), DType::kFloat16));
     };
     x = half(half(x) / half(scale));
     scale = x.Like(1);
@@ -111,101 +80,17 @@ absl::Status LowerQuantizeLinear(NodeContext& n) {
 absl::Status LowerDequantizeLinear(NodeContext& n) {
   const Value x = n.input(0);
   const Value scale = n.input(1);
-  Value y = Float(x);
-  if (n.has_input(2)) y = y - Float(Spread(n.input(2), x));
-  return n.Yield(
-      Cast(y * Float(Spread(scale, x)), n.Type("output_dtype", scale.dtype())));
+  Value y = AsFloat(x);
+  if (n.has_input(2)) y = y - AsFloat(Spread(n.input(2), x));
+  return n.Yield(Cast(y * AsFloat(Spread(scale, x)),
+                      n.Type("output_dtype", scale.dtype())));
 }
 
 absl::Status LowerDynamicQuantizeLinear(NodeContext& n) {
-  return n.Yield(
-      n.builder().AllOutputs(n.Add(ops::kDynamicQuantize, n.inputs())));
+  return n.YieldAll(n.Add(ops::kDynamicQuantize, n.inputs()));
 }
 
-// The int32 product of inputs a and b, less their zero points.
-Value IntegerProduct(NodeContext& n, int a, int b, int a_zero, int b_zero) {
-  return n.Add(ops::kIntegerMatMul, {n.input(a), n.input(b),
-                                     ZeroPoint(n, a_zero, n.input(a).dtype()),
-                                     ZeroPoint(n, b_zero, n.input(b).dtype())});
-}
-
-// The same for a convolution, channels last.
-Value IntegerConvolution(NodeContext& n, int rank, int filter, int x_zero,
-                         int filter_zero) {
-  const Value x = n.input(0);
-  return n.Add(ops::kIntegerConv,
-               {ConvolvedImage(n.input(filter), rank), n.input(filter),
-                ZeroPoint(n, x_zero, x.dtype()),
-                ZeroPoint(n, filter_zero, n.input(filter).dtype())},
-               FilterAttrs(n));
-}
-
-// Integer sums, each worth `unit`, in the scale and zero point of inputs i and
-// i + 1.
-Value Requantize(Value sums, Value unit, int i) {
-  NodeContext& n = sums.node();
-  const Value factor = unit / Float(Simplified(n.input(i)));
-  return Quantize(Float(sums) * factor, factor.Like(1),
-                  Simplified(n.input(i + 1)));
-}
-
-absl::Status LowerMatMulInteger(NodeContext& n) {
-  return n.Yield(IntegerProduct(n, 0, 1, 2, 3));
-}
-
-absl::Status LowerConvInteger(NodeContext& n) {
-  const int rank = ImageRank(n.input(0), n.input(1));
-  return n.Yield(ToChannelsFirst(IntegerConvolution(n, rank, 1, 2, 3), rank));
-}
-
-absl::Status LowerQLinearMatMul(NodeContext& n) {
-  Value row_scale = Float(Simplified(n.input(1)));
-  // A vector has one value for each row, so it becomes a column.
-  if (row_scale.rank() == 1) {
-    row_scale = ExpandDims(row_scale, {1});
-  } else if (row_scale.rank() < 0) {
-    const Value ones = Fill(
-        AsVector(Cast(HasRank(row_scale, 1), DType::kInt64)), n.IntLiteral(1));
-    row_scale = Reshape(row_scale, Concat({ShapeOf(row_scale), ones}));
-  }
-  return n.Yield(Requantize(IntegerProduct(n, 0, 3, 2, 5),
-                            row_scale * Float(Simplified(n.input(4))), 6));
-}
-
-absl::Status LowerQLinearConv(NodeContext& n) {
-  const int rank = ImageRank(n.input(0), n.input(3));
-  Value sums = IntegerConvolution(n, rank, 3, 2, 5);
-  if (n.has_input(8)) sums = sums + n.input(8);
-  const Value unit = Simplified(n.input(1)) * Simplified(n.input(4));
-  return n.Yield(ToChannelsFirst(Requantize(sums, unit, 6), rank));
-}
-
-absl::Status LowerMatMulIntegerToFloat(NodeContext& n) {
-  const Value y =
-      Float(IntegerProduct(n, 0, 1, 4, 5)) * (n.input(2) * n.input(3));
-  return n.Yield(n.has_input(6) ? y + n.input(6) : y);
-}
-
-absl::Status LowerDynamicQuantizeMatMul(NodeContext& n) {
-  const Value y = QuantizingProduct(n.input(0), n.input(1), n.input(2),
-                                    ZeroPoint(n, 3, n.input(1).dtype()));
-  return n.Yield(n.has_input(4) ? y + n.input(4) : y);
-}
-
-absl::Status LowerQGemm(NodeContext& n) {
-  const auto operand = [&](int i, const char* transposed) {
-    return n.Bool(transposed) ? Transpose(n.input(i), {1, 0}) : n.input(i);
-  };
-  Value sums = n.Add(
-      ops::kIntegerMatMul,
-      {operand(0, "transA"), operand(3, "transB"), n.input(2), n.input(5)});
-  if (n.has_input(6)) sums = sums + n.input(6);
-  const Value unit = n.input(1) * n.Float("alpha", 1) * n.input(4);
-  return n.Yield(n.has_input(7) ? Requantize(sums, unit, 7)
-                                : Float(sums) * unit);
-}
-
-template <const Op& kOp>
+template <const auto& kOp>
 absl::Status LowerQLinearBinary(NodeContext& n) {
   return n.Yield(QuantizeAs(Binary(kOp, Dequantized(n, 0), Dequantized(n, 3)),
                             6, n.input(0).dtype()));
@@ -220,17 +105,18 @@ absl::Status LowerQLinear(NodeContext& n) {
 Value Sigmoid(Value x) { return Unary(ops::kSigmoid, x); }
 
 Value LeakyRelu(Value x) {
-  return Unary(ops::kLeakyRelu, x, {{"alpha", x.node().Float("alpha", 0.01F)}});
+  return Unary(ops::kLeakyRelu({.alpha = x.node().Float("alpha", 0.01F)}), x);
 }
 
 Value Softmax(Value x) {
-  NodeContext& n = x.node();
-  return Unary(ops::kSoftmax, x,
-               {{"axis", n.Int("axis", -1)}, {"to_end", n.Int("opset") < 13}});
+  LoweringContext& n = x.node();
+  return Unary(
+      ops::kSoftmax({.axis = n.Int("axis", -1), .to_end = n.Int("opset") < 13}),
+      x);
 }
 
 Value AveragePoolInAnyLayout(Value x) {
-  if (x.node().Bool("channels_last"))
+  if (x.node().Bool("channels_last", false))
     return AveragePool(x, /*whole_windows=*/true);
   const int rank = ImageRank(x);
   return ToChannelsFirst(
@@ -238,10 +124,10 @@ Value AveragePoolInAnyLayout(Value x) {
 }
 
 Value GlobalAveragePool(Value x) {
-  const Value axes = x.node().Bool("channels_last")
+  const Value axes = x.node().Bool("channels_last", false)
                          ? Slice(AxesFrom(x, 1), 0, 0, -1)
                          : AxesFrom(x, 2);
-  return Binary(ops::kReduceMean, x, axes, {{"keep_dims", true}});
+  return Binary(ops::kReduceMean({.keep_dims = true}), x, axes);
 }
 
 absl::Status LowerQLinearConcat(NodeContext& n) {
@@ -255,7 +141,7 @@ absl::Status LowerQLinearConcat(NodeContext& n) {
 // The fields of `bits` bits in each byte, lowest first, along the last axis.
 Value Unpack(Value bytes, int64_t bits) {
   if (bits == 8) return bytes;
-  NodeContext& n = bytes.node();
+  LoweringContext& n = bytes.node();
   const Value shifts =
       Cast(Iota(n.IntLiteral(8 / bits)) * n.IntLiteral(bits), DType::kUint8);
   const Value fields =
@@ -270,7 +156,7 @@ absl::Status LowerMatMulNBits(NodeContext& n) {
   const int64_t bits = n.Int("bits", 4);
   if (bits != 2 && bits != 4 && bits != 8) return Unsupported(bits, " bits");
   if (n.has_input(4)) return Unsupported("g_idx");
-  if (n.Bool("weight_prepacked")) return Unsupported("weight_prepacked");
+  if (n.Bool("weight_prepacked", false)) return Unsupported("weight_prepacked");
   n.Ignore({"accuracy_level"});  // the least that will do
   const int64_t columns = n.Int("N");
   const Value scales = Reshape(n.input(2), {columns, -1, 1});
@@ -286,35 +172,47 @@ absl::Status LowerMatMulNBits(NodeContext& n) {
                                {columns, -1, n.Int("block_size")});
   const Value weights =
       Reshape((Cast(blocks, scales.dtype()) - zeros) * scales, {columns, -1});
-  const Value y =
-      Binary(ops::kMatMul, n.input(0), Slice(weights, 1, 0, n.Int("K")),
-             {{"transpose_b", true}});
+  const Value y = Binary(ops::kMatMul({.transpose_b = true}), n.input(0),
+                         Slice(weights, 1, 0, n.Int("K")));
   return n.Yield(n.has_input(5) ? y + n.input(5) : y);
 }
 
 }  // namespace
 
-Value QuantizingProduct(Value x, Value weights, Value scale, Value zero) {
-  const Value bytes = Unary(ops::kDynamicQuantize, x);
-  const Value sums = x.node().Add(ops::kIntegerMatMul,
-                                  {bytes, weights, bytes.WithPort(2), zero});
-  return Float(sums) * (bytes.WithPort(1) * scale);
+Value AsFloat(Value x) { return Cast(x, DType::kFloat32); }
+
+Value ZeroPoint(LoweringContext& n, int i, DType dtype) {
+  return n.has_input(i) ? n.input(i) : n.Scalar(dtype, 0);
 }
 
-void AddQuantizationLowerings(OpTable& table) {
-  table.Add("ConvInteger", LowerConvInteger);
+Value Quantize(Value x, Value scale, Value zero, int bits) {
+  LoweringContext& n = x.node();
+  const DType dtype = zero.dtype();
+  if (bits == 0) bits = 8 * static_cast<int>(DTypeSize(dtype));
+  if (!IsInteger(dtype) || bits > 16) {
+    n.Note(Invalid("cannot quantise to ", NameOf(dtype)));
+  }
+  if (bits == 8 && scale.rank() == 0 && zero.rank() == 0) {
+    return n.Add(ops::kQuantize, {AsFloat(x), AsFloat(scale), zero});
+  }
+  const double lowest = IsSignedInteger(dtype) ? -std::exp2(bits - 1) : 0;
+  const Value y =
+      Unary(ops::kRound, AsFloat(x) / AsFloat(scale)) + AsFloat(zero);
+  // NaN becomes the lowest value, as it does above.
+  const Value raised =
+      Select(Binary(ops::kGreater, y, y.Like(lowest)), y, y.Like(lowest));
+  return Cast(
+      Binary(ops::kMinimum, raised, y.Like(lowest + std::exp2(bits) - 1)),
+      dtype);
+}
+
+void AddQuantizeLowerings(OpTable& table) {
   table.Add("DequantizeLinear", LowerDequantizeLinear);
   table.Add("DynamicQuantizeLinear", LowerDynamicQuantizeLinear);
-  table.Add("MatMulInteger", LowerMatMulInteger);
-  table.Add("QLinearConv", LowerQLinearConv);
-  table.Add("QLinearMatMul", LowerQLinearMatMul);
   table.Add("QuantizeLinear", LowerQuantizeLinear);
 
   table.Add("com.microsoft.DequantizeLinear", LowerDequantizeLinear);
-  table.Add("com.microsoft.DynamicQuantizeMatMul", LowerDynamicQuantizeMatMul);
-  table.Add("com.microsoft.MatMulIntegerToFloat", LowerMatMulIntegerToFloat);
   table.Add("com.microsoft.MatMulNBits", LowerMatMulNBits);
-  table.Add("com.microsoft.QGemm", LowerQGemm);
   table.Add("com.microsoft.QLinearAdd", LowerQLinearBinary<ops::kAdd>);
   table.Add("com.microsoft.QLinearAveragePool",
             LowerQLinear<AveragePoolInAnyLayout>);

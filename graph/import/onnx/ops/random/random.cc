@@ -1,8 +1,10 @@
-#include <bit>
+#include "graph/ops/random/random.h"
 
-#include "graph/import/onnx/expressions.h"
+#include <bit>
+#include <memory>
+
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
-#include "graph/ops/array/array.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -10,31 +12,30 @@ namespace sluice::onnx {
 namespace {
 
 // A seed of 0 would mean none, so a given one gets a high bit.
-Attr Stream(NodeContext& n) {
+std::shared_ptr<ops::RandomState> Stream(LoweringContext& n) {
   if (!n.Has("seed")) return ops::RandomStream(0);
   return ops::RandomStream(uint64_t{1} << 32 |
                            std::bit_cast<uint32_t>(n.Float("seed")));
 }
 
 Value Uniform(Value shape, DType dtype) {
-  NodeContext& n = shape.node();
-  return n.Add(ops::kRandomUniform,
+  LoweringContext& n = shape.node();
+  return n.Add(ops::kRandomUniform({.dtype = dtype, .stream = Stream(n)}),
                {shape, n.Scalar(dtype, n.Float("low", 0)),
-                n.Scalar(dtype, n.Float("high", 1))},
-               {{"dtype", dtype}, Stream(n)});
+                n.Scalar(dtype, n.Float("high", 1))});
 }
 
 Value Normal(Value shape, DType dtype) {
-  NodeContext& n = shape.node();
+  LoweringContext& n = shape.node();
   const Value standard =
-      Unary(ops::kRandomNormal, shape, {{"dtype", dtype}, Stream(n)});
+      Unary(ops::kRandomNormal({.dtype = dtype, .stream = Stream(n)}), shape);
   return standard * n.Float("scale", 1) + n.Float("mean", 0);
 }
 
 template <Value (*kDraw)(Value, DType)>
 absl::Status LowerRandom(NodeContext& n) {
-  return n.Yield(
-      kDraw(n.IntsLiteral(n.Ints("shape")), n.Type("dtype", DType::kFloat32)));
+  return n.Yield(kDraw(n.IntsLiteral(n.IntsOrNone("shape")),
+                       n.Type("dtype", DType::kFloat32)));
 }
 
 template <Value (*kDraw)(Value, DType)>
@@ -51,9 +52,9 @@ absl::Status LowerBernoulli(NodeContext& n) {
 
 absl::Status LowerMultinomial(NodeContext& n) {
   return n.Yield(
-      Binary(ops::kRandomCategorical, n.input(0),
-             n.IntLiteral(n.Int("sample_size", 1)),
-             {{"dtype", n.Type("dtype", DType::kInt32)}, Stream(n)}));
+      Binary(ops::kRandomCategorical({.dtype = n.Type("dtype", DType::kInt32),
+                                      .stream = Stream(n)}),
+             n.input(0), n.IntLiteral(n.Int("sample_size", 1))));
 }
 
 absl::Status LowerDropout(NodeContext& n) {

@@ -5,7 +5,7 @@
 
 #include <numbers>
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/math/elementwise.h"
@@ -16,7 +16,7 @@ namespace {
 
 // Drops the last axis, giving complex numbers unless they are known to be real.
 Value ToNumbers(Value x, bool allow_real) {
-  NodeContext& n = x.node();
+  LoweringContext& n = x.node();
   const bool wide = x.dtype() == DType::kFloat64;
   x = Cast(x, wide ? DType::kFloat64 : DType::kFloat32);
   const int64_t parts = x.info().dim(-1);
@@ -25,14 +25,15 @@ Value ToNumbers(Value x, bool allow_real) {
     const Value missing = Binary(ops::kEqual, Dim(x, -1), n.IntLiteral(1));
     x = PadEnd(x, -1, Cast(missing, DType::kInt64), 0);
   }
-  return Unary(ops::kBitcast, x,
-               {{"dtype", wide ? DType::kComplex128 : DType::kComplex64}});
+  return Unary(
+      ops::kBitcast({.dtype = wide ? DType::kComplex128 : DType::kComplex64}),
+      x);
 }
 
 Value FromNumbers(Value x, DType dtype) {
   if (!IsComplex(x.dtype())) return Cast(ExpandDims(x, {-1}), dtype);
   const DType part = dtype == DType::kFloat64 ? dtype : DType::kFloat32;
-  return Cast(Unary(ops::kBitcast, x, {{"dtype", part}}), dtype);
+  return Cast(Unary(ops::kBitcast({.dtype = part}), x), dtype);
 }
 
 // Exchanges the last axis of x with one that only the run can tell.
@@ -45,17 +46,17 @@ Value SwapWithLast(Value x, Value axis) {
 }
 
 absl::Status LowerDft(NodeContext& n) {
-  const bool inverse = n.Bool("inverse");
-  const bool one_sided = n.Bool("onesided");
+  const bool inverse = n.Bool("inverse", false);
+  const bool one_sided = n.Bool("onesided", false);
   const auto transform = [&](Value x, int64_t axis) {
     Outputs inputs = {x};
     if (n.has_input(1)) inputs.push_back(AsScalar(n.input(1)));
     if (inverse && one_sided) {
-      return n.Add(ops::kInverseRealFft, inputs, {{"axis", axis}});
+      return n.Add(ops::kInverseRealFft({.axis = axis}), inputs);
     }
     return n.Add(
-        ops::kFft, inputs,
-        {{"axis", axis}, {"inverse", inverse}, {"one_sided", one_sided}});
+        ops::kFft({.axis = axis, .inverse = inverse, .one_sided = one_sided}),
+        inputs);
   };
   const DType dtype = n.input(0).dtype();
   const Value x = ToNumbers(n.input(0), /*allow_real=*/!inverse);
@@ -68,7 +69,7 @@ absl::Status LowerDft(NodeContext& n) {
           Select(Binary(ops::kLess, given, given.Like(0)),
                  given + Unary(ops::kRank, n.input(0)), given);
       // Gather fails if there is no such axis.
-      const Value checked = Binary(ops::kGather, AxesFrom(x, 0), position);
+      const Value checked = Gather(AxesFrom(x, 0), position);
       return n.Yield(FromNumbers(
           SwapWithLast(transform(SwapWithLast(x, checked), -1), checked),
           dtype));
@@ -87,13 +88,12 @@ absl::Status LowerStft(NodeContext& n) {
           : Reshape(n.input(0),
                     Concat({ShapeOf(n.input(0), 0, 2), n.IntsLiteral({-1})}));
   const Value length = n.has_input(3) ? n.input(3) : Dim(n.input(2), 0);
-  Value frames = n.Add(ops::kFrame,
+  Value frames = n.Add(ops::kFrame({.axis = 1}),
                        {n.input(0).rank() == 3 ? n.input(0) : signal,
-                        AsScalar(length), AsScalar(n.input(1))},
-                       {{"axis", 1}});
+                        AsScalar(length), AsScalar(n.input(1))});
   if (n.has_input(2)) frames = frames * ExpandDims(n.input(2), {1});
-  const Value bins = Unary(ops::kFft, ToNumbers(frames, /*allow_real=*/true),
-                           {{"one_sided", n.Bool("onesided", true)}});
+  const Value bins = Unary(ops::kFft({.one_sided = n.Bool("onesided", true)}),
+                           ToNumbers(frames, /*allow_real=*/true));
   return n.Yield(FromNumbers(bins, n.input(0).dtype()));
 }
 

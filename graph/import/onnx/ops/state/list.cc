@@ -2,7 +2,7 @@
 
 #include "graph/ops/state/list.h"
 
-#include "graph/import/onnx/expressions.h"
+#include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/ops/math/elementwise.h"
 
@@ -11,7 +11,7 @@ namespace {
 
 Value EmptyList(NodeContext& n, DType dtype) {
   if (dtype == DType::kObject) n.Note(Unsupported("of a sequence"));
-  return Unary(ops::kListReserve, n.IntLiteral(0), {{"dtype", dtype}});
+  return Unary(ops::kListReserve({.dtype = dtype}), n.IntLiteral(0));
 }
 
 absl::Status LowerSequenceEmpty(NodeContext& n) {
@@ -25,26 +25,29 @@ absl::Status LowerSequenceConstruct(NodeContext& n) {
 }
 
 // For ops whose last input is a position, which may be left out.
-template <const Op& kOp, int kPosition>
+template <const auto& kOp, int kPosition>
 absl::Status LowerAtPosition(NodeContext& n) {
   Outputs inputs;
   for (int i = 0; i < kPosition; ++i) inputs.push_back(n.input(i));
   if (n.has_input(kPosition)) inputs.push_back(n.input(kPosition));
-  return n.Yield(n.Add(kOp, inputs, {{"wrap", true}}));
+  return n.Yield(n.Add(kOp({.wrap = true}), inputs));
 }
 
 absl::Status LowerSplitToSequence(NodeContext& n) {
-  const Attrs attrs = {{"axis", n.Int("axis", 0)}};
+  const int64_t axis = n.Int("axis", 0);
   if (!n.Bool("keepdims", true) && !n.has_input(1)) {
-    return n.Yield(Unary(ops::kListUnstack, n.input(0), attrs));
+    return n.Yield(Unary(ops::kListUnstack({.axis = axis}), n.input(0)));
   }
   const Value sizes = n.has_input(1) ? n.input(1) : n.IntLiteral(1);
-  return n.Yield(Binary(ops::kListSplit, n.input(0), sizes, attrs));
+  return n.Yield(Binary(ops::kListSplit({.axis = axis}), n.input(0), sizes));
 }
 
 absl::Status LowerConcatFromSequence(NodeContext& n) {
-  return n.Yield(Unary(n.Bool("new_axis") ? ops::kListStack : ops::kListConcat,
-                       n.input(0), {{"axis", n.Int("axis")}}));
+  const int64_t axis = n.Int("axis");
+  return n.Yield(Unary(n.Bool("new_axis", false)
+                           ? ops::kListStack({.axis = axis})
+                           : ops::kListConcat({.axis = axis}),
+                       n.input(0)));
 }
 
 absl::Status LowerOptional(NodeContext& n) {
@@ -71,7 +74,7 @@ absl::Status LowerOptionalGetElement(NodeContext& n) {
 
 }  // namespace
 
-void AddSequenceLowerings(OpTable& table) {
+void AddListLowerings(OpTable& table) {
   table.Add("ConcatFromSequence", LowerConcatFromSequence);
   table.Add("Optional", LowerOptional);
   table.Add("OptionalGetElement", LowerOptionalGetElement);

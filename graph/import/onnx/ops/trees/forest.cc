@@ -1,134 +1,23 @@
-// The linear models and tree ensembles of ai.onnx.ml.
+// The tree ensembles of ai.onnx.ml.
 
 #include "graph/ops/trees/forest.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numbers>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "graph/import/onnx/expressions.h"
-#include "graph/ops/array/array.h"
-#include "graph/ops/linalg/matmul.h"
-#include "graph/ops/math/elementwise.h"
-#include "graph/ops/math/reduce.h"
+#include "graph/import/expressions.h"
+#include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/ops/linalg/predictions.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice::onnx {
 namespace {
 
 using Test = TreeNode::Test;
-
-// In the order of their numbers.
-enum class Transform { kNone, kSoftmax, kLogistic, kSoftmaxZero, kProbit };
-
-Transform NamedTransform(NodeContext& n) {
-  return static_cast<Transform>(
-      n.Choice("post_transform",
-               {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}));
-}
-
-// By Winitzki's approximation of the inverse error function, as the reference
-// implementation does.
-Value Probit(Value p) {
-  constexpr double kA = 0.147;
-  const Value x = p * 2 - 1;
-  const Value log = Unary(ops::kLog, (1 - x) * (x + 1));
-  const Value v = log * 0.5 + 2 / (std::numbers::pi * kA);
-  const Value square = Unary(ops::kSqrt, v * v - log / kA) - v;
-  return Unary(ops::kSign, x) * Unary(ops::kSqrt, square) * std::numbers::sqrt2;
-}
-
-Value Transformed(Value scores, Transform transform) {
-  switch (transform) {
-    case Transform::kSoftmax:
-      return Unary(ops::kSoftmax, scores);
-    case Transform::kLogistic:
-      return Unary(ops::kSigmoid, scores);
-    case Transform::kSoftmaxZero: {
-      const Value counts =
-          Binary(ops::kGreater, Unary(ops::kAbs, scores), scores.Like(1e-7));
-      return Unary(ops::kSoftmax,
-                   Select(counts, scores, scores.Like(-INFINITY)));
-    }
-    case Transform::kProbit:
-      return Probit(scores);
-    default:
-      return scores;
-  }
-}
-
-// Input 0 as a matrix; a vector is one row.
-Value Rows(NodeContext& n, DType dtype) {
-  const Value x = Cast(n.input(0), dtype);
-  if (x.rank() == 2) return x;
-  return Reshape(x, Concat({n.IntsLiteral({-1}), Dim(x, -1)}));
-}
-
-Tensor Labels(NodeContext& n, const char* integers) {
-  const auto strings = n.Strings("classlabels_strings");
-  const auto numbers = n.Ints(integers);
-  return strings.empty() ? Tensor::Vector(numbers) : Tensor::Vector(strings);
-}
-
-absl::Status YieldBestClass(Value scores, const Tensor& labels,
-                            Transform transform) {
-  NodeContext& n = scores.node();
-  const Value best = Binary(ops::kArgMax, scores, n.IntLiteral(1));
-  const Value label = Binary(ops::kGather, n.Literal(labels), best);
-  return n.Yield(
-      {label, Cast(Transformed(scores, transform), DType::kFloat32)});
-}
-
-// For two classes of which only the second has a score, which decides at
-// `threshold`. The first gets `total - score`.
-absl::Status YieldEitherClass(Value score, const Tensor& labels,
-                              Transform transform, double threshold,
-                              double total) {
-  NodeContext& n = score.node();
-  const Value second =
-      Binary(ops::kGreater, Squeeze(score, {1}), score.Like(threshold));
-  const Value label =
-      Binary(ops::kGather, n.Literal(labels), Cast(second, DType::kInt64));
-  const Value both = Transformed(Concat({total - score, score}, 1), transform);
-  return n.Yield({label, Cast(both, DType::kFloat32)});
-}
-
-absl::StatusOr<Value> LinearScores(NodeContext& n, int64_t targets) {
-  const Tensor coefficients = Tensor::Vector(n.Floats("coefficients"));
-  if (targets < 1 || coefficients.size() % targets != 0) {
-    return Invalid(coefficients.size(), " coefficients do not fit ", targets,
-                   " targets");
-  }
-  const Value weights = Reshape(n.Literal(coefficients),
-                                {targets, coefficients.size() / targets});
-  const Value x = Rows(n, DType::kFloat32);
-  const Value scores = Binary(ops::kMatMul, x, Transpose(weights, {1, 0}));
-  if (n.Floats("intercepts").empty()) return scores;
-  return scores + n.Literal(Tensor::Vector(n.Floats("intercepts")));
-}
-
-absl::Status LowerLinearRegressor(NodeContext& n) {
-  ASSIGN_OR_RETURN(const Value scores, LinearScores(n, n.Int("targets", 1)));
-  return n.Yield(Transformed(scores, NamedTransform(n)));
-}
-
-absl::Status LowerLinearClassifier(NodeContext& n) {
-  n.Ignore(
-      {"multi_class"});  // how it was trained; post_transform does the rest
-  const Tensor labels = Labels(n, "classlabels_ints");
-  const int64_t intercepts = std::ssize(n.Floats("intercepts"));
-  const int64_t targets = intercepts > 0 ? intercepts : labels.size();
-  ASSIGN_OR_RETURN(const Value scores, LinearScores(n, targets));
-  const Transform transform = NamedTransform(n);
-  if (targets == 1 && labels.size() == 2) {
-    return YieldEitherClass(scores, labels, transform, 0,
-                            transform == Transform::kNone ? 1 : 0);
-  }
-  return YieldBestClass(scores, labels, transform);
-}
 
 std::vector<double> Numbers(const Tensor& tensor) {
   std::vector<double> numbers(tensor.size());
@@ -139,7 +28,7 @@ std::vector<double> Numbers(const Tensor& tensor) {
 // A list of floats that may also be given as a tensor of doubles.
 std::vector<double> Numbers(NodeContext& n, const std::string& name) {
   const std::string precise = name + "_as_tensor";
-  const Tensor floats = Tensor::Vector(n.Floats(name));
+  const Tensor floats = Tensor::Vector(n.FloatsOrNone(name));
   return Numbers(n.Has(precise) ? n.GetTensor(precise) : floats);
 }
 
@@ -153,10 +42,10 @@ absl::Status ExpectLength(size_t length, const Lists&... lists) {
 absl::StatusOr<std::vector<TreeNode>> ReadBranches(
     NodeContext& n, const std::vector<double>& thresholds) {
   n.Ignore({"nodes_hitrates", "nodes_hitrates_as_tensor"});  // hints for speed
-  const auto features = n.Ints("nodes_featureids");
-  const auto if_true = n.Ints("nodes_truenodeids");
-  const auto if_false = n.Ints("nodes_falsenodeids");
-  const auto missing = n.Ints("nodes_missing_value_tracks_true");
+  const auto features = n.IntsOrNone("nodes_featureids");
+  const auto if_true = n.IntsOrNone("nodes_truenodeids");
+  const auto if_false = n.IntsOrNone("nodes_falsenodeids");
+  const auto missing = n.IntsOrNone("nodes_missing_value_tracks_true");
   RETURN_IF_ERROR(ExpectLength(thresholds.size(), features, if_true, if_false));
   std::vector<TreeNode> nodes;
   for (size_t i = 0; i < thresholds.size(); ++i) {
@@ -188,9 +77,9 @@ absl::StatusOr<Trees> ReadNumberedTrees(NodeContext& n,
                                         const std::string& prefix) {
   Trees trees;
   ASSIGN_OR_RETURN(trees.nodes, ReadBranches(n, Numbers(n, "nodes_values")));
-  const auto tree_ids = n.Ints("nodes_treeids");
-  const auto node_ids = n.Ints("nodes_nodeids");
-  const auto modes = n.Strings("nodes_modes");
+  const auto tree_ids = n.IntsOrNone("nodes_treeids");
+  const auto node_ids = n.IntsOrNone("nodes_nodeids");
+  const auto modes = n.StringsOrNone("nodes_modes");
   RETURN_IF_ERROR(ExpectLength(trees.nodes.size(), tree_ids, node_ids, modes));
   std::map<int64_t, std::map<int64_t, int64_t>> positions;
   for (size_t i = 0; i < tree_ids.size(); ++i) {
@@ -212,9 +101,9 @@ absl::StatusOr<Trees> ReadNumberedTrees(NodeContext& n,
   }
 
   const std::vector<double> weights = Numbers(n, prefix + "weights");
-  const auto vote_trees = n.Ints(prefix + "treeids");
-  const auto vote_nodes = n.Ints(prefix + "nodeids");
-  const auto targets = n.Ints(prefix + "ids");
+  const auto vote_trees = n.IntsOrNone(prefix + "treeids");
+  const auto vote_nodes = n.IntsOrNone(prefix + "nodeids");
+  const auto targets = n.IntsOrNone(prefix + "ids");
   RETURN_IF_ERROR(
       ExpectLength(weights.size(), vote_trees, vote_nodes, targets));
   for (size_t i = 0; i < weights.size(); ++i) {
@@ -231,8 +120,8 @@ absl::StatusOr<Trees> ReadIndexedTrees(NodeContext& n) {
                    ReadBranches(n, Numbers(n.GetTensor("nodes_splits"))));
   const int64_t branches = std::ssize(trees.nodes);
   const Tensor modes = n.GetTensor("nodes_modes");
-  const auto true_is_leaf = n.Ints("nodes_trueleafs");
-  const auto false_is_leaf = n.Ints("nodes_falseleafs");
+  const auto true_is_leaf = n.IntsOrNone("nodes_trueleafs");
+  const auto false_is_leaf = n.IntsOrNone("nodes_falseleafs");
   RETURN_IF_ERROR(ExpectLength(branches, modes.values<uint8_t>(), true_is_leaf,
                                false_is_leaf));
   // One set after another, each ended by a NaN.
@@ -254,24 +143,24 @@ absl::StatusOr<Trees> ReadIndexedTrees(NodeContext& n) {
     }
   }
   const std::vector<double> weights = Numbers(n.GetTensor("leaf_weights"));
-  const auto targets = n.Ints("leaf_targetids");
+  const auto targets = n.IntsOrNone("leaf_targetids");
   RETURN_IF_ERROR(ExpectLength(weights.size(), targets));
   for (size_t i = 0; i < weights.size(); ++i) {
     trees.nodes.push_back({.votes = {{targets[i], weights[i]}}});
   }
-  trees.roots.assign(n.Ints("tree_roots").begin(), n.Ints("tree_roots").end());
+  trees.roots.assign(n.IntsOrNone("tree_roots").begin(),
+                     n.IntsOrNone("tree_roots").end());
   return trees;
 }
 
 absl::StatusOr<Value> TreeScores(NodeContext& n, const Trees& trees,
                                  int64_t targets, ops::Tally tally) {
-  ASSIGN_OR_RETURN(const ObjectPtr forest,
+  ASSIGN_OR_RETURN(const auto forest,
                    Forest::Create(trees.nodes, trees.roots, targets));
   const DType dtype =
       n.input(0).dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
   const Value scores =
-      Unary(ops::kForest, Rows(n, dtype),
-            {{"forest", Tensor::Scalar(forest)}, {"tally", tally}});
+      Unary(ops::kForest({.forest = forest, .tally = tally}), Rows(n, dtype));
   std::vector<double> base = Numbers(n, "base_values");
   if (base.empty()) return scores;
   // Two classes with one score may still have a base value each.
@@ -293,7 +182,7 @@ absl::Status LowerTreeRegressor(NodeContext& n) {
 absl::Status LowerTreeClassifier(NodeContext& n) {
   ASSIGN_OR_RETURN(Trees trees, ReadNumberedTrees(n, "class_"));
   const Tensor labels = Labels(n, "classlabels_int64s");
-  const auto voted = n.Ints("class_ids");
+  const auto voted = n.IntsOrNone("class_ids");
   const bool one_score =
       labels.size() == 2 &&
       std::ranges::adjacent_find(voted, std::not_equal_to()) == voted.end();
@@ -331,9 +220,7 @@ absl::Status LowerTreeEnsemble(NodeContext& n) {
 
 }  // namespace
 
-void AddPredictorLowerings(OpTable& table) {
-  table.Add("ai.onnx.ml.LinearClassifier", LowerLinearClassifier);
-  table.Add("ai.onnx.ml.LinearRegressor", LowerLinearRegressor);
+void AddForestLowerings(OpTable& table) {
   table.Add("ai.onnx.ml.TreeEnsemble", LowerTreeEnsemble, 5);
   table.Add("ai.onnx.ml.TreeEnsembleClassifier", LowerTreeClassifier);
   table.Add("ai.onnx.ml.TreeEnsembleRegressor", LowerTreeRegressor);
