@@ -35,8 +35,9 @@ std::vector<absl::string_view> AttributesThatCount(Scope& scope,
 template <typename T>
 AttributeView::As<T> ViewAs(const Attribute& attribute) {
   AttributeView::As<T> view = {.single = std::get_if<T>(&attribute.value)};
-  if (const auto* list = std::get_if<std::vector<T>>(&attribute.value))
+  if (const auto* list = std::get_if<std::vector<T>>(&attribute.value)) {
     view.list = *list;
+  }
   return view;
 }
 

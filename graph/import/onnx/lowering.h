@@ -56,14 +56,14 @@ class NodeContext final : public LoweringContext {
   bool wants(int i) const { return i < num_outputs() && wanted_[i]; }
 
   bool Has(absl::string_view name) const override;
+
+  // Attributes of the types that only ONNX has.
   Tensor GetTensor(absl::string_view name);
   // An element type number.
   DType Type(absl::string_view name, std::optional<DType> fallback = {});
   // A type, such as that of an empty optional.
   TensorInfo TypeInfo(absl::string_view name);
-
   absl::StatusOr<Subgraph> GetGraph(absl::string_view name);
-
   // A tensor attribute, shared with the model.
   Value AttributeLiteral(absl::string_view name);
 

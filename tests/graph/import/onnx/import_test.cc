@@ -1,5 +1,5 @@
 // What the ONNX importer promises the rest of the engine. What its graphs
-// compute is checked against ONNX Runtime in tests/graph/import/onnx.
+// compute is checked against ONNX Runtime by the Python tests beside this one.
 
 #include "graph/import/onnx/import.h"
 

@@ -18,8 +18,9 @@ absl::Status LowerConstant(NodeContext& n) {
     return n.Yield(n.Literal(value));
   };
   if (n.Has("value_int")) return yield(Tensor::Scalar(n.Int("value_int")));
-  if (n.Has("value_ints"))
+  if (n.Has("value_ints")) {
     return yield(Tensor::Vector(n.IntsOrNone("value_ints")));
+  }
   if (n.Has("value_float")) {
     return yield(Tensor::Scalar(n.Float("value_float")));
   }

@@ -122,7 +122,6 @@ Value ConvolvedImage(Value filter, int rank) {
   const ops::WindowAttrs window = WindowAttrsOf(n);
   const ops::Padding padding = window.padding;
   const Shape& strides = window.strides;
-  const Shape& dilations = window.dilations;
   Value x = n.input(0);
   for (int i = 0; padding != ops::Padding::kExplicit && i < strides.size();
        ++i) {
@@ -130,7 +129,7 @@ Value ConvolvedImage(Value filter, int rank) {
     const int64_t taps = axis < filter.rank() ? filter.info().dim(axis) : 1;
     if (strides[i] <= std::max<int64_t>(taps, 1) + 2) continue;
     const Value dilation =
-        n.IntLiteral(i < dilations.size() ? dilations[i] : 1);
+        n.IntLiteral(i < window.dilations.size() ? window.dilations[i] : 1);
     const Value spare =
         Binary(ops::kTruncateMod, Dim(x, axis) - 1, n.IntLiteral(strides[i])) -
         (Dim(filter, axis) - 1) * dilation;

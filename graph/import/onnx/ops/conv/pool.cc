@@ -14,8 +14,9 @@ namespace {
 
 ops::PoolAttrs PoolAttrsOf(LoweringContext& n) {
   ops::PoolAttrs attrs = {.size = PerAxis(n, "kernel_shape")};
-  if (attrs.size.empty())
+  if (attrs.size.empty()) {
     n.Note(Invalid("attribute 'kernel_shape' is missing"));
+  }
   attrs.window = WindowAttrsOf(n);
   attrs.window.ceil_mode = n.Bool("ceil_mode", false);
   attrs.window.signed_slack = true;

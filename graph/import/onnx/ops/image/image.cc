@@ -118,8 +118,9 @@ absl::Status LowerAffineGrid(NodeContext& n) {
   const Value theta = n.input(0);
   const Value size = n.input(1);
   const int64_t axes = std::max(theta.info().dim(1), size.info().dim(0) - 2);
-  if (axes != 2 && axes != 3)
+  if (axes != 2 && axes != 3) {
     return Unsupported("other than 2 or 3 dimensions");
+  }
   const Value space = Slice(size, 0, 2, kToEnd);
   const Value ones = Fill(space, theta.Like(1));
   Outputs coordinates;  // x first

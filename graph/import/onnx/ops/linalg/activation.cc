@@ -19,8 +19,9 @@ Value Activate(Value x, float alpha, float beta) {
   if (name == "HardSigmoid") {
     return Unary(ops::kHardSigmoid({.alpha = alpha, .beta = beta}), x);
   }
-  if (name == "Clip")
+  if (name == "Clip") {
     return n.Add(ops::kClip, {x, x.Like(alpha), x.Like(beta)});
+  }
   n.Note(Unsupported("activation '", name, "'"));
   return x;
 }

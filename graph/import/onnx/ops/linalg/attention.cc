@@ -32,8 +32,9 @@ void AddMask(NodeContext& n, Attention& attention, Value mask) {
 void AddWindow(Attention& attention, int64_t left, int64_t right,
                std::optional<Value> lengths) {
   LoweringContext& n = attention.keys().node();
-  if (left < -1 || right < -1)
+  if (left < -1 || right < -1) {
     n.Note(Invalid("a window's size must be -1 or more"));
+  }
   Value positions = attention.QueryPositions();
   if (lengths) {
     attention.Allow(Binary(ops::kLess, attention.KeyPositions(), *lengths));
@@ -76,8 +77,9 @@ absl::Status LowerAttention(NodeContext& n) {
   };
   Attention attention(operand(kQ, "q_num_heads"), operand(kK, "kv_num_heads"),
                       operand(kV, "kv_num_heads"));
-  if (n.has_input(kPastKeys))
+  if (n.has_input(kPastKeys)) {
     attention.Prepend(input(kPastKeys), input(kPastValues));
+  }
   if (n.has_input(kMask)) AddMask(n, attention, n.input(kMask));
   const int64_t left = n.Int("left_window_size", -1);
   const int64_t right = n.Int("right_window_size", -1);
@@ -131,8 +133,9 @@ Value CountingKeys(const Attention& attention, Value mask) {
 Value MaskAndAttend(Attention& attention, int mask, int bias) {
   LoweringContext& n = attention.keys().node();
   const float hidden = n.Float("mask_filter_value", -10000);
-  if (n.has_input(mask))
+  if (n.has_input(mask)) {
     attention.Allow(CountingKeys(attention, n.input(mask)), hidden);
+  }
   if (n.has_input(bias)) attention.AddBias(n.input(bias));
   if (n.Bool("unidirectional", false)) {
     // The last query sees all keys, even if they outnumber the queries.
@@ -203,8 +206,9 @@ absl::Status LowerMultiHeadAttention(NodeContext& n) {
     return i == kQ ? SplitHeads(x, heads) : SplitHeadsIfJoined(x, heads);
   };
   Attention attention(operand(kQ), operand(kK), operand(kV));
-  if (n.has_input(kPastKeys))
+  if (n.has_input(kPastKeys)) {
     attention.Prepend(n.input(kPastKeys), n.input(kPastValues));
+  }
   return n.Yield({MaskAndAttend(attention, kMask, kBias), attention.keys(),
                   attention.values()});
 }

@@ -156,8 +156,9 @@ absl::Status LowerGroupQueryAttention(NodeContext& n) {
     keys = Rotate(keys, Slice(cosines, 1, zero, new_steps),
                   Slice(sines, 1, zero, new_steps), interleaved);
   } else {
-    for (const Input unused : {kCosines, kSines, kRotaryPositions})
+    for (const Input unused : {kCosines, kSines, kRotaryPositions}) {
       n.IgnoreInput(unused);
+    }
   }
 
   Outputs outputs = {Output(), keys, values};

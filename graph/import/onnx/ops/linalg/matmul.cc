@@ -1,6 +1,6 @@
 // Matrix products, and the linear models of ai.onnx.ml.
 
-#include "graph/ops/linalg/matmul.h"
+#include "graph/import/onnx/ops/linalg/matmul.h"
 
 #include <cmath>
 
@@ -8,8 +8,8 @@
 #include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/linalg/activation.h"
-#include "graph/import/onnx/ops/linalg/matmul.h"
 #include "graph/import/onnx/ops/linalg/predictions.h"
+#include "graph/ops/linalg/matmul.h"
 #include "graph/ops/quantized/integer_products.h"
 #include "graph/ops/quantized/quantize.h"
 #include "graph/tensor/tensor_util.h"

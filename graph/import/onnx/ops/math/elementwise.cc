@@ -84,10 +84,12 @@ absl::Status LowerClip(NodeContext& n) {
                          double sign) -> std::optional<Value> {
     if (n.has_input(i)) return AsScalar(n.input(i));
     if (n.Has(name)) return x.Like(n.Float(name));
-    if (x.dtype() == DType::kFloat32)
+    if (x.dtype() == DType::kFloat32) {
       return x.Like(sign * std::numeric_limits<float>::max());
-    if (x.dtype() == DType::kFloat64)
+    }
+    if (x.dtype() == DType::kFloat64) {
       return x.Like(sign * std::numeric_limits<double>::max());
+    }
     return std::nullopt;
   };
   const std::optional<Value> low = bound(1, "min", -1);

@@ -1,6 +1,6 @@
 // Quantising, dequantising, and the float ops that run between the two.
 
-#include "graph/ops/quantized/quantize.h"
+#include "graph/import/onnx/ops/quantized/quantize.h"
 
 #include <cmath>
 #include <optional>
@@ -10,12 +10,12 @@
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/conv/pool.h"
 #include "graph/import/onnx/ops/conv/window.h"
-#include "graph/import/onnx/ops/quantized/quantize.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
+#include "graph/ops/quantized/quantize.h"
 #include "graph/tensor/tensor_util.h"
 
 namespace sluice::onnx {
@@ -116,8 +116,9 @@ Value Softmax(Value x) {
 }
 
 Value AveragePoolInAnyLayout(Value x) {
-  if (x.node().Bool("channels_last", false))
+  if (x.node().Bool("channels_last", false)) {
     return AveragePool(x, /*whole_windows=*/true);
+  }
   const int rank = ImageRank(x);
   return ToChannelsFirst(
       AveragePool(ToChannelsLast(x, rank), /*whole_windows=*/true), rank);
@@ -132,8 +133,9 @@ Value GlobalAveragePool(Value x) {
 
 absl::Status LowerQLinearConcat(NodeContext& n) {
   std::vector<Value> parts = {Dequantized(n, 2)};
-  for (int i = 5; i < n.num_inputs(); i += 3)
+  for (int i = 5; i < n.num_inputs(); i += 3) {
     parts.push_back(Dequantized(n, i));
+  }
   return n.Yield(
       QuantizeAs(Concat(parts, n.Int("axis")), 0, n.input(2).dtype()));
 }
