@@ -74,9 +74,10 @@ absl::StatusOr<Kernel> PrepareWidened(const PrepareContext& context) {
     widened.wide_outputs.push_back(Widened(context.output(i)));
     widened.narrow.push_back(context.output(i).dtype == DType::kFloat16);
   }
-  ASSIGN_OR_RETURN(widened.kernel,
-                   PrepareKernel({context.op(), context.attrs(), inputs,
-                                  widened.wide_outputs, context.weights()}));
+  ASSIGN_OR_RETURN(
+      widened.kernel,
+      PrepareKernel({context.op(), context.operation().attrs, inputs,
+                     widened.wide_outputs, context.weights()}));
   Kernel kernel{.cost_ns = 4 * widened.kernel.cost_ns,
                 .splits = widened.kernel.splits};
   kernel.run = std::move(widened);

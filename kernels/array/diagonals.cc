@@ -35,15 +35,15 @@ absl::StatusOr<Kernel> PrepareBand(const PrepareContext& p) {
 class DiagonalCopier {
  public:
   DiagonalCopier(const TensorInfo& matrix, const TensorInfo& packed,
-                 ops::DiagonalRange range, const Attrs& attrs)
+                 ops::DiagonalRange range, const ops::DiagonalsAttrs& attrs)
       : dtype_(matrix.dtype),
         batch_(NumElements(ops::DimsBefore(matrix.dims, matrix.rank() - 2))),
         rows_(matrix.dim(-2)),
         columns_(matrix.dim(-1)),
         longest_(packed.dim(-1)),
         range_(range),
-        right_align_upper_(attrs.Bool("right_align_upper")),
-        right_align_lower_(attrs.Bool("right_align_lower")) {}
+        right_align_upper_(attrs.right_align_upper),
+        right_align_lower_(attrs.right_align_lower) {}
 
   void Copy(const KernelContext& c, const Tensor& source, bool packs) const {
     if (source.size() == 0) return;
@@ -86,7 +86,7 @@ absl::StatusOr<Kernel> PrepareRepack(const PrepareContext& p) {
   ASSIGN_OR_RETURN(const auto range, ops::DiagonalRange::Of(*p.value(1)));
   const DiagonalCopier copier(packs ? p.input(0) : p.output(),
                               packs ? p.output() : p.input(0), range,
-                              p.attrs());
+                              p.attrs<ops::DiagonalsAttrs>());
   return Kernel{.run = [=](const KernelContext& c) {
     Tensor& y = c.output();
     Mover(y.dtype()).Fill(c.input(c.num_inputs() - 1).data(), y.mutable_data(),
@@ -98,7 +98,8 @@ absl::StatusOr<Kernel> PrepareRepack(const PrepareContext& p) {
 
 absl::StatusOr<Kernel> PrepareSetDiagonals(const PrepareContext& p) {
   ASSIGN_OR_RETURN(const auto range, ops::DiagonalRange::Of(*p.value(2)));
-  const DiagonalCopier copier(p.input(0), p.input(1), range, p.attrs());
+  const DiagonalCopier copier(p.input(0), p.input(1), range,
+                              p.attrs<ops::DiagonalsAttrs>());
   return Kernel{.run = [=](const KernelContext& c) {
     CopyUnlessInPlace(c);
     copier.Copy(c, c.input(1), /*packs=*/false);

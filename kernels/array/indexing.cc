@@ -81,11 +81,12 @@ struct Gatherer {
 };
 
 absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::GatherAttrs>();
   const TensorInfo& x = p.input(0);
   const TensorInfo& indices = p.input(1);
   if (p.output().size() == 0) return IdleKernel();
-  const AroundAxis around(x.dims, ops::AxisAttr(p.attrs(), x.rank()));
-  const IndexRange range{around.length, p.attrs().Bool("negative")};
+  const AroundAxis around(x.dims, ops::AxisFromFront(attrs.axis, x.rank()));
+  const IndexRange range{around.length, attrs.negative};
   const Mover mover(x.dtype);
   if (indices.size() == 1) {
     if (!indices.value || around.outer > 1) {
@@ -95,7 +96,7 @@ absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
     return ViewKernel(range.Wrap(IntAt(*indices.value, 0)) * around.inner);
   }
   const int64_t batch = NumElements(
-      ops::DimsBefore(x.dims, ops::GatherBatchDims(p.attrs(), indices.rank())));
+      ops::DimsBefore(x.dims, ops::GatherBatchDims(attrs, indices.rank())));
   const Gatherer gatherer{.mover = mover,
                           .range = range,
                           .inner = around.inner,
@@ -112,13 +113,15 @@ absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
 // Where the index tuples of GatherNd and ScatterNd point.
 class TuplePlaces {
  public:
-  explicit TuplePlaces(const PrepareContext& p) {
+  TuplePlaces(const PrepareContext& p, const ops::ScatterNdAttrs& attrs)
+      : TuplePlaces(p, ops::GatherNdAttrs{.negative = attrs.negative}) {}
+  TuplePlaces(const PrepareContext& p, const ops::GatherNdAttrs& attrs) {
     const Shape& dims = p.input(0).dims;
     const Shape& index_dims = p.input(1).dims;
-    const int batch_dims = static_cast<int>(p.attrs().Int("batch_dims"));
+    const int batch_dims = static_cast<int>(attrs.batch_dims);
     const int depth = static_cast<int>(index_dims.back());
     for (int i = 0; i < depth; ++i) {
-      ranges_.push_back({dims[batch_dims + i], p.attrs().Bool("negative")});
+      ranges_.push_back({dims[batch_dims + i], attrs.negative});
     }
     length_ = NumElements(ops::DimsFrom(dims, batch_dims + depth));
     batch_ = NumElements(ops::DimsBefore(dims, batch_dims));
@@ -157,10 +160,13 @@ class TuplePlaces {
 // Where the indices of GatherElements and ScatterElements point.
 class ElementPlaces {
  public:
-  explicit ElementPlaces(const PrepareContext& p)
+  ElementPlaces(const PrepareContext& p, const ops::ScatterElementsAttrs& attrs)
+      : ElementPlaces(p, ops::GatherElementsAttrs{
+                             .axis = attrs.axis, .negative = attrs.negative}) {}
+  ElementPlaces(const PrepareContext& p, const ops::GatherElementsAttrs& attrs)
       : strides_(StridesOf(p.input(0).dims)) {
-    const int axis = ops::AxisAttr(p.attrs(), p.input(0).rank());
-    range_ = {p.input(0).dims[axis], p.attrs().Bool("negative")};
+    const int axis = ops::AxisFromFront(attrs.axis, p.input(0).rank());
+    range_ = {p.input(0).dims[axis], attrs.negative};
     axis_stride_ = std::exchange(strides_[axis], 0);
   }
 
@@ -199,7 +205,8 @@ class ElementPlaces {
 template <typename Places>
 class JoinedPlaces {
  public:
-  explicit JoinedPlaces(const PrepareContext& p) : places_(p) {
+  JoinedPlaces(const PrepareContext& p, Places places)
+      : places_(std::move(places)) {
     const Tensor* indices = p.value(1);
     if (!indices) return;
     const int64_t worthwhile = indices->size() / 8;
@@ -232,11 +239,11 @@ class JoinedPlaces {
   std::vector<Run> runs_;
 };
 
-template <typename Places>
+template <typename Places, typename Struct>
 absl::StatusOr<Kernel> PrepareGatherFrom(const PrepareContext& p) {
   return Kernel{
       .run =
-          [places = JoinedPlaces<Places>(p),
+          [places = JoinedPlaces(p, Places(p, p.attrs<Struct>())),
            mover = Mover(p.output().dtype)](const KernelContext& c) {
             Pacer pacer(c);
             return places.ForEach(
@@ -302,16 +309,17 @@ Combine FindCombine(DType dtype, ScatterMode mode) {
   return combine;
 }
 
-template <typename Places>
+template <typename Places, typename Struct>
 absl::StatusOr<Kernel> PrepareScatter(const PrepareContext& p) {
+  const auto& attrs = p.attrs<Struct>();
   const Mover mover(p.output().dtype);
-  const auto mode = p.attrs().Enum<ScatterMode>("mode");
+  const ScatterMode mode = attrs.mode;
   const Combine combine = FindCombine(mover.dtype(), mode);
   if (mode != ScatterMode::kAssign && !combine) {
     return p.UnsupportedDType(mover.dtype());
   }
-  const auto run = [=,
-                    places = JoinedPlaces<Places>(p)](const KernelContext& c) {
+  const auto run = [=, places = JoinedPlaces(p, Places(p, attrs))](
+                       const KernelContext& c) {
     Tensor spares[2];
     ASSIGN_OR_RETURN(const Tensor* indices, ApartFromOutput(c, 1, spares[0]));
     ASSIGN_OR_RETURN(const Tensor* updates, ApartFromOutput(c, 2, spares[1]));

@@ -18,10 +18,10 @@ struct Interleaving {
     int64_t length;
   };
 
-  Interleaving(const TensorInfo& whole, const Attrs& attrs)
+  Interleaving(const TensorInfo& whole, int64_t axis)
       : mover(whole.dtype),
-        rows(AroundAxis(whole.dims, ops::AxisAttr(attrs, whole.rank())).outer) {
-  }
+        rows(AroundAxis(whole.dims, ops::AxisFromFront(axis, whole.rank()))
+                 .outer) {}
 
   void Add(int part, const TensorInfo& type) {
     if (type.size() == 0) return;
@@ -77,17 +77,19 @@ struct Interleaving {
   std::vector<Piece> pieces;
 };
 
+template <typename Struct>
 absl::StatusOr<Kernel> PrepareJoin(const PrepareContext& p) {
   if (p.output().size() == 0) return IdleKernel();
   if (p.output().size() == p.input(0).size()) return ViewKernel();
-  Interleaving layout(p.output(), p.attrs());
+  Interleaving layout(p.output(), p.attrs<Struct>().axis);
   for (int i = 0; i < p.num_inputs(); ++i) layout.Add(i, p.input(i));
   return std::move(layout).ToKernel<true>();
 }
 
+template <typename Struct>
 absl::StatusOr<Kernel> PrepareCut(const PrepareContext& p) {
   if (p.input(0).size() == 0) return IdleKernel();
-  Interleaving layout(p.input(0), p.attrs());
+  Interleaving layout(p.input(0), p.attrs<Struct>().axis);
   Kernel views;
   for (int i = 0; i < p.num_outputs(); ++i) {
     views.view_offsets.push_back(p.output(i).size() > 0 ? layout.row_length
@@ -102,10 +104,10 @@ absl::StatusOr<Kernel> PrepareCut(const PrepareContext& p) {
 }  // namespace array
 
 void AddJoinKernels(KernelRegistry& registry) {
-  registry.Add(ops::kConcat, array::PrepareJoin);
-  registry.Add(ops::kStack, array::PrepareJoin);
-  registry.Add(ops::kSplit, array::PrepareCut);
-  registry.Add(ops::kUnstack, array::PrepareCut);
+  registry.Add(ops::kConcat, array::PrepareJoin<ops::ConcatAttrs>);
+  registry.Add(ops::kStack, array::PrepareJoin<ops::StackAttrs>);
+  registry.Add(ops::kSplit, array::PrepareCut<ops::SplitAttrs>);
+  registry.Add(ops::kUnstack, array::PrepareCut<ops::UnstackAttrs>);
 }
 
 }  // namespace sluice

@@ -49,7 +49,7 @@ absl::StatusOr<Kernel> PrepareRange(const PrepareContext& p) {
   Dispatch(kRealTypes, p.output().dtype,
            [&]<typename T>() { count_up = CountUp<T>; });
   if (!count_up) return p.UnsupportedDType(p.output().dtype);
-  return Kernel{.run = [count_up, strict = p.attrs().Bool("strict")](
+  return Kernel{.run = [count_up, strict = p.attrs<ops::RangeAttrs>().strict](
                            const KernelContext& c) {
     ASSIGN_OR_RETURN(
         const int64_t length,
@@ -61,10 +61,11 @@ absl::StatusOr<Kernel> PrepareRange(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareOneHot(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::OneHotAttrs>();
   const TensorInfo& y = p.output();
   if (y.size() == 0) return IdleKernel();
-  const AroundAxis around(y.dims, ops::AxisAttr(p.attrs(), y.rank(), -1));
-  const IndexRange range{around.length, p.attrs().Bool("negative")};
+  const AroundAxis around(y.dims, ops::AxisFromFront(attrs.axis, y.rank()));
+  const IndexRange range{around.length, attrs.negative};
   return Kernel{.run = [=, mover = Mover(y.dtype)](const KernelContext& c) {
     const Indices indices(c.input(0));
     void* out = c.output().mutable_data();

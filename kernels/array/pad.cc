@@ -183,7 +183,7 @@ absl::StatusOr<Kernel> PreparePad(const PrepareContext& p) {
   while (last >= 0 && axes[last].plain()) --last;
   if (last < 0) return ViewKernel();
   constexpr int64_t kShortRow = 128;
-  const auto mode = p.attrs().Enum<PadMode>("mode");
+  const auto mode = p.attrs<ops::PadAttrs>().mode;
   if (mode == PadMode::kConstant &&
       NumElements(ops::DimsFrom(p.output().dims, last)) < kShortRow) {
     return FillThenCopy(p, axes);
@@ -205,9 +205,10 @@ absl::StatusOr<Kernel> PrepareRoll(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareReverseSequence(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::ReverseSequenceAttrs>();
   const TensorInfo& x = p.input(0);
-  const int batch_axis = Modulo(p.attrs().Int("batch_axis"), x.rank());
-  const int time_axis = Modulo(p.attrs().Int("time_axis"), x.rank());
+  const int batch_axis = Modulo(attrs.batch_axis, x.rank());
+  const int time_axis = Modulo(attrs.time_axis, x.rank());
   const Shape strides = StridesOf(x.dims);
   return Kernel{
       .run = [mover = Mover(x.dtype), batch = x.dims[batch_axis],

@@ -94,11 +94,12 @@ absl::StatusOr<Kernel> PrepareReverse(const PrepareContext& p) {
 
 // Both directions are transposes between two orders of six axes.
 absl::StatusOr<Kernel> PrepareDepth(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::DepthToSpaceAttrs>();
   if (p.output().size() == 0) return IdleKernel();
   enum : int64_t { kN, kH, kW, kC, kRow, kColumn };
   const bool to_space = &p.op() == &ops::kDepthToSpace;
-  const bool first = p.attrs().Bool("channels_first");
-  const int64_t block = p.attrs().Int("block");
+  const bool first = attrs.channels_first;
+  const int64_t block = attrs.block;
   const Shape& deep = to_space ? p.input(0).dims : p.output().dims;
   const int64_t sizes[] = {deep[0],
                            deep[first ? 2 : 1],
@@ -106,9 +107,8 @@ absl::StatusOr<Kernel> PrepareDepth(const PrepareContext& p) {
                            deep[first ? 1 : 3] / (block * block),
                            block,
                            block};
-  const Shape depth = p.attrs().Bool("channel_major")
-                          ? Shape{kC, kRow, kColumn}
-                          : Shape{kRow, kColumn, kC};
+  const Shape depth =
+      attrs.channel_major ? Shape{kC, kRow, kColumn} : Shape{kRow, kColumn, kC};
   Shape from = first ? ops::JoinDims({{kN}, depth, {kH, kW}})
                      : ops::JoinDims({{kN, kH, kW}, depth});
   Shape to = first ? Shape{kN, kC, kH, kRow, kW, kColumn}
@@ -154,7 +154,9 @@ absl::Status SelectNow(const ops::Slicer& slicer, const KernelContext& c,
 }
 
 absl::StatusOr<Kernel> PrepareSlice(const PrepareContext& p) {
-  const ops::Slicer slicer(p.op(), p.attrs());
+  const ops::Slicer slicer(p.op(), &p.op() == &ops::kStridedSlice
+                                       ? p.attrs<ops::StridedSliceAttrs>()
+                                       : ops::StridedSliceAttrs());
   ops::Slicer::Bounds bounds;
   for (int i = 0; i < bounds.size(); ++i) {
     bounds[i] = i + 1 < p.num_inputs() ? p.value(i + 1) : ops::Slicer::Absent();
@@ -211,7 +213,7 @@ absl::Status UpdateSlice(const ops::Slicer& slicer, const KernelContext& c) {
 
 absl::StatusOr<Kernel> PrepareStridedUpdate(const PrepareContext& p) {
   return Kernel{
-      .run = [slicer = ops::Slicer(p.op(), p.attrs())](
+      .run = [slicer = ops::Slicer(p.op(), p.attrs<ops::StridedSliceAttrs>())](
                  const KernelContext& c) { return UpdateSlice(slicer, c); },
       .in_place = InputMask(0)};
 }

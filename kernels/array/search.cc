@@ -167,14 +167,14 @@ struct UniqueFinder {
 };
 
 absl::StatusOr<Kernel> PrepareUnique(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::UniqueAttrs>();
   ASSIGN_OR_RETURN(const Compare compare, FindCompare(p));
   const TensorInfo& x = p.input(0);
-  const Shape shape = p.attrs().Has("axis") ? x.dims : Shape{x.size()};
-  const int axis = ops::AxisAttr(p.attrs(), x.rank());
+  const Shape shape = attrs.axis ? x.dims : Shape{x.size()};
+  const int axis = ops::AxisFromFront(attrs.axis.value_or(0), x.rank());
   AroundAxis around(shape, axis);
   if (x.size() == 0) around.outer = 0;
-  return Kernel{.run = UniqueFinder{compare, shape, axis, around,
-                                    p.attrs().Bool("sorted")},
+  return Kernel{.run = UniqueFinder{compare, shape, axis, around, attrs.sorted},
                 .cost_ns = 20 + 30 * static_cast<double>(x.size())};
 }
 

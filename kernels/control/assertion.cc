@@ -25,21 +25,21 @@ std::string Summarize(const Tensor& tensor) {
 }
 
 absl::StatusOr<Kernel> PrepareAssert(const PrepareContext& p) {
-  return Kernel{
-      .run = [message = p.attrs().String("message")](const KernelContext& c) {
-        if (std::ranges::count(c.input(0).values<bool>(), false) == 0) {
-          return absl::OkStatus();
-        }
-        std::string text = message.empty() ? "assertion failed:" : message;
-        for (int i = 1; i < c.num_inputs(); ++i) {
-          absl::StrAppend(&text, " [", Summarize(c.input(i)), "]");
-        }
-        return Invalid(text);
-      }};
+  return Kernel{.run = [message = p.attrs<ops::AssertAttrs>().message](
+                           const KernelContext& c) {
+    if (std::ranges::count(c.input(0).values<bool>(), false) == 0) {
+      return absl::OkStatus();
+    }
+    std::string text = message.empty() ? "assertion failed:" : message;
+    for (int i = 1; i < c.num_inputs(); ++i) {
+      absl::StrAppend(&text, " [", Summarize(c.input(i)), "]");
+    }
+    return Invalid(text);
+  }};
 }
 
 absl::StatusOr<Kernel> PrepareFail(const PrepareContext& p) {
-  return Invalid(p.attrs().String("message"));
+  return Invalid(p.attrs<ops::FailAttrs>().message);
 }
 
 }  // namespace

@@ -49,10 +49,9 @@ absl::Status Run(const KernelContext& c, const ops::CustomCall& call,
 absl::StatusOr<Kernel> PrepareCustom(const PrepareContext& p) {
   std::vector<DType> dtypes;
   for (int i = 0; i < p.num_outputs(); ++i) dtypes.push_back(p.output(i).dtype);
-  return Kernel{.run = [dtypes, call = p.attrs().GetTensor("call")](
-                           const KernelContext& c) {
-    return Run(c, *ObjectIn<ops::CustomCall>(call), dtypes);
-  }};
+  return Kernel{
+      .run = [dtypes, call = p.attrs<ops::CustomAttrs>().call](
+                 const KernelContext& c) { return Run(c, *call, dtypes); }};
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <cstring>
 #include <utility>
 
-#include "graph/ops/linalg/matmul.h"
 #include "kernels/linalg/eigen_product.h"
 
 namespace sluice {
@@ -92,6 +91,7 @@ struct GenericConv {
 };
 
 absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
+  const auto& attrs = context.attrs<ops::ConvAttrs>();
   const DType dtype = context.output().dtype;
   const AddProduct add = FindAddProduct(dtype);
   if (dtype != DType::kFloat32 && add == nullptr) {
@@ -100,7 +100,7 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
   if (context.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(
       ops::WindowGeometry geometry,
-      ops::ConvGeometry(context.attrs(), context.input(0), context.input(1)));
+      ops::ConvGeometry(attrs, context.input(0), context.input(1)));
   // The kernels are fastest along rows, which a single column may as well be.
   auto& [z, y, x] = geometry.window;
   if (x.input == 1 && x.output == 1 && x.taps == 1 && x.pad_before == 0) {
@@ -119,9 +119,9 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
 
   ASSIGN_OR_RETURN(Patches patches,
                    Patches::Of(geometry, /*merge_taps=*/add == nullptr));
-  const WeightSet set = FilterMatrices(context.attrs(), geometry);
+  const WeightSet set = FilterMatrices(attrs.filter_layout, geometry);
   const auto groups = static_cast<double>(set.count);
-  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
+  const auto epilogue = attrs.placed_epilogue();
   Kernel kernel = {.splits = true, .in_place = ResidualMask(epilogue)};
   if (add != nullptr) {
     GenericConv conv = {std::move(patches), set, add};

@@ -19,7 +19,7 @@ struct DirectConv {
   ops::WindowGeometry geometry;
   Patches patches;
   PackedWeights filter;
-  ops::EpilogueAttrs epilogue;
+  ops::PlacedEpilogue epilogue;
 };
 
 // One group for each input channel.
@@ -33,7 +33,7 @@ struct DepthwiseConv {
   absl::Status operator()(const KernelContext& context) const;
 
   ops::WindowGeometry geometry;
-  ops::EpilogueAttrs epilogue;
+  ops::PlacedEpilogue epilogue;
   int filter_input = 1;
   bool channels_first = false;
   Tensor constant_filter;

@@ -22,7 +22,7 @@ struct DenseLink {
                                            const ops::ConvLink& link) {
     ASSIGN_OR_RETURN(Patches patches,
                      Patches::Of(link.geometry, /*merge_taps=*/true));
-    const WeightSet set = FilterMatrices(link.attrs, link.geometry);
+    const WeightSet set = FilterMatrices(link.filter_layout, link.geometry);
     ASSIGN_OR_RETURN(PackedWeights filter,
                      PackedWeights::Prepare(context, set, link.filter_input()));
     const double cost_ns =
@@ -45,7 +45,7 @@ struct DenseLink {
 
   Patches patches;
   PackedWeights filter;
-  ops::EpilogueAttrs epilogue;
+  ops::PlacedEpilogue epilogue;
   int64_t columns;
   double cost_ns;
 };
@@ -144,7 +144,8 @@ struct ChainedConvs {
 
 absl::StatusOr<Kernel> PrepareConvChain(const PrepareContext& context) {
   ASSIGN_OR_RETURN(const auto chain,
-                   ops::ConvChain::Of(context.attrs(), context.inputs()));
+                   ops::ConvChain::Of(context.attrs<ops::ConvChainAttrs>(),
+                                      context.inputs()));
   ChainedConvs convs;
   ASSIGN_OR_RETURN(convs.depthwise,
                    DepthwiseConv::Prepare(context, chain.depthwise));

@@ -42,8 +42,7 @@ absl::StatusOr<DepthwiseConv> DepthwiseConv::Prepare(
       .geometry = geometry,
       .epilogue = link.epilogue,
       .filter_input = link.filter_input(),
-      .channels_first = link.attrs.Enum<ops::FilterLayout>("filter_layout") ==
-                        ops::FilterLayout::kOutInSpatial,
+      .channels_first = link.filter_layout == ops::FilterLayout::kOutInSpatial,
       .cost_ns = static_cast<double>(geometry.Output(DType::kFloat32).size()) *
                  static_cast<double>(geometry.taps() + 1) / kMultiplyAddsPerNs};
   const Tensor* filter = context.value(conv.filter_input);
@@ -120,10 +119,11 @@ bool SuitsDepthwise(const ops::WindowGeometry& geometry) {
 
 absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,
                                         const ops::WindowGeometry& geometry) {
-  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
-  ASSIGN_OR_RETURN(
-      DepthwiseConv conv,
-      DepthwiseConv::Prepare(context, {context.attrs(), geometry, epilogue}));
+  const auto& attrs = context.attrs<ops::ConvAttrs>();
+  const auto epilogue = attrs.placed_epilogue();
+  ASSIGN_OR_RETURN(DepthwiseConv conv,
+                   DepthwiseConv::Prepare(
+                       context, {attrs.filter_layout, geometry, epilogue}));
   Kernel kernel = {.cost_ns = conv.cost_ns,
                    .splits = true,
                    .in_place = ResidualMask(epilogue)};

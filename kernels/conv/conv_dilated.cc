@@ -96,7 +96,7 @@ struct DilatedConv {
   ops::WindowGeometry geometry;
   ProductSize size;
   PackedWeights filter;  // one matrix for each tap
-  ops::EpilogueAttrs epilogue;
+  ops::PlacedEpilogue epilogue;
 };
 
 }  // namespace
@@ -114,7 +114,8 @@ bool SuitsDilated(const ops::WindowGeometry& geometry) {
 
 absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
                                       const ops::WindowGeometry& geometry) {
-  WeightSet taps = FilterMatrices(context.attrs(), geometry);
+  const auto& attrs = context.attrs<ops::ConvAttrs>();
+  WeightSet taps = FilterMatrices(attrs.filter_layout, geometry);
   taps.count = std::exchange(taps.layout.taps, 1);
   taps.stride = taps.layout.tap_stride;
   ASSIGN_OR_RETURN(PackedWeights filter, PackedWeights::Prepare(context, taps));
@@ -124,7 +125,7 @@ absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
                       .panel_columns = simd::GemmPanelColumns()};
   size.cost_ns = ProductNs(size.rows, size.depth, size.columns) *
                  ShareInside(geometry.window);
-  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
+  const auto epilogue = attrs.placed_epilogue();
   return Kernel{.run = DilatedConv{geometry, size, std::move(filter), epilogue},
                 .cost_ns = size.cost_ns,
                 .splits = true,

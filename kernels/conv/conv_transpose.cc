@@ -6,7 +6,6 @@
 #include <cstring>
 #include <utility>
 
-#include "graph/ops/linalg/matmul.h"
 #include "kernels/conv/patches.h"
 #include "kernels/linalg/eigen_product.h"
 
@@ -152,6 +151,7 @@ WeightSet TapRows(const WeightSet& filter) {
 }
 
 absl::StatusOr<Kernel> PrepareConvTranspose(const PrepareContext& context) {
+  const auto& attrs = context.attrs<ops::ConvTransposeAttrs>();
   const DType dtype = context.output().dtype;
   const AddProduct add = FindAddProduct(dtype);
   if (dtype != DType::kFloat32 && add == nullptr) {
@@ -160,9 +160,9 @@ absl::StatusOr<Kernel> PrepareConvTranspose(const PrepareContext& context) {
   if (context.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(const ops::WindowGeometry geometry,
                    ops::ConvTransposeGeometry(
-                       context.attrs(), context.input(0), context.input(1),
+                       attrs, context.input(0), context.input(1),
                        context.num_inputs() > 2 ? &context.input(2) : nullptr));
-  const WeightSet filter = FilterMatrices(context.attrs(), geometry);
+  const WeightSet filter = FilterMatrices(attrs.filter_layout, geometry);
   const bool depthwise =
       add == nullptr && filter.layout.depth == 1 && filter.layout.columns == 1;
   const WeightSet taps = depthwise ? TapRows(filter) : TapMatrices(filter);

@@ -149,7 +149,8 @@ bool SuitsWinograd(const ops::WindowGeometry& geometry) {
 
 absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
                                        const ops::WindowGeometry& geometry) {
-  const WeightSet set = FilterMatrices(context.attrs(), geometry);
+  const auto& attrs = context.attrs<ops::ConvAttrs>();
+  const WeightSet set = FilterMatrices(attrs.filter_layout, geometry);
   const Tensor* filter = context.value(1);
   const simd::WinogradTiles tiles = TilesOf(geometry);
   ASSIGN_OR_RETURN(
@@ -157,11 +158,10 @@ absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
       context.Packed({filter}, absl::StrCat("winograd", set.layout.tap_stride),
                      [&] { return TransformFilter(*filter, set, tiles); }));
   ASSIGN_OR_RETURN(Patches patches, Patches::Of(geometry, /*merge_taps=*/true));
-  WinogradConv conv = {
-      .direct = {geometry, std::move(patches), PackedWeights(set),
-                 ops::EpilogueAttrs::From(context.op(), context.attrs())},
-      .filter = std::move(planes),
-      .count = geometry.batch * tiles.down() * tiles.across()};
+  WinogradConv conv = {.direct = {geometry, std::move(patches),
+                                  PackedWeights(set), attrs.placed_epilogue()},
+                       .filter = std::move(planes),
+                       .count = geometry.batch * tiles.down() * tiles.across()};
   // Not in place: falling back on `direct` reads the residual again.
   Kernel kernel = {.cost_ns = TilesNs(geometry, conv.count), .splits = true};
   kernel.run = std::move(conv);

@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-WeightSet FilterMatrices(const Attrs& attrs,
+WeightSet FilterMatrices(ops::FilterLayout layout,
                          const ops::WindowGeometry& geometry) {
   const int64_t taps = geometry.taps();
   const int64_t inputs = geometry.in_channels / geometry.groups;
@@ -13,8 +13,7 @@ WeightSet FilterMatrices(const Attrs& attrs,
   WeightSet set = {
       .layout = {.taps = taps, .depth = inputs, .columns = outputs},
       .count = geometry.groups};
-  if (attrs.Enum<ops::FilterLayout>("filter_layout") ==
-      ops::FilterLayout::kOutInSpatial) {
+  if (layout == ops::FilterLayout::kOutInSpatial) {
     set.layout.tap_stride = 1;
     set.layout.depth_stride = taps;
     set.layout.column_stride = inputs * taps;

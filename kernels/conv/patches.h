@@ -7,14 +7,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "graph/ops/conv/window.h"
+#include "graph/ops/conv/conv.h"
 #include "kernels/kernel.h"
 #include "kernels/linalg/products.h"
 
 namespace sluice {
 
 // The filter as one matrix of [taps * inputs, outputs] for each group.
-WeightSet FilterMatrices(const Attrs& attrs,
+WeightSet FilterMatrices(ops::FilterLayout layout,
                          const ops::WindowGeometry& geometry);
 
 class Patches {

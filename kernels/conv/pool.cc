@@ -4,8 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/ops/conv/window.h"
-#include "graph/ops/linalg/matmul.h"
+#include "graph/ops/conv/pool.h"
 #include "graph/tensor/dtype_dispatch.h"
 #include "kernels/linalg/products.h"
 
@@ -176,12 +175,12 @@ PoolPixel FindReduction(const Op& op, DType dtype) {
 }
 
 absl::StatusOr<Kernel> PreparePool(const PrepareContext& context) {
-  const Attrs& attrs = context.attrs();
+  const auto& attrs = context.attrs<ops::PoolAttrs>();
   const DType dtype = context.input(0).dtype;
-  Pool pool = {.count_padding = attrs.Bool("count_include_pad"),
-               .count_overhang = attrs.Bool("count_overhang"),
-               .skip_nans = attrs.Bool("skip_nans"),
-               .order = attrs.Enum<ops::IndexOrder>("index_order"),
+  Pool pool = {.count_padding = attrs.count_include_pad,
+               .count_overhang = attrs.count_overhang,
+               .skip_nans = attrs.skip_nans,
+               .order = attrs.index_order,
                .has_indices = context.num_outputs() > 1,
                .reduce = FindReduction(context.op(), dtype)};
   if (pool.reduce == nullptr) return context.UnsupportedDType(dtype);

@@ -36,23 +36,23 @@ void Normalize(AxisFilter& filter) {
 
 class ResizeFilterMaker {
  public:
-  ResizeFilterMaker(const Attrs& attrs, const ops::ResizedAxis& axis,
+  ResizeFilterMaker(const ops::ResizeAttrs& attrs, const ops::ResizedAxis& axis,
                     Region region)
       : axis_(axis),
         region_(region),
-        interpolation_(attrs.Enum<Interpolation>("interpolation")),
-        coordinates_(attrs.Enum<Coordinates>("coordinates")),
-        rounding_(attrs.Enum<NearestRounding>("rounding")),
-        cubic_a_(static_cast<float>(attrs.Float("cubic_a", -0.75))),
-        cubic_steps_(static_cast<float>(attrs.Int("cubic_steps"))),
-        exclude_outside_(attrs.Bool("exclude_outside")),
-        by_ratio_(attrs.Bool("step_by_ratio")),
+        interpolation_(attrs.interpolation),
+        coordinates_(attrs.coordinates),
+        rounding_(attrs.rounding),
+        cubic_a_(static_cast<float>(attrs.cubic_a)),
+        cubic_steps_(static_cast<float>(attrs.cubic_steps)),
+        exclude_outside_(attrs.exclude_outside),
+        by_ratio_(attrs.step_by_ratio),
         in_(static_cast<float>(axis.in)),
         out_(static_cast<float>(axis.out)),
         ratio_(coordinates_ == Coordinates::kAlignCorners && axis.out > 1
                    ? (in_ - 1) / (out_ - 1)
                    : in_ / out_),
-        narrowing_(attrs.Bool("antialias") ? std::min(axis.scale, 1.0F) : 1),
+        narrowing_(attrs.antialias ? std::min(axis.scale, 1.0F) : 1),
         radius_((interpolation_ == Interpolation::kCubic ? 2 : 1) / narrowing_),
         filter_{axis.axis, axis.in} {}
 
@@ -206,20 +206,20 @@ float WeightOf(ResampleFilter kind, float x) {
 
 }  // namespace
 
-absl::StatusOr<AxisFilter> ResizeFilter(const Attrs& attrs,
+absl::StatusOr<AxisFilter> ResizeFilter(const ops::ResizeAttrs& attrs,
                                         const ops::ResizedAxis& axis,
                                         Region region) {
   return ResizeFilterMaker(attrs, axis, region).Make();
 }
 
-absl::StatusOr<AxisFilter> TranslatingFilter(const Attrs& attrs,
-                                             const ops::ResizedAxis& axis,
-                                             float translation) {
+absl::StatusOr<AxisFilter> TranslatingFilter(
+    const ops::ScaleAndTranslateAttrs& attrs, const ops::ResizedAxis& axis,
+    float translation) {
   if (!(axis.scale > 0)) return Invalid("the scales must be positive");
-  const auto kind = attrs.Enum<ResampleFilter>("filter");
+  const auto kind = attrs.filter;
   const auto in = static_cast<float>(axis.in);
   const float step = 1 / axis.scale;
-  const float widening = attrs.Bool("antialias") ? std::max(step, 1.0F) : 1;
+  const float widening = attrs.antialias ? std::max(step, 1.0F) : 1;
   const float radius = RadiusOf(kind) * widening;
   RETURN_IF_ERROR(CheckTaps(axis, std::min(2 * radius + 1, in)));
   const auto inside = [&](float x) {

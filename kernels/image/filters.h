@@ -35,14 +35,14 @@ struct Region {
 };
 
 // For a Resize with these attrs.
-absl::StatusOr<AxisFilter> ResizeFilter(const Attrs& attrs,
+absl::StatusOr<AxisFilter> ResizeFilter(const ops::ResizeAttrs& attrs,
                                         const ops::ResizedAxis& axis,
                                         Region region);
 
 // For a ScaleAndTranslate with these attrs.
-absl::StatusOr<AxisFilter> TranslatingFilter(const Attrs& attrs,
-                                             const ops::ResizedAxis& axis,
-                                             float translation);
+absl::StatusOr<AxisFilter> TranslatingFilter(
+    const ops::ScaleAndTranslateAttrs& attrs, const ops::ResizedAxis& axis,
+    float translation);
 
 // Keys' cubic kernel with parameter `a`, at a distance that is not negative.
 template <typename T>

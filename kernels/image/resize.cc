@@ -154,12 +154,12 @@ struct Resampler {
 };
 
 absl::StatusOr<Kernel> Resampling(const PrepareContext& p,
-                                  std::vector<AxisFilter> filters, bool picks) {
+                                  std::vector<AxisFilter> filters, bool picks,
+                                  double extrapolation, bool truncate) {
   DType dtype = p.input(0).dtype;
   if (!picks && IsInteger(dtype)) dtype = DType::kFloat64;
   if (!picks && !IsFloat(dtype)) return p.UnsupportedDType(dtype);
-  Resampler resampler{picks, ScalarOf(dtype, p.attrs().Float("extrapolation")),
-                      p.attrs().Bool("truncate")};
+  Resampler resampler{picks, ScalarOf(dtype, extrapolation), truncate};
   if (!IsPlain(dtype)) {
     ASSIGN_OR_RETURN(resampler.outside, Tensor::Zeros(dtype, {}));
   }
@@ -186,12 +186,12 @@ absl::StatusOr<Kernel> Resampling(const PrepareContext& p,
 }
 
 absl::StatusOr<Kernel> PrepareResize(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::ResizeAttrs>();
   if (p.output().size() == 0) return array::IdleKernel();
   ASSIGN_OR_RETURN(const auto axes,
-                   ops::ResizedAxes(p.attrs(), p.input(0).dims, p.value(1)));
+                   ops::ResizedAxes(attrs, p.input(0).dims, p.value(1)));
   const bool cropped =
-      p.num_inputs() > 2 && p.attrs().Enum<ops::Coordinates>("coordinates") ==
-                                ops::Coordinates::kRegion;
+      p.num_inputs() > 2 && attrs.coordinates == ops::Coordinates::kRegion;
   std::vector<AxisFilter> filters;
   for (int i = 0; i < axes.size(); ++i) {
     Region region;
@@ -204,7 +204,7 @@ absl::StatusOr<Kernel> PrepareResize(const PrepareContext& p) {
       continue;
     }
     ASSIGN_OR_RETURN(filters.emplace_back(),
-                     ResizeFilter(p.attrs(), axes[i], region));
+                     ResizeFilter(attrs, axes[i], region));
   }
   if (filters.empty()) {
     return Kernel{.run =
@@ -215,8 +215,8 @@ absl::StatusOr<Kernel> PrepareResize(const PrepareContext& p) {
                   .in_place = InputMask(0)};
   }
   return Resampling(p, std::move(filters),
-                    p.attrs().Enum<ops::Interpolation>("interpolation") ==
-                        ops::Interpolation::kNearest);
+                    attrs.interpolation == ops::Interpolation::kNearest,
+                    attrs.extrapolation, attrs.truncate);
 }
 
 absl::StatusOr<Kernel> PrepareScaleAndTranslate(const PrepareContext& p) {
@@ -228,10 +228,11 @@ absl::StatusOr<Kernel> PrepareScaleAndTranslate(const PrepareContext& p) {
                                 static_cast<float>(DoubleAt(*p.value(2), i))};
     ASSIGN_OR_RETURN(
         filters.emplace_back(),
-        TranslatingFilter(p.attrs(), axis,
+        TranslatingFilter(p.attrs<ops::ScaleAndTranslateAttrs>(), axis,
                           static_cast<float>(DoubleAt(*p.value(3), i))));
   }
-  return Resampling(p, std::move(filters), /*picks=*/false);
+  return Resampling(p, std::move(filters), /*picks=*/false, /*extrapolation=*/0,
+                    /*truncate=*/false);
 }
 
 }  // namespace

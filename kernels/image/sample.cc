@@ -112,9 +112,9 @@ void Interpolate(const Image<float>& image, const Between<float>& y,
 }
 
 absl::StatusOr<Kernel> PrepareCropAndResize(const PrepareContext& p) {
-  const bool nearest =
-      p.attrs().Enum<Interpolation>("interpolation") == Interpolation::kNearest;
-  const auto outside = static_cast<float>(p.attrs().Float("extrapolation"));
+  const auto& attrs = p.attrs<ops::CropAndResizeAttrs>();
+  const bool nearest = attrs.interpolation == Interpolation::kNearest;
+  const auto outside = static_cast<float>(attrs.extrapolation);
   const auto row = [=, height = p.output().dim(1), width = p.output().dim(2)](
                        const Image<float>& image, const float* box, int64_t i,
                        float* out, Pacer&) {
@@ -147,13 +147,13 @@ absl::StatusOr<Kernel> PrepareCropAndResize(const PrepareContext& p) {
 template <typename T>
 class RoiAligner {
  public:
-  explicit RoiAligner(const Attrs& attrs)
-      : height_(attrs.Int("height", 1)),
-        width_(attrs.Int("width", 1)),
-        samples_(attrs.Int("samples")),
-        scale_(static_cast<T>(attrs.Float("scale", 1))),
-        max_(attrs.Bool("max")),
-        half_pixel_(attrs.Bool("half_pixel")) {}
+  explicit RoiAligner(const ops::RoiAlignAttrs& attrs)
+      : height_(attrs.height),
+        width_(attrs.width),
+        samples_(attrs.samples),
+        scale_(static_cast<T>(attrs.scale)),
+        max_(attrs.max),
+        half_pixel_(attrs.half_pixel) {}
 
   absl::Status operator()(const KernelContext& c) const {
     for (int64_t i = 0; i < c.input(1).dim(0); ++i) {
@@ -251,10 +251,10 @@ class RoiAligner {
 template <typename T>
 class GridSampler {
  public:
-  explicit GridSampler(const Attrs& attrs)
-      : interpolation_(attrs.Enum<Interpolation>("interpolation")),
-        padding_(attrs.Enum<GridPadding>("padding")),
-        align_corners_(attrs.Bool("align_corners")) {}
+  explicit GridSampler(const ops::GridSampleAttrs& attrs)
+      : interpolation_(attrs.interpolation),
+        padding_(attrs.padding),
+        align_corners_(attrs.align_corners) {}
 
   absl::Status operator()(const KernelContext& c) const {
     const Tensor& x = c.input(0);
@@ -348,12 +348,13 @@ class GridSampler {
   bool align_corners_;
 };
 
-template <template <typename> class Sampler>
+template <template <typename> class Sampler, typename Struct>
 absl::StatusOr<Kernel> PrepareSampler(const PrepareContext& p) {
   Kernel kernel{.cost_ns = 20 + 4 * static_cast<double>(p.output().size()),
                 .splits = true};
-  if (!Dispatch(kFloatTypes, p.input(0).dtype,
-                [&]<typename T>() { kernel.run = Sampler<T>(p.attrs()); })) {
+  if (!Dispatch(kFloatTypes, p.input(0).dtype, [&]<typename T>() {
+        kernel.run = Sampler<T>(p.attrs<Struct>());
+      })) {
     return p.UnsupportedDType(p.input(0).dtype);
   }
   return kernel;
@@ -409,16 +410,16 @@ struct PatchExtractor {
 };
 
 absl::StatusOr<Kernel> PrepareExtractPatches(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::ExtractPatchesAttrs>();
   if (p.output().size() == 0) return array::IdleKernel();
   PatchExtractor extractor{array::Mover(p.output().dtype)};
   for (int i = 0; i < p.output().rank() - 2; ++i) {
     PatchExtractor::Axis a{p.input(0).dim(i + 1), p.output().dim(i + 1),
-                           p.attrs().Ints("window")[i],
-                           p.attrs().Ints("strides")[i],
-                           p.attrs().Ints("dilations")[i]};
+                           attrs.window[i], attrs.strides[i],
+                           attrs.dilations[i]};
     const int64_t last = (a.out - 1) * a.stride + (a.window - 1) * a.dilation;
     a.pad = (last + 1 - a.in) / 2;
-    if (!p.attrs().Bool("centered")) a.pad = std::max<int64_t>(a.pad, 0);
+    if (!attrs.centered) a.pad = std::max<int64_t>(a.pad, 0);
     extractor.axes.push_back(a);
   }
   return Kernel{.run = extractor, .splits = true};
@@ -429,8 +430,10 @@ absl::StatusOr<Kernel> PrepareExtractPatches(const PrepareContext& p) {
 
 void AddSampleKernels(KernelRegistry& registry) {
   registry.Add(ops::kCropAndResize, image::PrepareCropAndResize);
-  registry.Add(ops::kRoiAlign, image::PrepareSampler<image::RoiAligner>);
-  registry.Add(ops::kGridSample, image::PrepareSampler<image::GridSampler>);
+  registry.Add(ops::kRoiAlign,
+               image::PrepareSampler<image::RoiAligner, ops::RoiAlignAttrs>);
+  registry.Add(ops::kGridSample,
+               image::PrepareSampler<image::GridSampler, ops::GridSampleAttrs>);
   registry.Add(ops::kExtractPatches, image::PrepareExtractPatches);
 }
 

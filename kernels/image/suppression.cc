@@ -270,31 +270,36 @@ absl::Status SuppressCombined(const KernelContext& c, bool clip) {
 }
 
 absl::StatusOr<Kernel> PrepareSuppression(const PrepareContext& p) {
-  const Attrs& attrs = p.attrs();
-  const Geometry geometry = attrs.Bool("overlaps")  ? Geometry::kOverlapMatrix
-                            : attrs.Bool("centers") ? Geometry::kCenters
-                                                    : Geometry::kCorners;
-  return Kernel{.run =
-                    [geometry, op = &p.op(), pad = attrs.Bool("pad"),
-                     clip = attrs.Bool("clip")](const KernelContext& c) {
-                      if (op == &ops::kNonMaxSuppression)
-                        return Suppress(c, geometry, pad);
-                      return op == &ops::kNonMaxSuppressionByClass
-                                 ? SuppressByClass(c, geometry)
-                                 : SuppressCombined(c, clip);
-                    },
-                .cost_ns = 100 + 10 * static_cast<double>(p.input(1).size())};
+  Kernel kernel{.cost_ns = 100 + 10 * static_cast<double>(p.input(1).size())};
+  if (&p.op() == &ops::kNonMaxSuppression) {
+    kernel.run = [attrs = p.attrs<ops::NonMaxSuppressionAttrs>()](
+                     const KernelContext& c) {
+      return Suppress(
+          c, attrs.overlaps ? Geometry::kOverlapMatrix : Geometry::kCorners,
+          attrs.pad);
+    };
+  } else if (&p.op() == &ops::kNonMaxSuppressionByClass) {
+    kernel.run = [attrs = p.attrs<ops::NonMaxSuppressionByClassAttrs>()](
+                     const KernelContext& c) {
+      return SuppressByClass(
+          c, attrs.centers ? Geometry::kCenters : Geometry::kCorners);
+    };
+  } else {
+    kernel.run = [attrs = p.attrs<ops::CombinedNonMaxSuppressionAttrs>()](
+                     const KernelContext& c) {
+      return SuppressCombined(c, attrs.clip);
+    };
+  }
+  return kernel;
 }
 
 }  // namespace
 }  // namespace image
 
 void AddSuppressionKernels(KernelRegistry& registry) {
-  for (const Op* op :
-       {&ops::kNonMaxSuppression, &ops::kNonMaxSuppressionByClass,
-        &ops::kCombinedNonMaxSuppression}) {
-    registry.Add(*op, image::PrepareSuppression);
-  }
+  registry.Add(ops::kNonMaxSuppression, image::PrepareSuppression);
+  registry.Add(ops::kNonMaxSuppressionByClass, image::PrepareSuppression);
+  registry.Add(ops::kCombinedNonMaxSuppression, image::PrepareSuppression);
 }
 
 }  // namespace sluice

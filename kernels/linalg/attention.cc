@@ -1,10 +1,11 @@
 // Attention, a few query rows at a time, so that their scores never leave the
 // cache. The transposes around it are only strides.
 
+#include "graph/ops/linalg/attention.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "graph/ops/linalg/matmul.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
 #include "kernels/linalg/varying_operand.h"
@@ -152,17 +153,16 @@ struct Attention {
 
 absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
   if (context.output().size() == 0) return EmptyKernel();
-  const Attrs& attrs = context.attrs();
-  const absl::Span<const int64_t> perm_out = attrs.Ints("perm_out");
+  const auto& attrs = context.attrs<ops::AttentionAttrs>();
+  const absl::Span<const int64_t> perm_out = attrs.perm_out;
   Shape inverse(perm_out.size());
   for (int i = 0; i < perm_out.size(); ++i) inverse[perm_out[i]] = i;
-  Attention attention = {
-      .q = Matrices::Of(context.input(0).dims, attrs.Ints("perm_q")),
-      .k = Matrices::Of(context.input(1).dims, attrs.Ints("perm_k")),
-      .v = Matrices::Of(context.input(2).dims, attrs.Ints("perm_v")),
-      .out = Matrices::Of(context.output().dims, inverse),
-      .scale = static_cast<float>(attrs.Float("scale", 1)),
-      .zero_nans = attrs.Bool("zero_nans")};
+  Attention attention = {.q = Matrices::Of(context.input(0).dims, attrs.perm_q),
+                         .k = Matrices::Of(context.input(1).dims, attrs.perm_k),
+                         .v = Matrices::Of(context.input(2).dims, attrs.perm_v),
+                         .out = Matrices::Of(context.output().dims, inverse),
+                         .scale = static_cast<float>(attrs.scale),
+                         .zero_nans = attrs.zero_nans};
   Matrices& mask = attention.mask;
   if (context.num_inputs() > 3) {
     mask = Matrices::Of(context.input(3).dims);

@@ -1,8 +1,8 @@
-#include "graph/ops/cache.h"
 
 #include <algorithm>
 
 #include "graph/base/status.h"
+#include "graph/ops/linalg/attention.h"
 #include "graph/tensor/tensor_util.h"
 #include "kernels/kernel.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/ops/math/reduce.h"
+#include "graph/ops/linalg/matmul.h"
 #include "kernels/math/split.h"
 
 namespace sluice {

@@ -13,12 +13,12 @@ namespace sluice {
 namespace {
 
 Matrices Operand(const PrepareContext& context, int input) {
-  const Attrs& attrs = context.attrs();
+  const auto& attrs = context.attrs<ops::MatMulAttrs>();
   Matrices matrices = Matrices::Of(
-      context.input(input).dims, attrs.Ints(input == 0 ? "perm_a" : "perm_b"),
+      context.input(input).dims, input == 0 ? attrs.perm_a : attrs.perm_b,
       input == 0 ? Matrices::Vector::kRow : Matrices::Vector::kColumn);
   if (context.input(input).rank() >= 2 &&
-      attrs.Bool(input == 0 ? "transpose_a" : "transpose_b")) {
+      (input == 0 ? attrs.transpose_a : attrs.transpose_b)) {
     matrices.Transpose();
   }
   return matrices;
@@ -52,7 +52,7 @@ struct SingleProduct {
   int a_input;
   PackedWeights b;
   int64_t columns;
-  ops::EpilogueAttrs epilogue;
+  ops::PlacedEpilogue epilogue;
 };
 
 // A batch of products, each of which loads its own B just before it uses it.
@@ -112,7 +112,7 @@ struct BatchOfProducts {
 
   Matrices a;
   Matrices b;
-  ops::EpilogueAttrs epilogue;
+  ops::PlacedEpilogue epilogue;
 };
 
 // Rows of C in any dtype but float32.
@@ -161,7 +161,7 @@ absl::StatusOr<Kernel> PrepareMatMul(const PrepareContext& context) {
   const Shape batch = CommonBatch(a.batch, b.batch);
   a.BroadcastTo(batch);
   b.BroadcastTo(batch);
-  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
+  const auto epilogue = context.attrs<ops::MatMulAttrs>().placed_epilogue();
   Kernel kernel = {.cost_ns = static_cast<double>(a.count()) *
                               ProductNs(a.rows, a.columns, b.columns),
                    .splits = true,

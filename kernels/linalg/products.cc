@@ -36,10 +36,10 @@ double ProductNs(int64_t rows, int64_t depth, int64_t columns) {
          kMultiplyAddsPerNs;
 }
 
-simd::Epilogue BindEpilogue(const ops::EpilogueAttrs& epilogue,
+simd::Epilogue BindEpilogue(const ops::PlacedEpilogue& epilogue,
                             const KernelContext& context) {
   const auto operand = [&](int input) {
-    return input == ops::EpilogueAttrs::kAbsent
+    return input == ops::PlacedEpilogue::kAbsent
                ? nullptr
                : context.input(input).data<float>();
   };
@@ -47,7 +47,7 @@ simd::Epilogue BindEpilogue(const ops::EpilogueAttrs& epilogue,
           operand(epilogue.residual_input()), epilogue.activation};
 }
 
-uint32_t ResidualMask(const ops::EpilogueAttrs& epilogue) {
+uint32_t ResidualMask(const ops::PlacedEpilogue& epilogue) {
   return epilogue.residual ? InputMask(epilogue.residual_input()) : 0;
 }
 

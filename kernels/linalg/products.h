@@ -22,10 +22,10 @@ Kernel EmptyKernel();
 double ProductNs(int64_t rows, int64_t depth, int64_t columns);
 
 // The operands of a node's epilogue in one run.
-simd::Epilogue BindEpilogue(const ops::EpilogueAttrs& epilogue,
+simd::Epilogue BindEpilogue(const ops::PlacedEpilogue& epilogue,
                             const KernelContext& context);
 // The Kernel::in_place of a kernel that may overwrite its residual.
-uint32_t ResidualMask(const ops::EpilogueAttrs& epilogue);
+uint32_t ResidualMask(const ops::PlacedEpilogue& epilogue);
 
 // `count` float32 matrices, one after another once packed.
 struct WeightSet {

@@ -22,7 +22,8 @@ absl::StatusOr<Kernel> PrepareUnary(const PrepareContext& p) {
                           &p.op() == &ops::kElu ||
                           &p.op() == &ops::kHardSigmoid;
   if (!parametric) return UnaryKernel(p, rows.plain, rows.element_ns);
-  const auto [first, second] = ops::ActivationParameters(p.op(), p.attrs());
+  const auto [first, second] =
+      ops::ActivationParameters(p.op(), p.operation().attrs);
   return UnaryKernel(p, rows.plain, rows.element_ns, Parameters{first, second});
 }
 
@@ -118,7 +119,7 @@ absl::StatusOr<Kernel> PrepareAddN(const PrepareContext& p) {
   if (p.num_inputs() > 2) return PrepareFold(p, ops::kAdd, ops::kAdd);
   const TensorInfo* inputs[] = {&p.input(0), &p.input(1)};
   return PrepareBinary(
-      {ops::kAdd, p.attrs(), inputs, {&p.output(), 1}, p.weights()});
+      {ops::kAdd, Attrs(), inputs, {&p.output(), 1}, p.weights()});
 }
 
 absl::StatusOr<Kernel> PrepareClip(const PrepareContext& p) {

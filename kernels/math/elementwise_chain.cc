@@ -111,9 +111,7 @@ class Chain {
 
 absl::StatusOr<Kernel> PrepareChain(const PrepareContext& p) {
   if (p.output().size() == 0) return NothingToDo();
-  ASSIGN_OR_RETURN(const auto steps,
-                   ops::ChainSteps(p.attrs(), p.num_inputs()));
-  const Chain chain(p, steps);
+  const Chain chain(p, p.attrs<ops::ElementwiseChainAttrs>().steps);
   return ElementwiseKernel(p, chain.element_ns(), chain);
 }
 

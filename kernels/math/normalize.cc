@@ -1,11 +1,12 @@
 // Softmax, LayerNorm and local response normalisation.
 
+#include "graph/ops/math/normalize.h"
+
 #include <algorithm>
 #include <cmath>
 #include <optional>
 
 #include "graph/ops/math/elementwise.h"
-#include "graph/ops/math/reduce.h"
 #include "kernels/math/binary_map.h"
 #include "kernels/math/split.h"
 
@@ -34,10 +35,10 @@ void SoftmaxOfDoubles(const void* in, const Lines& lines, void* out) {
 }
 
 absl::StatusOr<Kernel> PrepareSoftmax(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::SoftmaxAttrs>();
   const TensorInfo& x = p.input(0);
   if (x.size() == 0) return NothingToDo();
-  const AxisSplit axis(x.dims, p.attrs().Int("axis", -1),
-                       p.attrs().Bool("to_end"));
+  const AxisSplit axis(x.dims, attrs.axis, attrs.to_end);
   const bool is_log = &p.op() == &ops::kLogSoftmax;
   const bool is_float = x.dtype == DType::kFloat32;
   const simd::FloatReductions floats = simd::FindFloatReductions();
@@ -83,7 +84,8 @@ class LayerNorm {
       : normalize_(p.input(0).dtype == DType::kFloat32
                        ? simd::FindFloatReductions().normalize
                        : NormalizeDoubles),
-        how_{p.attrs().Float("epsilon"), !p.attrs().Bool("rms")},
+        how_{p.attrs<ops::LayerNormAttrs>().epsilon,
+             !p.attrs<ops::LayerNormAttrs>().rms},
         length_(length),
         row_bytes_(length * DTypeSize(p.input(0).dtype)) {
     const auto is_row = [&](const TensorInfo& factor) {
@@ -132,7 +134,8 @@ class LayerNorm {
 
 absl::StatusOr<Kernel> PrepareLayerNorm(const PrepareContext& p) {
   if (p.output().size() == 0) return NothingToDo();
-  const AxisSplit axis(p.input(0).dims, p.attrs().Int("axis", -1), true);
+  const AxisSplit axis(p.input(0).dims, p.attrs<ops::LayerNormAttrs>().axis,
+                       true);
   // A scale or a bias as large as x may be x, and is read after y is written.
   uint32_t in_place = InputMask(0);
   for (int i = 1; i < p.num_inputs(); ++i) {
@@ -143,12 +146,13 @@ absl::StatusOr<Kernel> PrepareLayerNorm(const PrepareContext& p) {
 }
 
 template <typename T>
-Kernel LocalResponseNorm(const AxisSplit& axis, const Attrs& attrs) {
-  const int64_t before = std::min(attrs.Int("before"), axis.length);
-  const int64_t after = std::min(attrs.Int("after"), axis.length);
-  const auto bias = static_cast<T>(attrs.Float("bias"));
-  const auto alpha = static_cast<T>(attrs.Float("alpha"));
-  const auto beta = static_cast<T>(attrs.Float("beta"));
+Kernel LocalResponseNorm(const AxisSplit& axis,
+                         const ops::LocalResponseNormAttrs& attrs) {
+  const int64_t before = std::min(attrs.before, axis.length);
+  const int64_t after = std::min(attrs.after, axis.length);
+  const auto bias = static_cast<T>(attrs.bias);
+  const auto alpha = static_cast<T>(attrs.alpha);
+  const auto beta = static_cast<T>(attrs.beta);
   const auto power = [beta](T base) {
     // AlexNet and its heirs use these two.
     if (beta == T{0.5}) return std::sqrt(base);
@@ -177,11 +181,12 @@ Kernel LocalResponseNorm(const AxisSplit& axis, const Attrs& attrs) {
 }
 
 absl::StatusOr<Kernel> PrepareLocalResponseNorm(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::LocalResponseNormAttrs>();
   if (p.output().size() == 0) return NothingToDo();
-  const AxisSplit axis(p.input(0).dims, p.attrs().Int("axis", -1));
+  const AxisSplit axis(p.input(0).dims, attrs.axis);
   return p.input(0).dtype == DType::kFloat32
-             ? LocalResponseNorm<float>(axis, p.attrs())
-             : LocalResponseNorm<double>(axis, p.attrs());
+             ? LocalResponseNorm<float>(axis, attrs)
+             : LocalResponseNorm<double>(axis, attrs);
 }
 
 }  // namespace

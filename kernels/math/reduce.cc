@@ -140,9 +140,10 @@ struct Reduction {
 };
 
 // For a reduction of no elements.
-Kernel FillWithIdentity(const Op& op, const Attrs& attrs, DType dtype) {
-  const bool is_nan = &op == &ops::kReduceMean && !IsInteger(dtype) &&
-                      !attrs.Bool("zero_if_empty");
+Kernel FillWithIdentity(const Op& op, const ops::ReduceAttrs& attrs,
+                        DType dtype) {
+  const bool is_nan =
+      &op == &ops::kReduceMean && !IsInteger(dtype) && !attrs.zero_if_empty;
   return {.run = [is_nan, fold = FindFold(op, dtype)](const KernelContext& c) {
     Tensor& out = c.output();
     alignas(16) char identity[16] = {};
@@ -173,15 +174,16 @@ absl::Status RunWidened(const Reduction& reduction, const KernelContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareReduction(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::ReduceAttrs>();
   const TensorInfo& x = p.input(0);
   if (p.output().size() == 0) return NothingToDo();
-  if (x.size() == 0) return FillWithIdentity(p.op(), p.attrs(), x.dtype);
+  if (x.size() == 0) return FillWithIdentity(p.op(), attrs, x.dtype);
   if (x.size() == p.output().size()) {
     return UnaryKernel(p, FindCastRow(x.dtype, x.dtype), 0.1);
   }
   ASSIGN_OR_RETURN(
       const uint32_t mask,
-      ops::ReducedAxes(p.attrs(), p.num_inputs() > 1 ? p.value(1) : nullptr,
+      ops::ReducedAxes(attrs, p.num_inputs() > 1 ? p.value(1) : nullptr,
                        x.rank()));
   const bool is_mean = &p.op() == &ops::kReduceMean;
   const bool widens = is_mean && IsInteger(x.dtype) && DTypeSize(x.dtype) < 8;

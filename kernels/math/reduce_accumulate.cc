@@ -32,18 +32,18 @@ void ScanLine(const void* in, int64_t length, int64_t stride, bool exclusive,
 }
 
 absl::StatusOr<Kernel> PrepareScan(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::CumSumAttrs>();
   if (p.output().size() == 0) return NothingToDo();
   const AxisSplit axis(p.input(0).dims, IntAt(*p.value(1), 0));
   decltype(&ScanLine<float, Plus>) scan = nullptr;
   Dispatch(kNumberTypes, p.input(0).dtype, [&]<typename T>() {
     scan = &p.op() == &ops::kCumSum ? ScanLine<T, Plus> : ScanLine<T, Times>;
   });
-  const bool reverse = p.attrs().Bool("reverse");
+  const bool reverse = attrs.reverse;
   return SplitKernel(
       axis.lines(), axis.grain(), 2 + axis.length * 0.8, InputMask(0),
-      [=, size = DTypeSize(p.input(0).dtype),
-       exclusive = p.attrs().Bool("exclusive")](const KernelContext& c,
-                                                int64_t begin, int64_t end) {
+      [=, size = DTypeSize(p.input(0).dtype), exclusive = attrs.exclusive](
+          const KernelContext& c, int64_t begin, int64_t end) {
         const int64_t first = reverse ? (axis.length - 1) * axis.inner : 0;
         Pacer pacer(c);
         for (int64_t line = begin; line < end; ++line) {
@@ -150,7 +150,7 @@ absl::StatusOr<Kernel> PrepareBincount(const PrepareContext& p) {
   const int64_t bins = p.output().dim(-1);
   const int64_t per_row =
       p.output().rank() == 2 ? p.input(0).dim(1) : p.input(0).size();
-  const bool binary = p.attrs().Bool("binary");
+  const bool binary = p.attrs<ops::BincountAttrs>().binary;
   const bool weighted = p.input(2).size() > 0 && !binary;
   const Row add = FindRows(binary ? ops::kMaximum : ops::kAdd, dtype, 1).plain;
   return Kernel{.run = [=, one = ScalarOf(dtype, 1)](const KernelContext& c) {

@@ -63,7 +63,8 @@ absl::StatusOr<Kernel> PrepareArgExtreme(const PrepareContext& p) {
   return SplitKernel(
       axis.lines(), axis.grain(), 3 + axis.length * 0.4, 0,
       [axis, find, write = PositionWriter(p.output().dtype),
-       size = DTypeSize(p.input(0).dtype), backwards = p.attrs().Bool("last")](
+       size = DTypeSize(p.input(0).dtype),
+       backwards = p.attrs<ops::ArgMaxAttrs>().last](
           const KernelContext& c, int64_t begin, int64_t end) {
         const int64_t first = backwards ? axis.length - 1 : 0;
         Pacer pacer(c);
@@ -180,11 +181,11 @@ struct TopK {
 };
 
 absl::StatusOr<Kernel> PrepareTopK(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::TopKAttrs>();
   if (p.output().size() == 0) return NothingToDo();
-  const int64_t axis = p.attrs().Int("axis", -1);
+  const int64_t axis = attrs.axis;
   TopK top_k{AxisSplit(p.input(0).dims, axis), AxisSplit(p.output().dims, axis),
-             p.attrs().Bool("largest", true),
-             PositionWriter(p.output(1).dtype)};
+             attrs.largest, PositionWriter(p.output(1).dtype)};
   Dispatch(kRealTypes, p.input(0).dtype,
            [&]<typename T>() { top_k.shortlist = Shortlist<T>; });
   return Kernel{.run = top_k,
@@ -219,7 +220,7 @@ absl::StatusOr<Kernel> PrepareSearchSorted(const PrepareContext& p) {
   return SplitKernel(
       p.output().size(), 64, 20, 0,
       [=, length = sorted.dim(-1), size = DTypeSize(sorted.dtype),
-       right = p.attrs().Bool("right"),
+       right = p.attrs<ops::SearchSortedAttrs>().right,
        write = PositionWriter(p.output().dtype)](const KernelContext& c,
                                                  int64_t begin, int64_t end) {
         for (int64_t i = begin; i < end; ++i) {

@@ -1,10 +1,11 @@
 // IntegerMatMul and IntegerConv. Both copy their left operand into the rows
 // that kernels/simd/integer_gemm.h asks for.
 
+#include "graph/ops/quantized/integer_products.h"
+
 #include <algorithm>
 #include <utility>
 
-#include "graph/ops/linalg/matmul.h"
 #include "kernels/conv/patches.h"
 #include "kernels/huge_pages.h"
 #include "kernels/linalg/matrices.h"
@@ -189,7 +190,7 @@ struct IntegerMatMul {
   Matrices first_row;
   Matrices matrix;
   IntegerWeights weights;
-  ops::EpilogueAttrs epilogue;
+  ops::PlacedEpilogue epilogue;
 };
 
 absl::StatusOr<Kernel> PrepareIntegerMatMul(const PrepareContext& context) {
@@ -210,7 +211,8 @@ absl::StatusOr<Kernel> PrepareIntegerMatMul(const PrepareContext& context) {
   ASSIGN_OR_RETURN(IntegerWeights weights,
                    IntegerWeights::Prepare(context, {b.AsWeights(), b.count(),
                                                      b.rows * b.columns}));
-  const auto epilogue = ops::EpilogueAttrs::From(context.op(), context.attrs());
+  const auto epilogue =
+      context.attrs<ops::IntegerMatMulAttrs>().placed_epilogue();
   return Kernel{
       .run = IntegerMatMul{first_row, matrix, std::move(weights), epilogue},
       .cost_ns =
@@ -251,11 +253,12 @@ struct IntegerConv {
 };
 
 absl::StatusOr<Kernel> PrepareIntegerConv(const PrepareContext& context) {
+  const auto& attrs = context.attrs<ops::ConvAttrs>();
   if (context.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(
       const ops::WindowGeometry geometry,
-      ops::ConvGeometry(context.attrs(), context.input(0), context.input(1)));
-  const WeightSet set = FilterMatrices(context.attrs(), geometry);
+      ops::ConvGeometry(attrs, context.input(0), context.input(1)));
+  const WeightSet set = FilterMatrices(attrs.filter_layout, geometry);
   ASSIGN_OR_RETURN(Patches patches, Patches::Of(geometry, /*merge_taps=*/true));
   ASSIGN_OR_RETURN(IntegerWeights weights,
                    IntegerWeights::Prepare(context, set));

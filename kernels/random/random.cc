@@ -1,6 +1,8 @@
 // Random numbers. Each run has a generator of its own, from an input or from
 // the next ticket of its node's stream, so concurrent runs share nothing else.
 
+#include "graph/ops/random/random.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,14 +10,11 @@
 #include <numbers>
 #include <type_traits>
 
-#include "graph/ops/array/array.h"
-#include "graph/ops/array/geometry.h"
 #include "graph/tensor/dtype_dispatch.h"
 #include "kernels/array/elements.h"
 #include "kernels/pacer.h"
 
 namespace sluice {
-namespace array {
 namespace {
 
 // The bits in the mantissa of T.
@@ -96,7 +95,8 @@ constexpr int64_t kDrawNs = 4;
 
 using Draw = absl::Status (*)(const KernelContext&, Generator&);
 
-absl::StatusOr<Kernel> Drawing(const PrepareContext& p, Draw draw) {
+absl::StatusOr<Kernel> Drawing(const PrepareContext& p, Draw draw,
+                               std::shared_ptr<ops::RandomState> stream) {
   if (!draw) return p.UnsupportedDType(p.output().dtype);
   Kernel kernel{.cost_ns =
                     20 + kDrawNs * static_cast<double>(p.output().size())};
@@ -108,10 +108,7 @@ absl::StatusOr<Kernel> Drawing(const PrepareContext& p, Draw draw) {
     };
     return kernel;
   }
-  // The copy of the attrs keeps the stream alive.
-  kernel.run = [draw, attrs = p.attrs(),
-                stream =
-                    ops::RandomState::In(p.attrs())](const KernelContext& c) {
+  kernel.run = [draw, stream = std::move(stream)](const KernelContext& c) {
     Generator generator(stream->seed, 0,
                         stream->runs.fetch_add(1, std::memory_order_relaxed));
     return draw(c, generator);
@@ -158,7 +155,7 @@ absl::StatusOr<Kernel> PrepareUniform(const PrepareContext& p) {
            [&]<typename T>() { draw = DrawUniform<T>; });
   Dispatch(TypeList<int32_t, int64_t>(), p.output().dtype,
            [&]<typename T>() { draw = DrawIntegers<T>; });
-  return Drawing(p, draw);
+  return Drawing(p, draw, p.attrs<ops::RandomAttrs>().stream);
 }
 
 template <typename T, bool kTruncated>
@@ -178,12 +175,12 @@ absl::Status DrawNormal(const KernelContext& c, Generator& generator) {
 }
 
 absl::StatusOr<Kernel> PrepareNormal(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::RandomAttrs>();
   Draw draw = nullptr;
   Dispatch(kDrawnFloats, p.output().dtype, [&]<typename T>() {
-    draw = p.attrs().Bool("truncated") ? &DrawNormal<T, true>
-                                       : &DrawNormal<T, false>;
+    draw = attrs.truncated ? &DrawNormal<T, true> : &DrawNormal<T, false>;
   });
-  return Drawing(p, draw);
+  return Drawing(p, draw, attrs.stream);
 }
 
 // Classes whose logit is not finite are never drawn, unless all are such.
@@ -210,7 +207,7 @@ absl::Status DrawClasses(const KernelContext& c, Generator& generator) {
       pacer.Spend(10 * kDrawNs);
       const double* drawn = std::upper_bound(running, running + classes - 1,
                                              generator.Unit<double>() * total);
-      SetIndex(c.output(), row * count + i, drawn - running);
+      array::SetIndex(c.output(), row * count + i, drawn - running);
     }
   }
   return absl::OkStatus();
@@ -222,20 +219,19 @@ absl::StatusOr<Kernel> PrepareCategorical(const PrepareContext& p) {
                 [&]<typename T>() { draw = DrawClasses<T>; })) {
     return p.UnsupportedDType(p.input(0).dtype);
   }
-  return Drawing(p, draw);
+  return Drawing(p, draw, p.attrs<ops::CategoricalAttrs>().stream);
 }
 
 }  // namespace
-}  // namespace array
 
 void AddRandomKernels(KernelRegistry& registry) {
-  registry.Add(ops::kRandomUniform, array::PrepareUniform);
-  registry.Add(ops::kRandomNormal, array::PrepareNormal);
-  registry.Add(ops::kRandomCategorical, array::PrepareCategorical);
-  registry.Add(ops::kSeededUniform, array::PrepareUniform);
-  registry.Add(ops::kSeededNormal, array::PrepareNormal);
-  registry.Add(ops::kSeededCategorical, array::PrepareCategorical);
-  registry.Add(ops::kScrambleSeed, array::PrepareScrambleSeed);
+  registry.Add(ops::kRandomUniform, PrepareUniform);
+  registry.Add(ops::kRandomNormal, PrepareNormal);
+  registry.Add(ops::kRandomCategorical, PrepareCategorical);
+  registry.Add(ops::kSeededUniform, PrepareUniform);
+  registry.Add(ops::kSeededNormal, PrepareNormal);
+  registry.Add(ops::kSeededCategorical, PrepareCategorical);
+  registry.Add(ops::kScrambleSeed, PrepareScrambleSeed);
 }
 
 }  // namespace sluice

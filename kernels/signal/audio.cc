@@ -134,13 +134,13 @@ struct Spectrogram {
 };
 
 absl::StatusOr<Kernel> PrepareSpectrogram(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::AudioSpectrogramAttrs>();
   const TensorInfo& y = p.output();
   if (y.size() == 0) return array::IdleKernel();
   const int64_t n = 2 * (y.dim(2) - 1);
   RETURN_IF_ERROR(fourier::CheckLength(n));
   return Kernel{
-      .run = Spectrogram{n, p.attrs().Int("window"), p.attrs().Int("stride"),
-                         p.attrs().Bool("squared")},
+      .run = Spectrogram{n, attrs.window, attrs.stride, attrs.squared},
       .cost_ns = static_cast<double>(y.dim(0) * y.dim(1)) *
                  fourier::Nanoseconds(n / 2),
       .splits = true};
@@ -193,15 +193,16 @@ struct Cepstrum {
 };
 
 absl::StatusOr<Kernel> PrepareMfcc(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::MfccAttrs>();
   if (p.output().size() == 0) return array::IdleKernel();
-  const double low = p.attrs().Float("low_hz");
-  const double high = p.attrs().Float("high_hz");
+  const double low = attrs.low_hz;
+  const double high = attrs.high_hz;
   const auto bins = static_cast<double>(p.input(0).dim(2));
   const double bin_hz = DoubleAt(*p.value(1), 0) / 2 / (bins - 1);
   if (bins < 2 || !(high / bin_hz < bins)) {
     return Invalid("the spectrogram does not reach ", high, " Hz");
   }
-  Cepstrum cepstrum{p.attrs().Int("filters")};
+  Cepstrum cepstrum{attrs.filters};
   const auto filters = static_cast<double>(cepstrum.filters);
   const double spacing = (Mel(high) - Mel(low)) / (filters + 1);
   if (!(spacing > 0)) return Invalid("the band of frequencies is empty");

@@ -22,7 +22,7 @@ class Transformer {
         n_(n),
         real_input_(!IsComplex(p.input(0).dtype)),
         real_output_(&p.op() == &ops::kInverseRealFft),
-        inverse_(real_output_ || p.attrs().Bool("inverse")) {}
+        inverse_(real_output_ || p.attrs<ops::FftAttrs>().inverse) {}
 
   absl::Status operator()(const KernelContext& c) const {
     Pacer pacer(c);
@@ -103,7 +103,10 @@ class Transformer {
 absl::StatusOr<Kernel> PrepareTransform(const PrepareContext& p) {
   const TensorInfo& y = p.output();
   if (y.size() == 0) return array::IdleKernel();
-  const int axis = ops::AxisAttr(p.attrs(), y.rank(), -1);
+  const int axis = ops::AxisFromFront(
+      &p.op() == &ops::kFft ? p.attrs<ops::FftAttrs>().axis
+                            : p.attrs<ops::InverseRealFftAttrs>().axis,
+      y.rank());
   const int64_t n = p.num_inputs() > 1      ? IntAt(*p.value(1), 0)
                     : &p.op() == &ops::kFft ? p.input(0).dims[axis]
                                             : y.dims[axis];
@@ -121,7 +124,8 @@ absl::StatusOr<Kernel> PrepareTransform(const PrepareContext& p) {
 
 absl::StatusOr<Kernel> PrepareFrame(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
-  const int axis = ops::AxisAttr(p.attrs(), x.rank(), -1);
+  const int axis =
+      ops::AxisFromFront(p.attrs<ops::FrameAttrs>().axis, x.rank());
   const int64_t step = std::min(IntAt(*p.value(2), 0), x.dims[axis]);
   Shape strides = array::StridesOf(x.dims);
   strides.insert(strides.begin() + axis, step * strides[axis]);

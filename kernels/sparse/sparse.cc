@@ -44,7 +44,7 @@ absl::StatusOr<int64_t> Place(Index index, Index shape) {
 }
 
 absl::StatusOr<Kernel> PrepareToDense(const PrepareContext& p) {
-  return Kernel{.run = [ordered = p.attrs().Bool("ordered")](
+  return Kernel{.run = [ordered = p.attrs<ops::SparseToDenseAttrs>().ordered](
                            const KernelContext& c) -> absl::Status {
     const Int64s indices(c.input(0));
     const Tensor& values = c.input(2);
@@ -223,7 +223,7 @@ absl::StatusOr<Kernel> PrepareEmbeddingBag(const PrepareContext& p) {
   if (!IsFloat(dtype)) return p.UnsupportedDType(dtype);
   return Kernel{.run = [run = dtype == DType::kFloat64 ? EmbeddingBag<double>
                                                        : EmbeddingBag<float>,
-                        combiner = p.attrs().Enum<ops::Combiner>("combiner")](
+                        combiner = p.attrs<ops::EmbeddingBagAttrs>().combiner](
                            const KernelContext& c) { return run(c, combiner); },
                 // The default would count the whole table.
                 .cost_ns = 100 + 20.0 * p.input(1).size()};

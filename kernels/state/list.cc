@@ -129,9 +129,10 @@ class Cutter {
 class Reader {
  public:
   // The pattern is input `pattern`, if there are so many.
-  static absl::StatusOr<Reader> Create(const PrepareContext& p, int pattern) {
+  static absl::StatusOr<Reader> Create(const PrepareContext& p, int pattern,
+                                       DType dtype) {
     Reader reader;
-    reader.pattern_.dtype = p.attrs().Type("dtype");
+    reader.pattern_.dtype = dtype;
     if (pattern < p.num_inputs()) {
       ASSIGN_OR_RETURN(reader.pattern_,
                        ParsePattern(reader.pattern_.dtype, *p.value(pattern)));
@@ -231,9 +232,10 @@ Kernel OnList(Run run, double cost_ns = 0) {
 constexpr double kStepNs = 40;
 
 absl::StatusOr<Kernel> PrepareReserve(const PrepareContext& p) {
-  ListType type{.declared = TensorInfo::Unranked(p.attrs().Type("dtype")),
+  const auto& attrs = p.attrs<ops::ListReserveAttrs>();
+  ListType type{.declared = TensorInfo::Unranked(attrs.dtype),
                 .binding = true,
-                .growable = p.attrs().Bool("growable")};
+                .growable = attrs.growable};
   if (p.num_inputs() > 1) {
     ASSIGN_OR_RETURN(type.declared,
                      ParsePattern(type.declared.dtype, *p.value(1)));
@@ -246,7 +248,7 @@ absl::StatusOr<Kernel> PrepareReserve(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareUnstack(const PrepareContext& p) {
-  return Kernel{.run = [axis = p.attrs().Int("axis")](
+  return Kernel{.run = [axis = p.attrs<ops::ListUnstackAttrs>().axis](
                            const KernelContext& c) -> absl::Status {
     ASSIGN_OR_RETURN(Cutter cutter, Cutter::Create(c, c.input(0), axis, false));
     const ListType type{
@@ -261,7 +263,7 @@ absl::StatusOr<Kernel> PrepareUnstack(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareSplit(const PrepareContext& p) {
-  return Kernel{.run = [axis = p.attrs().Int("axis")](
+  return Kernel{.run = [axis = p.attrs<ops::ListSplitAttrs>().axis](
                            const KernelContext& c) -> absl::Status {
     ASSIGN_OR_RETURN(Cutter cutter, Cutter::Create(c, c.input(0), axis, true));
     const Tensor& sizes = c.input(1);
@@ -301,10 +303,11 @@ absl::StatusOr<Kernel> PrepareLength(const PrepareContext&) {
 }
 
 absl::StatusOr<Kernel> PrepareGet(const PrepareContext& p) {
-  ASSIGN_OR_RETURN(const Reader reader, Reader::Create(p, 2));
+  const auto& attrs = p.attrs<ops::ListGetAttrs>();
+  ASSIGN_OR_RETURN(const Reader reader, Reader::Create(p, 2, attrs.dtype));
   // SetOutput checks an element against a static output.
   const bool check = !p.output().is_static();
-  return OnList([reader, check, wrap = p.attrs().Bool("wrap")](
+  return OnList([reader, check, wrap = attrs.wrap](
                     const KernelContext& c, const List& list) -> absl::Status {
     ASSIGN_OR_RETURN(const int64_t index,
                      Position(IndexIn(c.input(1)), list, wrap));
@@ -321,8 +324,8 @@ absl::StatusOr<Kernel> PrepareGet(const PrepareContext& p) {
 
 absl::StatusOr<Kernel> PrepareSet(const PrepareContext& p) {
   return OnList(
-      [grow = p.attrs().Bool("grow")](const KernelContext& c,
-                                      const List& list) {
+      [grow = p.attrs<ops::ListSetAttrs>().grow](const KernelContext& c,
+                                                 const List& list) {
         const int64_t index = IndexIn(c.input(1));
         RETURN_IF_ERROR(CheckWritable(index, list, grow));
         ListEditor editor(c, list);
@@ -353,8 +356,8 @@ absl::Status Splice(const KernelContext& c, const List& list, int64_t index,
 
 absl::StatusOr<Kernel> PrepareInsert(const PrepareContext& p) {
   return OnList(
-      [wrap = p.attrs().Bool("wrap")](const KernelContext& c,
-                                      const List& list) -> absl::Status {
+      [wrap = p.attrs<ops::ListInsertAttrs>().wrap](
+          const KernelContext& c, const List& list) -> absl::Status {
         const int64_t given =
             c.num_inputs() > 2 ? IndexIn(c.input(2)) : list.length();
         ASSIGN_OR_RETURN(const int64_t index, Position(given, list, wrap, 1));
@@ -364,7 +367,7 @@ absl::StatusOr<Kernel> PrepareInsert(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareErase(const PrepareContext& p) {
-  return OnList([wrap = p.attrs().Bool("wrap")](
+  return OnList([wrap = p.attrs<ops::ListInsertAttrs>().wrap](
                     const KernelContext& c, const List& list) -> absl::Status {
     const int64_t given =
         c.num_inputs() > 1 ? IndexIn(c.input(1)) : list.length() - 1;
@@ -382,7 +385,7 @@ absl::StatusOr<Kernel> PrepareResize(const PrepareContext&) {
 }
 
 absl::StatusOr<Kernel> PrepareScatter(const PrepareContext& p) {
-  return OnList([grow = p.attrs().Bool("grow")](
+  return OnList([grow = p.attrs<ops::ListSetAttrs>().grow](
                     const KernelContext& c, const List& list) -> absl::Status {
     ASSIGN_OR_RETURN(Cutter cutter, Cutter::Create(c, c.input(2), 0, false));
     ListEditor editor(c, list);
@@ -396,7 +399,8 @@ absl::StatusOr<Kernel> PrepareScatter(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
-  ASSIGN_OR_RETURN(const Reader reader, Reader::Create(p, 2));
+  ASSIGN_OR_RETURN(const Reader reader,
+                   Reader::Create(p, 2, p.attrs<ops::ListGatherAttrs>().dtype));
   return OnList([reader](const KernelContext& c, const List& list) {
     const Tensor& indices = c.input(1);
     const auto position = [&](int64_t i) { return IntAt(indices, i); };
@@ -408,15 +412,12 @@ absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareStack(const PrepareContext& p) {
-  ASSIGN_OR_RETURN(const Reader reader, Reader::Create(p, 1));
-  const int64_t axis = p.attrs().Int("axis");
-  std::optional<Shape> if_empty;
-  if (p.attrs().Has("if_empty")) {
-    const absl::Span<const int64_t> dims = p.attrs().Ints("if_empty");
-    if_empty.emplace(dims.begin(), dims.end());
-  }
-  return OnList([=, length = p.attrs().Int("length", -1)](
-                    const KernelContext& c, const List& list) -> absl::Status {
+  const auto& attrs = p.attrs<ops::ListStackAttrs>();
+  ASSIGN_OR_RETURN(const Reader reader, Reader::Create(p, 1, attrs.dtype));
+  const int64_t axis = attrs.axis;
+  const std::optional<Shape> if_empty = attrs.if_empty;
+  return OnList([=, length = attrs.length](const KernelContext& c,
+                                           const List& list) -> absl::Status {
     if (length >= 0 && length != list.length()) {
       return Invalid("expected a list of ", length, " elements, but it has ",
                      list.length());
@@ -492,11 +493,12 @@ absl::Status Concat(const KernelContext& c, const List& list,
 }
 
 absl::StatusOr<Kernel> PrepareConcat(const PrepareContext& p) {
-  ASSIGN_OR_RETURN(const Reader reader, Reader::Create(p, 1));
-  return OnList([reader, axis = p.attrs().Int("axis")](const KernelContext& c,
-                                                       const List& list) {
-    return Concat(c, list, reader, axis);
-  });
+  const auto& attrs = p.attrs<ops::ListConcatAttrs>();
+  ASSIGN_OR_RETURN(const Reader reader, Reader::Create(p, 1, attrs.dtype));
+  return OnList(
+      [reader, axis = attrs.axis](const KernelContext& c, const List& list) {
+        return Concat(c, list, reader, axis);
+      });
 }
 
 }  // namespace

@@ -66,13 +66,13 @@ absl::Status Remove(const KernelContext& c) {
 
 absl::StatusOr<Tensor> ReadColumn(absl::Span<const absl::string_view> lines,
                                   int64_t column, DType dtype,
-                                  const Attrs& attrs) {
+                                  const ops::TableLoadAttrs& attrs) {
   const bool numbers = column == ops::kLineNumber;
   ASSIGN_OR_RETURN(Tensor fields,
                    AllocateTensor(numbers ? DType::kInt64 : DType::kString,
                                   {std::ssize(lines)}));
-  const char delimiter = attrs.String("delimiter")[0];
-  const uint64_t offset = attrs.Int("offset");
+  const char delimiter = attrs.delimiter[0];
+  const uint64_t offset = attrs.offset;
   for (size_t i = 0; i < lines.size(); ++i) {
     absl::string_view field = lines[i];
     if (field.empty()) return Invalid("line ", i + 1, " is empty");
@@ -92,41 +92,42 @@ absl::StatusOr<Tensor> ReadColumn(absl::Span<const absl::string_view> lines,
     fields.mutable_data<std::string>()[i].assign(field.begin(), field.end());
   }
   if (numbers || dtype == DType::kString) return fields;
-  ASSIGN_OR_RETURN(std::vector<Tensor> parsed,
-                   Evaluate(ops::kParseNumber, {{"dtype", dtype}}, {fields}));
+  ASSIGN_OR_RETURN(
+      std::vector<Tensor> parsed,
+      Evaluate(ops::kParseNumber, ops::kParseNumber({.dtype = dtype}).attrs,
+               {fields}));
   for (size_t i = 0; dtype == DType::kInt32 && i < lines.size(); ++i) {
     parsed[0].mutable_data<uint32_t>()[i] += static_cast<uint32_t>(offset);
   }
   return parsed[0];
 }
 
-absl::Status FillFromText(std::string text, const Attrs& attrs,
+absl::Status FillFromText(std::string text, const ops::TableLoadAttrs& attrs,
                           LookupTable& table) {
   std::erase(text, '\r');
   std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
   if (lines.back().empty()) lines.pop_back();
   if (lines.empty()) return Invalid("the file is empty");
-  const int64_t wanted = attrs.Int("lines", -1);
+  const int64_t wanted = attrs.lines;
   if (wanted > std::ssize(lines)) {
     return Invalid("expected ", wanted, " lines, but there are ", lines.size());
   }
   if (wanted >= 0) lines.resize(wanted);
-  ASSIGN_OR_RETURN(const Tensor keys,
-                   ReadColumn(lines, attrs.Int("key_column"),
-                              table.options().key_dtype, attrs));
+  ASSIGN_OR_RETURN(
+      const Tensor keys,
+      ReadColumn(lines, attrs.key_column, table.options().key_dtype, attrs));
   ASSIGN_OR_RETURN(const Tensor values,
-                   ReadColumn(lines, attrs.Int("value_column"),
+                   ReadColumn(lines, attrs.value_column,
                               table.options().value_dtype, attrs));
   return table.Fill(keys, values);
 }
 
 absl::StatusOr<Kernel> PrepareLoad(const PrepareContext& p) {
-  return Kernel{.run = [attrs =
-                            p.attrs()](const KernelContext& c) -> absl::Status {
+  return Kernel{.run = [attrs = p.attrs<ops::TableLoadAttrs>()](
+                           const KernelContext& c) -> absl::Status {
     ASSIGN_OR_RETURN(LookupTable * table, TableIn(c));
-    ASSIGN_OR_RETURN(
-        const std::string path,
-        PathInside(attrs.String("folder"), *c.input(1).data<std::string>()));
+    ASSIGN_OR_RETURN(const std::string path,
+                     PathInside(attrs.folder, *c.input(1).data<std::string>()));
     ASSIGN_OR_RETURN(std::string text, ReadFile(path));
     return WithContext(FillFromText(std::move(text), attrs, *table), path);
   }};

@@ -22,15 +22,12 @@ Kernel OnVariable(Body body) {
 }
 
 absl::StatusOr<Kernel> PrepareNew(const PrepareContext& p) {
-  const absl::Span<const int64_t> dims = p.attrs().Ints("shape");
-  TensorInfo type =
-      TensorInfo::Of(p.attrs().Type("dtype"), Shape(dims.begin(), dims.end()));
-  type.ranked = p.attrs().Has("shape");
-  return Kernel{
-      .run = [type, name = p.attrs().String("name")](const KernelContext& c) {
-        const ObjectPtr variable = std::make_shared<Variable>(name, type);
-        return c.SetOutput(0, Tensor::Scalar(variable));
-      }};
+  return Kernel{.run = [attrs = p.attrs<ops::NewVariableAttrs>()](
+                           const KernelContext& c) {
+    const ObjectPtr variable =
+        std::make_shared<Variable>(attrs.name, attrs.type);
+    return c.SetOutput(0, Tensor::Scalar(variable));
+  }};
 }
 
 absl::StatusOr<Kernel> PrepareRead(const PrepareContext&) {
@@ -55,28 +52,28 @@ absl::StatusOr<Kernel> PrepareAssign(const PrepareContext&) {
   });
 }
 
-const Op& OpOf(ops::VariableUpdate update) {
-  switch (update) {
+Operation OperationOf(const ops::UpdateVariableAttrs& attrs) {
+  switch (attrs.update) {
     case ops::VariableUpdate::kAdd:
       return ops::kAdd;
     case ops::VariableUpdate::kSub:
       return ops::kSub;
     case ops::VariableUpdate::kScatterNd:
-      return ops::kScatterNd;
+      return ops::kScatterNd(attrs.scatter);
     default:
-      return ops::kStridedUpdate;
+      return ops::kStridedUpdate(attrs.slice);
   }
 }
 
 absl::StatusOr<Kernel> PrepareUpdate(const PrepareContext& p) {
-  const Op* op = &OpOf(p.attrs().Enum<ops::VariableUpdate>("update"));
-  return OnVariable([op, attrs = p.attrs()](const KernelContext& c,
-                                            Variable& variable) {
+  return OnVariable([update = OperationOf(p.attrs<ops::UpdateVariableAttrs>())](
+                        const KernelContext& c, Variable& variable) {
     // Evaluate stays on this thread, as work under a lock must.
     return variable.Update([&](const Tensor& value) -> absl::StatusOr<Tensor> {
       std::vector<Tensor> operands = {value};
       for (int i = 1; i < c.num_inputs(); ++i) operands.push_back(c.input(i));
-      ASSIGN_OR_RETURN(auto results, Evaluate(*op, attrs, operands));
+      ASSIGN_OR_RETURN(auto results,
+                       Evaluate(*update.op, update.attrs, operands));
       return std::move(results.front());
     });
   });

@@ -47,14 +47,15 @@ void AppendElement(const Tensor& x, int64_t i, const String& format,
 }
 
 absl::StatusOr<Kernel> PrepareFormatNumber(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::FormatNumberAttrs>();
   const DType dtype = p.input(0).dtype;
   if (!IsPrintable(dtype)) return p.UnsupportedDType(dtype);
-  String format = "%" + p.attrs().String("flag");
-  const int64_t width = p.attrs().Int("width", -1);
-  const int64_t precision = p.attrs().Int("precision", -1);
+  String format = "%" + attrs.flag;
+  const int64_t width = attrs.width;
+  const int64_t precision = attrs.precision;
   if (width > 0) absl::StrAppend(&format, width);
   if (precision >= 0) absl::StrAppend(&format, ".", precision);
-  const String& notation = p.attrs().String("notation");
+  const String& notation = attrs.notation;
   const char letter = notation == "e" || notation == "g" ? notation[0] : 'f';
   return Kernel{.run = [format, letter](const KernelContext& c) {
     const Tensor& x = c.input(0);
@@ -157,31 +158,31 @@ void PrintSummary(const Tensor& x, int64_t edge_items, String& text,
 }
 
 absl::StatusOr<Kernel> PrepareFormatTensors(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::FormatTensorsAttrs>();
   for (int i = 0; i < p.num_inputs(); ++i) {
     const DType dtype = p.input(i).dtype;
     if (!IsPrintable(dtype)) return p.UnsupportedDType(dtype);
   }
-  return Kernel{.run = [pieces = p.attrs().GetTensor("pieces"),
-                        edge_items = p.attrs().Int("edge_items", -1)](
-                           const KernelContext& c) {
+  return Kernel{.run = [pieces = attrs.pieces,
+                        edge_items = attrs.edge_items](const KernelContext& c) {
     String& text = *c.output().mutable_data<String>();
-    text = pieces.data<String>()[0];
+    text = pieces[0];
     Pacer pacer(c);
     for (int i = 0; i < c.num_inputs(); ++i) {
       PrintSummary(c.input(i), edge_items, text, pacer);
-      text += pieces.data<String>()[i + 1];
+      text += pieces[i + 1];
     }
     return absl::OkStatus();
   }};
 }
 
 absl::StatusOr<Kernel> PrepareEncodeBase64(const PrepareContext& p) {
-  return MapStrings<String>(
-      [pad = p.attrs().Bool("pad")](const String& x, String& y) {
-        y = absl::WebSafeBase64Escape(x);
-        if (pad) y.append(-y.size() % 4, '=');
-        return absl::OkStatus();
-      });
+  return MapStrings<String>([pad = p.attrs<ops::EncodeBase64Attrs>().pad](
+                                const String& x, String& y) {
+    y = absl::WebSafeBase64Escape(x);
+    if (pad) y.append(-y.size() % 4, '=');
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<Kernel> PrepareDecodeBase64(const PrepareContext&) {
@@ -219,11 +220,12 @@ absl::Status DecodeBytes(const KernelContext& c, DType dtype, bool big_endian) {
 }
 
 absl::StatusOr<Kernel> PrepareDecodeBytes(const PrepareContext& p) {
-  return Kernel{.run = [dtype = p.output().dtype,
-                        big_endian = p.attrs().Bool("big_endian")](
-                           const KernelContext& c) {
-    return DecodeBytes(c, dtype, big_endian);
-  }};
+  return Kernel{
+      .run = [dtype = p.output().dtype,
+              big_endian = p.attrs<ops::DecodeBytesAttrs>().big_endian](
+                 const KernelContext& c) {
+        return DecodeBytes(c, dtype, big_endian);
+      }};
 }
 
 bool IsScalarValue(int64_t code) {
@@ -231,13 +233,12 @@ bool IsScalarValue(int64_t code) {
 }
 
 struct UnicodeRepair {
-  static absl::StatusOr<UnicodeRepair> From(const Attrs& attrs) {
-    const int64_t replacement = attrs.Int("replacement", 0xFFFD);
+  static absl::StatusOr<UnicodeRepair> From(ops::BadUnicode errors,
+                                            int64_t replacement) {
     if (!IsScalarValue(replacement)) {
       return Invalid("the replacement ", replacement, " is not a character");
     }
-    return UnicodeRepair{attrs.Enum<ops::BadUnicode>("errors"),
-                         static_cast<int32_t>(replacement)};
+    return UnicodeRepair{errors, static_cast<int32_t>(replacement)};
   }
 
   ops::BadUnicode errors;
@@ -245,8 +246,10 @@ struct UnicodeRepair {
 };
 
 absl::StatusOr<Kernel> PrepareDecodeUtf8(const PrepareContext& p) {
-  ASSIGN_OR_RETURN(const auto repair, UnicodeRepair::From(p.attrs()));
-  const int32_t lowest = p.attrs().Bool("replace_controls") ? 0x20 : 0;
+  const auto& attrs = p.attrs<ops::DecodeUtf8Attrs>();
+  ASSIGN_OR_RETURN(const auto repair,
+                   UnicodeRepair::From(attrs.errors, attrs.replacement));
+  const int32_t lowest = attrs.replace_controls ? 0x20 : 0;
   return Kernel{.run = [repair, lowest](const KernelContext& c) {
     std::vector<int64_t> splits = {0};
     std::vector<int64_t> codes;
@@ -274,7 +277,9 @@ absl::StatusOr<Kernel> PrepareDecodeUtf8(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareEncodeUtf8(const PrepareContext& p) {
-  ASSIGN_OR_RETURN(const auto repair, UnicodeRepair::From(p.attrs()));
+  const auto& attrs = p.attrs<ops::EncodeUtf8Attrs>();
+  ASSIGN_OR_RETURN(const auto repair,
+                   UnicodeRepair::From(attrs.errors, attrs.replacement));
   return Kernel{.run = [repair](const KernelContext& c) {
     const Int64s splits(c.input(1));
     RETURN_IF_ERROR(CheckSplits(splits, c.input(0).size()));

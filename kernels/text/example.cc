@@ -160,10 +160,9 @@ class ExampleParser {
 };
 
 absl::StatusOr<Kernel> PrepareParseExample(const PrepareContext& p) {
-  ASSIGN_OR_RETURN(auto features, ops::ExampleFeatures(p.attrs()));
-  return Kernel{
-      .run = [parser = std::make_shared<ExampleParser>(std::move(features))](
-                 const KernelContext& c) { return parser->Run(c); }};
+  const auto& features = p.attrs<ops::ParseExampleAttrs>().features;
+  return Kernel{.run = [parser = std::make_shared<ExampleParser>(features)](
+                           const KernelContext& c) { return parser->Run(c); }};
 }
 
 }  // namespace

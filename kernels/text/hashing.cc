@@ -81,12 +81,12 @@ uint64_t CombineFingerprints(uint64_t a, uint64_t b) {
 }
 
 absl::StatusOr<Kernel> PrepareBucket(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::StringBucketAttrs>();
   using enum ops::StringHash;
-  const absl::Span<const int64_t> key = p.attrs().Ints("key");
+
   return MapStrings<int64_t>(
-      [kind = p.attrs().Enum<ops::StringHash>("hash"),
-       key = Shape(key.begin(), key.end()),
-       buckets = p.attrs().Int("buckets")](const std::string& x, int64_t& y) {
+      [kind = attrs.hash, key = attrs.key, buckets = attrs.buckets](
+          const std::string& x, int64_t& y) {
         const uint64_t hash = kind == kSipHash  ? SipHash(key[0], key[1], x)
                               : kind == kMurmur ? Murmur(x)
                                                 : Fingerprint(x);
@@ -97,11 +97,11 @@ absl::StatusOr<Kernel> PrepareBucket(const PrepareContext& p) {
 
 class Cross {
  public:
-  explicit Cross(const Attrs& attrs)
-      : hashed_(attrs.Bool("hashed")),
-        key_(attrs.Int("key")),
-        buckets_(attrs.Int("buckets") > 0 ? attrs.Int("buckets") : INT64_MAX),
-        separator_(attrs.String("separator")) {}
+  explicit Cross(const ops::RaggedCrossAttrs& attrs)
+      : hashed_(attrs.hashed),
+        key_(attrs.key),
+        buckets_(attrs.buckets > 0 ? attrs.buckets : INT64_MAX),
+        separator_(attrs.separator) {}
 
   absl::Status operator()(const KernelContext& c) const {
     const int64_t rows = c.output(1).size() - 1;
@@ -179,7 +179,7 @@ class Cross {
 };
 
 absl::StatusOr<Kernel> PrepareCross(const PrepareContext& p) {
-  return Kernel{.run = Cross(p.attrs())};
+  return Kernel{.run = Cross(p.attrs<ops::RaggedCrossAttrs>())};
 }
 
 }  // namespace

@@ -19,9 +19,9 @@ namespace {
 using String = std::string;
 
 absl::StatusOr<Kernel> PrepareCase(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::StringCaseAttrs>();
   return MapStrings<String>(
-      [upper = p.attrs().Bool("upper"), utf8 = p.attrs().Bool("utf8")](
-          const String& x, String& y) {
+      [upper = attrs.upper, utf8 = attrs.utf8](const String& x, String& y) {
         y = utf8    ? ChangeCase(x, upper)
             : upper ? absl::AsciiStrToUpper(x)
                     : absl::AsciiStrToLower(x);
@@ -42,11 +42,11 @@ int64_t Length(absl::string_view text, bool utf8) {
 }
 
 absl::StatusOr<Kernel> PrepareLength(const PrepareContext& p) {
-  return MapStrings<int32_t>(
-      [utf8 = p.attrs().Bool("utf8")](const String& x, int32_t& y) {
-        y = static_cast<int32_t>(Length(x, utf8));
-        return absl::OkStatus();
-      });
+  return MapStrings<int32_t>([utf8 = p.attrs<ops::StringLengthAttrs>().utf8](
+                                 const String& x, int32_t& y) {
+    y = static_cast<int32_t>(Length(x, utf8));
+    return absl::OkStatus();
+  });
 }
 
 // The element of `x` that broadcasts to element `i` of `y`.
@@ -74,7 +74,8 @@ size_t Advance(const String& text, size_t offset, uint64_t count, bool utf8) {
 }
 
 absl::StatusOr<Kernel> PrepareSubstring(const PrepareContext& p) {
-  return Kernel{.run = [utf8 = p.attrs().Bool("utf8")](const KernelContext& c) {
+  return Kernel{.run = [utf8 = p.attrs<ops::SubstringAttrs>().utf8](
+                           const KernelContext& c) {
     Tensor& y = c.output();
     Pacer pacer(c);
     for (int64_t i = 0; i < y.size(); ++i) {
@@ -98,7 +99,7 @@ absl::StatusOr<Kernel> PrepareSubstring(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareJoin(const PrepareContext& p) {
-  return Kernel{.run = [separator = p.attrs().String("separator")](
+  return Kernel{.run = [separator = p.attrs<ops::StringJoinAttrs>().separator](
                            const KernelContext& c) {
     Tensor& y = c.output();
     Pacer pacer(c);
@@ -145,7 +146,8 @@ absl::StatusOr<Kernel> PrepareReduce(const PrepareContext& p) {
     if (std::ranges::count(joined, axis) == 0) kept.push_back(axis);
   }
   return Kernel{
-      .run = [joined, kept, separator = p.attrs().String("separator")](
+      .run = [joined, kept,
+              separator = p.attrs<ops::StringReduceAttrs>().separator](
                  const KernelContext& c) {
         const Tensor& x = c.input(0);
         ClearStrings(c.output());
@@ -166,7 +168,7 @@ absl::StatusOr<Kernel> PrepareReduce(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareSegmentJoin(const PrepareContext& p) {
-  return Kernel{.run = [separator = p.attrs().String("separator")](
+  return Kernel{.run = [separator = p.attrs<ops::StringJoinAttrs>().separator](
                            const KernelContext& c) {
     const Int64s ids(c.input(1));
     const String* x = c.input(0).data<String>();
@@ -207,18 +209,18 @@ absl::StatusOr<Kernel> PrepareMatch(const PrepareContext& p) {
 
 absl::StatusOr<Kernel> PrepareReplace(const PrepareContext& p) {
   ASSIGN_OR_RETURN(const auto regex, Compile(*p.value(1)));
-  return MapStrings<String>(
-      [regex, rewrite = *p.value(2)->data<String>(),
-       all = p.attrs().Bool("all")](const String& x, String& y) {
-        const ForkShield shield;
-        y = x;
-        if (all) {
-          RE2::GlobalReplace(&y, *regex, rewrite);
-        } else {
-          RE2::Replace(&y, *regex, rewrite);
-        }
-        return absl::OkStatus();
-      });
+  return MapStrings<String>([regex, rewrite = *p.value(2)->data<String>(),
+                             all = p.attrs<ops::RegexReplaceAttrs>().all](
+                                const String& x, String& y) {
+    const ForkShield shield;
+    y = x;
+    if (all) {
+      RE2::GlobalReplace(&y, *regex, rewrite);
+    } else {
+      RE2::Replace(&y, *regex, rewrite);
+    }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace

@@ -21,11 +21,7 @@ using Tokens = std::vector<absl::string_view>;
 
 class Splitter {
  public:
-  explicit Splitter(const Attrs& attrs)
-      : any_of_(attrs.Bool("any_of")),
-        skip_empty_(attrs.Bool("skip_empty")),
-        split_empty_(attrs.Bool("split_empty")),
-        max_splits_(attrs.Int("max_splits", -1)) {}
+  explicit Splitter(ops::StringSplitAttrs attrs) : attrs_(std::move(attrs)) {}
 
   absl::Status operator()(const KernelContext& c) const {
     const String& separator = *c.input(1).data<String>();
@@ -35,9 +31,9 @@ class Splitter {
     Pacer pacer(c);
     for (const String& text : c.input(0).values<String>()) {
       pacer.Spend(StringNs(text));
-      if (!separator.empty() || max_splits_ == 0) {
+      if (!separator.empty() || attrs_.max_splits == 0) {
         AtSeparator(text, separator, tokens);
-      } else if (any_of_) {
+      } else if (attrs_.any_of) {
         for (const char& byte : text) tokens.emplace_back(&byte, 1);
       } else {
         AtSpaces(text, tokens);
@@ -49,18 +45,18 @@ class Splitter {
 
  private:
   void Add(absl::string_view token, Tokens& tokens) const {
-    if (!token.empty() || !skip_empty_) tokens.push_back(token);
+    if (!token.empty() || !attrs_.skip_empty) tokens.push_back(token);
   }
 
   void AtSeparator(absl::string_view text, const String& separator,
                    Tokens& tokens) const {
-    if (text.empty() && !split_empty_) return;
-    for (int64_t done = 0; done != max_splits_; ++done) {
+    if (text.empty() && !attrs_.split_empty) return;
+    for (int64_t done = 0; done != attrs_.max_splits; ++done) {
       const size_t end =
-          any_of_ ? text.find_first_of(separator) : text.find(separator);
+          attrs_.any_of ? text.find_first_of(separator) : text.find(separator);
       if (end == absl::string_view::npos) break;
       Add(text.substr(0, end), tokens);
-      text.remove_prefix(end + (any_of_ ? 1 : separator.size()));
+      text.remove_prefix(end + (attrs_.any_of ? 1 : separator.size()));
     }
     Add(text, tokens);
   }
@@ -68,7 +64,7 @@ class Splitter {
   void AtSpaces(absl::string_view text, Tokens& tokens) const {
     for (int64_t done = 0;; ++done) {
       text = absl::StripLeadingAsciiWhitespace(text);
-      if (done == max_splits_) return Add(text, tokens);
+      if (done == attrs_.max_splits) return Add(text, tokens);
       if (text.empty()) return;
       const size_t length =
           std::ranges::find_if(text, absl::ascii_isspace) - text.begin();
@@ -77,21 +73,12 @@ class Splitter {
     }
   }
 
-  bool any_of_;
-  bool skip_empty_;
-  bool split_empty_;
-  int64_t max_splits_;
+  ops::StringSplitAttrs attrs_;
 };
 
 class NGramMaker {
  public:
-  explicit NGramMaker(const Attrs& attrs)
-      : widths_(attrs.Ints("widths").begin(), attrs.Ints("widths").end()),
-        separator_(attrs.String("separator")),
-        left_pad_(attrs.String("left_pad")),
-        right_pad_(attrs.String("right_pad")),
-        pad_width_(attrs.Int("pad_width")),
-        keep_short_(attrs.Bool("keep_short")) {}
+  explicit NGramMaker(ops::NGramsAttrs attrs) : attrs_(std::move(attrs)) {}
 
   absl::Status operator()(const KernelContext& c) const {
     const absl::Span<const String> tokens = c.input(0).values<String>();
@@ -123,40 +110,39 @@ class NGramMaker {
       int64_t length,
       absl::FunctionRef<void(int64_t, int64_t, int64_t)> visit) const {
     bool any = false;
-    for (const int64_t width : widths_) {
-      const int64_t pad =
-          pad_width_ < 0 ? width - 1 : std::min(pad_width_, width - 1);
+    for (const int64_t width : attrs_.widths) {
+      const int64_t pad = attrs_.pad_width < 0
+                              ? width - 1
+                              : std::min(attrs_.pad_width, width - 1);
       const int64_t count = length + 2 * pad - width + 1;
       if (count > 0) visit(width, pad, count);
       any |= count > 0;
     }
-    const int64_t pad = std::max<int64_t>(pad_width_, 0);
-    if (!any && keep_short_ && length > 0) visit(length + 2 * pad, pad, 1);
+    const int64_t pad = std::max<int64_t>(attrs_.pad_width, 0);
+    if (!any && attrs_.keep_short && length > 0)
+      visit(length + 2 * pad, pad, 1);
   }
 
   String Join(absl::Span<const String> row, int64_t start,
               int64_t width) const {
     String gram;
     for (int64_t i = start; i < start + width; ++i) {
-      if (i > start) gram += separator_;
-      gram += i < 0 ? left_pad_ : i < std::ssize(row) ? row[i] : right_pad_;
+      if (i > start) gram += attrs_.separator;
+      gram += i < 0                 ? attrs_.left_pad
+              : i < std::ssize(row) ? row[i]
+                                    : attrs_.right_pad;
     }
     return gram;
   }
 
-  Shape widths_;
-  String separator_;
-  String left_pad_;
-  String right_pad_;
-  int64_t pad_width_;
-  bool keep_short_;
+  ops::NGramsAttrs attrs_;
 };
 
 class WordDropper {
  public:
-  explicit WordDropper(const Attrs& attrs)
-      : ignore_case_(attrs.Bool("ignore_case")) {
-    for (const String& word : attrs.GetTensor("words").values<String>()) {
+  explicit WordDropper(const ops::DropWordsAttrs& attrs)
+      : ignore_case_(attrs.ignore_case) {
+    for (const String& word : attrs.words) {
       words_.insert(Folded(word));
     }
   }
@@ -187,23 +173,23 @@ class WordDropper {
 // Walks a trie of the known n-grams from each position.
 class NGramCounter {
  public:
-  explicit NGramCounter(const Attrs& attrs) : max_skip_(attrs.Int("max_skip")) {
-    const Tensor& pool = attrs.GetTensor("pool");
-    const absl::Span<const int64_t> columns = attrs.Ints("columns");
+  explicit NGramCounter(const ops::CountNGramsAttrs& attrs)
+      : max_skip_(attrs.max_skip) {
+    const Tensor& pool = attrs.pool;
+    const absl::Span<const int64_t> columns = attrs.columns;
     for (const String& word : pool.values<String>()) {
       words_.try_emplace(word, words_.size());
     }
     int64_t item = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
       int64_t node = 0;
-      const int64_t length = attrs.Ints("lengths")[i];
+      const int64_t length = attrs.lengths[i];
       for (int64_t n = 0; n < length; ++n) {
         node = children_.try_emplace({node, Id(pool, item++)}, columns_.size())
                    .first->second;
         if (node == std::ssize(columns_)) columns_.push_back(-1);
       }
-      if (length >= attrs.Int("min_length") &&
-          length <= attrs.Int("max_length")) {
+      if (length >= attrs.min_length && length <= attrs.max_length) {
         columns_[node] = columns[i];
       }
     }
@@ -258,19 +244,19 @@ class NGramCounter {
   std::vector<int64_t> columns_ = {-1};
 };
 
-template <typename Run>
+template <typename Run, typename Struct>
 absl::StatusOr<Kernel> Prepare(const PrepareContext& p) {
-  return Kernel{.run = [run = std::make_shared<const Run>(p.attrs())](
+  return Kernel{.run = [run = std::make_shared<const Run>(p.attrs<Struct>())](
                            const KernelContext& c) { return (*run)(c); }};
 }
 
 }  // namespace
 
 void AddTokenKernels(KernelRegistry& registry) {
-  registry.Add(ops::kStringSplit, Prepare<Splitter>);
-  registry.Add(ops::kNGrams, Prepare<NGramMaker>);
-  registry.Add(ops::kDropWords, Prepare<WordDropper>);
-  registry.Add(ops::kCountNGrams, Prepare<NGramCounter>);
+  registry.Add(ops::kStringSplit, Prepare<Splitter, ops::StringSplitAttrs>);
+  registry.Add(ops::kNGrams, Prepare<NGramMaker, ops::NGramsAttrs>);
+  registry.Add(ops::kDropWords, Prepare<WordDropper, ops::DropWordsAttrs>);
+  registry.Add(ops::kCountNGrams, Prepare<NGramCounter, ops::CountNGramsAttrs>);
 }
 
 }  // namespace sluice

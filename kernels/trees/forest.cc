@@ -82,13 +82,12 @@ void TallyRows(const Forest& forest, ops::Tally tally, const T* x,
 
 template <typename T>
 Kernel ForestKernel(const PrepareContext& p) {
-  const Tensor& holder = p.attrs().GetTensor("forest");
-  const Forest* forest = ObjectIn<Forest>(holder);
+  const auto& attrs = p.attrs<ops::ForestAttrs>();
+  const std::shared_ptr<const Forest> forest = attrs.forest;
   const double row_ns = kWalkNs * forest->roots.size();
   return {
       .run =
-          [holder, forest, row_ns, tally = p.attrs().Enum<ops::Tally>("tally")](
-              const KernelContext& c) {
+          [forest, row_ns, tally = attrs.tally](const KernelContext& c) {
             const Tensor& x = c.input(0);
             c.ParallelFor(x.dim(0), row_ns, [&](int64_t begin, int64_t end) {
               for (int64_t row = begin; row < end; row += kBlockRows) {
