@@ -1,5 +1,10 @@
 #include "kernels/kernel.h"
 
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "kernels/simd/ceil_div.h"
 #include "kernels/weight_cache.h"
 
 namespace sluice {
@@ -40,6 +45,33 @@ absl::StatusOr<Tensor> KernelContext::Retain(const Tensor& tensor) const {
   CopyElements(tensor.dtype(), tensor.data(), copy.mutable_data(),
                tensor.size());
   return copy;
+}
+
+void KernelContext::Share(int64_t count, double item_ns, int64_t multiple,
+                          KernelHost::Range body) const {
+  if (multiple == 1) return host_.ParallelFor(count, item_ns, body);
+  host_.ParallelFor(simd::CeilDiv(count, multiple),
+                    static_cast<double>(multiple) * item_ns,
+                    [&](int64_t begin, int64_t end) {
+                      body(begin * multiple, std::min(end * multiple, count));
+                    });
+}
+
+absl::Status KernelContext::ShareFallible(int64_t count, double item_ns,
+                                          int64_t multiple,
+                                          FallibleRange body) const {
+  std::atomic<bool> failed = false;
+  absl::Status failure;
+  Share(count, item_ns, multiple, [&](int64_t begin, int64_t end) {
+    absl::Status status = body(begin, end);
+    if (!status.ok() && !failed.exchange(true)) failure = std::move(status);
+  });
+  return failure;
+}
+
+Kernel EmptyKernel() {
+  return {.run = [](const KernelContext&) { return absl::OkStatus(); },
+          .cost_ns = 1};
 }
 
 absl::StatusOr<Tensor> PrepareContext::Packed(

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <type_traits>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -24,18 +25,30 @@ namespace sluice {
 
 class WeightCache;
 
+// Less work than this is not worth offering to another thread.
+inline constexpr double kLeastSplitNs = 4000;
+
 // Memory and threads, as a run lends them to its kernels. Thread-safe.
 class KernelHost {
  public:
   using Range = absl::FunctionRef<void(int64_t begin, int64_t end)>;
 
+  // ParallelFor is not called for less work than `least_split_ns`.
+  explicit KernelHost(double least_split_ns = kLeastSplitNs)
+      : least_split_ns_(least_split_ns) {}
   virtual ~KernelHost() = default;
+
   // Makes `tensor` a new one; plain elements are left unset.
   virtual absl::Status Allocate(DType dtype, const Shape& shape,
                                 Tensor& tensor) = 0;
   virtual void ParallelFor(int64_t count, double item_ns, Range body) = 0;
   virtual absl::Status Poll() = 0;
   virtual int threads() const = 0;
+
+  double least_split_ns() const { return least_split_ns_; }
+
+ private:
+  double least_split_ns_;
 };
 
 // One run of one kernel. Elements are aligned to their own size only.
@@ -64,12 +77,23 @@ class KernelContext {
   // `tensor` in a form that may be kept after the kernel, as in a list.
   absl::StatusOr<Tensor> Retain(const Tensor& tensor) const;
 
-  // Calls `body` on disjoint ranges that cover [0, count), on several threads
-  // if the work is worth it. Results must not depend on the ranges. If the run
-  // fails meanwhile, it throws Interrupted (pacer.h) rather than return.
-  void ParallelFor(int64_t count, double item_ns,
-                   KernelHost::Range body) const {
-    host_.ParallelFor(count, item_ns, body);
+  // Calls body(begin, end) on disjoint ranges that cover [0, count) and start
+  // at multiples of `multiple`, on several threads if the work is worth it.
+  // Results must not depend on the ranges. If the body returns a Status, so
+  // does this: one of the failures. If the run fails meanwhile, it throws
+  // Interrupted (pacer.h) rather than return.
+  template <typename Body>
+  auto ParallelFor(int64_t count, double item_ns, const Body& body,
+                   int64_t multiple = 1) const {
+    using Result = decltype(body(count, count));
+    if (static_cast<double>(count) * item_ns < host_.least_split_ns()) {
+      return count > 0 ? body(int64_t{0}, count) : Result();
+    }
+    if constexpr (std::is_void_v<Result>) {
+      return Share(count, item_ns, multiple, body);
+    } else {
+      return ShareFallible(count, item_ns, multiple, body);
+    }
   }
   // An error once the run is cancelled or late. See also Pacer.
   absl::Status Poll() const { return host_.Poll(); }
@@ -77,6 +101,14 @@ class KernelContext {
   KernelHost& host() const { return host_; }
 
  private:
+  using FallibleRange =
+      absl::FunctionRef<absl::Status(int64_t begin, int64_t end)>;
+
+  void Share(int64_t count, double item_ns, int64_t multiple,
+             KernelHost::Range body) const;
+  absl::Status ShareFallible(int64_t count, double item_ns, int64_t multiple,
+                             FallibleRange body) const;
+
   KernelHost& host_;
   const Tensor* slots_;
   absl::Span<const uint32_t> inputs_;
@@ -107,6 +139,9 @@ struct Kernel {
   // if it has the same size in elements and in bytes.
   uint32_t in_place = 0;
 };
+
+// The kernel of a node whose outputs have no elements.
+Kernel EmptyKernel();
 
 // A node whose shape rule has passed on concrete input types.
 class PrepareContext {
@@ -157,7 +192,13 @@ class PrepareContext {
 
 using KernelFactory = absl::StatusOr<Kernel> (*)(const PrepareContext&);
 
-// Each family has a function that adds its kernels; kernels/registry.cc calls
+// The factory of a kernel that needs no preparing.
+template <absl::Status (*kRun)(const KernelContext&)>
+absl::StatusOr<Kernel> Plain(const PrepareContext&) {
+  return Kernel{.run = kRun};
+}
+
+// Each file of kernels has a function that adds them; kernels/registry.cc calls
 // them all. Static initialisers would vanish from a static library.
 class KernelRegistry {
  public:

@@ -12,7 +12,7 @@ namespace {
 
 absl::StatusOr<Kernel> PrepareBand(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
-  if (x.size() == 0) return IdleKernel();
+  if (x.size() == 0) return EmptyKernel();
   return Kernel{.run = [mover = Mover(x.dtype), rows = x.dim(-2),
                         columns = x.dim(-1)](const KernelContext& c) {
     const int64_t low = std::clamp(IntAt(c.input(1), 0), -rows, columns);

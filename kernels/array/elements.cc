@@ -88,11 +88,6 @@ Shape StridesOf(ops::DimSpan dims) {
 
 Kernel ViewKernel(int64_t offset) { return {.view_offsets = {offset}}; }
 
-Kernel IdleKernel() {
-  return {.run = [](const KernelContext&) { return absl::OkStatus(); },
-          .cost_ns = 1};
-}
-
 void CopyUnlessInPlace(const KernelContext& context) {
   const Tensor& x = context.input(0);
   if (x.data() == context.output().data()) return;

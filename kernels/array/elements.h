@@ -155,22 +155,8 @@ struct AroundAxis {
 // The row-major strides of a shape, in elements.
 Shape StridesOf(ops::DimSpan dims);
 
-// ParallelFor, without its indirect calls for work too small to share.
-template <typename Body>
-void ForRanges(const KernelContext& context, int64_t count, double item_ns,
-               const Body& body) {
-  constexpr double kNeverSharedNs = 2000;
-  if (static_cast<double>(count) * item_ns >= kNeverSharedNs) {
-    context.ParallelFor(count, item_ns, body);
-  } else if (count > 0) {
-    body(int64_t{0}, count);
-  }
-}
-
 // The kernel whose one output is input 0 from `offset` on.
 Kernel ViewKernel(int64_t offset = 0);
-// The kernel of an op whose outputs have no elements.
-Kernel IdleKernel();
 
 // Begins an update of input 0 in output 0, which may already be the same bytes.
 void CopyUnlessInPlace(const KernelContext& context);

@@ -42,7 +42,7 @@ Kernel GatherOne(Mover mover, IndexRange range, int64_t rows, int64_t length) {
 struct Gatherer {
   absl::Status operator()(const KernelContext& c) const {
     RETURN_IF_ERROR(range.Check(c.input(1)));
-    ForRanges(c, slices, slice_ns, [&](int64_t begin, int64_t end) {
+    c.ParallelFor(slices, slice_ns, [&](int64_t begin, int64_t end) {
       WithRunCopier(mover.dtype(), inner, inner * mover.size(),
                     [&](auto copy) { CopySlices(c, begin, end, copy); });
     });
@@ -84,7 +84,7 @@ absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::GatherAttrs>();
   const TensorInfo& x = p.input(0);
   const TensorInfo& indices = p.input(1);
-  if (p.output().size() == 0) return IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   const AroundAxis around(x.dims, ops::AxisFromFront(attrs.axis, x.rank()));
   const IndexRange range{around.length, attrs.negative};
   const Mover mover(x.dtype);
@@ -360,7 +360,7 @@ absl::Status Partition(const KernelContext& c, Shape shape, int parts) {
 }
 
 absl::StatusOr<Kernel> PreparePartition(const PrepareContext& p) {
-  if (p.num_outputs() == 0) return IdleKernel();
+  if (p.num_outputs() == 0) return EmptyKernel();
   return Kernel{.run = [shape = p.output().dims,
                         parts = p.num_outputs()](const KernelContext& c) {
     return Partition(c, shape, parts);

@@ -58,7 +58,7 @@ struct Interleaving {
     Kernel kernel{.cost_ns = static_cast<double>(tasks) * task_ns,
                   .splits = true};
     kernel.run = [=, self = std::move(*this)](const KernelContext& c) {
-      ForRanges(c, tasks, task_ns, [&](int64_t begin, int64_t end) {
+      c.ParallelFor(tasks, task_ns, [&](int64_t begin, int64_t end) {
         int64_t row = begin == 0 ? 0 : begin / count * band;
         for (int64_t i = begin == 0 ? 0 : begin % count; begin < end; ++begin) {
           self.Move<kJoins>(c, self.pieces[i], row,
@@ -79,7 +79,7 @@ struct Interleaving {
 
 template <typename Struct>
 absl::StatusOr<Kernel> PrepareJoin(const PrepareContext& p) {
-  if (p.output().size() == 0) return IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   if (p.output().size() == p.input(0).size()) return ViewKernel();
   Interleaving layout(p.output(), p.attrs<Struct>().axis);
   for (int i = 0; i < p.num_inputs(); ++i) layout.Add(i, p.input(i));
@@ -88,7 +88,7 @@ absl::StatusOr<Kernel> PrepareJoin(const PrepareContext& p) {
 
 template <typename Struct>
 absl::StatusOr<Kernel> PrepareCut(const PrepareContext& p) {
-  if (p.input(0).size() == 0) return IdleKernel();
+  if (p.input(0).size() == 0) return EmptyKernel();
   Interleaving layout(p.input(0), p.attrs<Struct>().axis);
   Kernel views;
   for (int i = 0; i < p.num_outputs(); ++i) {

@@ -42,7 +42,7 @@ class Padder {
  public:
   static Kernel Prepare(const PrepareContext& p, const PaddedAxes& axes,
                         PadMode mode) {
-    if (p.output().size() == 0) return IdleKernel();
+    if (p.output().size() == 0) return EmptyKernel();
     Padder padder(p, mode);
     for (const PaddedAxis& axis : axes) padder.Append(axis);
     padder.TakeRow();
@@ -52,7 +52,7 @@ class Padder {
 
   absl::Status operator()(const KernelContext& c) const {
     const void* value = has_value_ ? c.input(2).data() : nullptr;
-    ForRanges(c, rows_, row_ns_, [&](int64_t begin, int64_t end) {
+    c.ParallelFor(rows_, row_ns_, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         char* y = mover_.At(c.output().mutable_data(), row * row_.out * unit_);
         if (const int64_t source = SourceRow(row); source == kOutside) {
@@ -193,7 +193,7 @@ absl::StatusOr<Kernel> PreparePad(const PrepareContext& p) {
 
 absl::StatusOr<Kernel> PrepareRoll(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
-  if (x.size() == 0) return IdleKernel();
+  if (x.size() == 0) return EmptyKernel();
   PaddedAxes axes;
   for (const int64_t dim : x.dims) axes.push_back({dim, dim, 0, 0, dim});
   for (int64_t i = 0; i < p.value(1)->size(); ++i) {

@@ -47,7 +47,7 @@ absl::StatusOr<Kernel> PrepareView(const PrepareContext&) {
 }
 
 absl::StatusOr<Kernel> PrepareBitcast(const PrepareContext& p) {
-  if (p.output().size() == 0) return IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   // No view: the input need not be aligned for a wider dtype.
   return Kernel{.direct = [](const void* x, const void*, void* y,
                              size_t n) { std::memmove(y, x, n); },
@@ -60,7 +60,7 @@ absl::StatusOr<Kernel> PrepareBroadcastTo(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareTile(const PrepareContext& p) {
-  if (p.output().size() == 0) return IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   const Shape& given = p.input(0).dims;
   const Shape given_strides = StridesOf(given);
   Shape dims;
@@ -95,7 +95,7 @@ absl::StatusOr<Kernel> PrepareReverse(const PrepareContext& p) {
 // Both directions are transposes between two orders of six axes.
 absl::StatusOr<Kernel> PrepareDepth(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::DepthToSpaceAttrs>();
-  if (p.output().size() == 0) return IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   enum : int64_t { kN, kH, kW, kC, kRow, kColumn };
   const bool to_space = &p.op() == &ops::kDepthToSpace;
   const bool first = attrs.channels_first;
@@ -271,7 +271,7 @@ struct BatchExchange {
 };
 
 absl::StatusOr<Kernel> PrepareBatchExchange(const PrepareContext& p) {
-  if (p.output().size() == 0) return IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(const Shape block, IntsOf(*p.value(1)));
   ASSIGN_OR_RETURN(
       const ops::AxisPads pads,

@@ -4,9 +4,12 @@
 #include <cstdlib>
 #include <utility>
 
+#include "kernels/simd/ceil_div.h"
+
 namespace sluice::array {
 namespace {
 
+using simd::CeilDiv;
 using Axis = StridedCopy::Axis;
 using Plane = StridedCopy::Plane;
 
@@ -107,8 +110,6 @@ auto TileCopier(const Plane& plane) {
                                                          : TransposeWords;
 }
 
-int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 }  // namespace
 
 StridedCopy::Axes StridedCopy::ToDense(ops::DimSpan dims,
@@ -187,7 +188,7 @@ void StridedCopy::ChooseTiles(bool transposes) {
 
 void StridedCopy::RunTiles(const KernelContext& context, const char* from,
                            char* to) const {
-  ForRanges(context, tiles_, tile_ns_, [&](int64_t begin, int64_t end) {
+  context.ParallelFor(tiles_, tile_ns_, [&](int64_t begin, int64_t end) {
     const size_t rank = outer_.size();
     absl::InlinedVector<int64_t, 8> position(rank);
     int64_t source = 0;
@@ -219,7 +220,7 @@ void StridedCopy::RunTiles(const KernelContext& context, const char* from,
 }
 
 Kernel StridedCopy::ToKernel() && {
-  if (tiles_ == 0) return IdleKernel();
+  if (tiles_ == 0) return EmptyKernel();
   if (plane_.columns.count == 1) {
     return ViewKernel(from_offset_ / DTypeSize(plane_.dtype));
   }

@@ -77,12 +77,12 @@ struct ChainedConvs {
     const auto turns = static_cast<int64_t>(
         1 + cost_ns / (kLongestBandNs * static_cast<double>(threads)));
     const int64_t bands = std::min(rows, threads * turns);
-    return TryParallelFor(context, bands, cost_ns / static_cast<double>(bands),
-                          [&](int64_t begin, int64_t end) {
-                            return Convolve(context, operands,
-                                            rows * begin / bands,
-                                            rows * end / bands);
-                          });
+    return context.ParallelFor(bands, cost_ns / static_cast<double>(bands),
+                               [&](int64_t begin, int64_t end) {
+                                 return Convolve(context, operands,
+                                                 rows * begin / bands,
+                                                 rows * end / bands);
+                               });
   }
 
   // Computes rows [begin, end) of the result, numbered through all images.

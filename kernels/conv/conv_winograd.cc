@@ -51,8 +51,8 @@ struct WinogradConv {
         }
         return absl::OkStatus();
       };
-      RETURN_IF_ERROR(TryParallelFor(context, chunks,
-                                     TilesNs(direct.geometry, size), convolve));
+      RETURN_IF_ERROR(context.ParallelFor(
+          chunks, TilesNs(direct.geometry, size), convolve));
     }
     return finite ? absl::OkStatus() : direct(context);
   }

@@ -187,7 +187,7 @@ absl::StatusOr<Kernel> Resampling(const PrepareContext& p,
 
 absl::StatusOr<Kernel> PrepareResize(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::ResizeAttrs>();
-  if (p.output().size() == 0) return array::IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(const auto axes,
                    ops::ResizedAxes(attrs, p.input(0).dims, p.value(1)));
   const bool cropped =
@@ -220,7 +220,7 @@ absl::StatusOr<Kernel> PrepareResize(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareScaleAndTranslate(const PrepareContext& p) {
-  if (p.output().size() == 0) return array::IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   std::vector<AxisFilter> filters;
   for (const int i : {0, 1}) {
     const ops::ResizedAxis axis{i + 1, p.input(0).dims[i + 1],

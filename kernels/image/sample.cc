@@ -411,7 +411,7 @@ struct PatchExtractor {
 
 absl::StatusOr<Kernel> PrepareExtractPatches(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::ExtractPatchesAttrs>();
-  if (p.output().size() == 0) return array::IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   PatchExtractor extractor{array::Mover(p.output().dtype)};
   for (int i = 0; i < p.output().rank() - 2; ++i) {
     PatchExtractor::Axis a{p.input(0).dim(i + 1), p.output().dim(i + 1),

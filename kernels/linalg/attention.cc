@@ -27,10 +27,10 @@ struct Attention {
   };
 
   absl::Status operator()(const KernelContext& context) const {
-    return TryParallelFor(context, out.count() * blocks(), BlockNs(),
-                          [&](int64_t begin, int64_t end) {
-                            return AttendRange(context, begin, end);
-                          });
+    return context.ParallelFor(out.count() * blocks(), BlockNs(),
+                               [&](int64_t begin, int64_t end) {
+                                 return AttendRange(context, begin, end);
+                               });
   }
 
   int64_t blocks() const { return CeilDiv(q.rows, kBlockRows); }

@@ -51,7 +51,7 @@ absl::Status RunDeterminant(const KernelContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareDeterminant(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   return Kernel{
       .run = RunDeterminant,
       .cost_ns = 50 + p.input(0).size() * (2 + p.input(0).dim(-1) * 0.1)};

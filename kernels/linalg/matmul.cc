@@ -64,10 +64,9 @@ struct BatchOfProducts {
     if (count < context.host().threads() || cost_ns > kLongProductNs) {
       return Multiply(context, 0, count, /*split=*/true);
     }
-    return TryParallelFor(context, count, cost_ns,
-                          [&](int64_t begin, int64_t end) {
-                            return Multiply(context, begin, end, false);
-                          });
+    return context.ParallelFor(count, cost_ns, [&](int64_t begin, int64_t end) {
+      return Multiply(context, begin, end, false);
+    });
   }
 
   absl::Status Multiply(const KernelContext& context, int64_t begin,

@@ -1,7 +1,6 @@
 #include "kernels/linalg/products.h"
 
 #include <algorithm>
-#include <atomic>
 #include <numeric>
 #include <utility>
 
@@ -22,10 +21,6 @@ const float* MatrixIn(const float* weights, const WeightSet& set, int64_t i) {
 }
 
 }  // namespace
-
-Kernel EmptyKernel() {
-  return {.run = [](const KernelContext&) { return absl::OkStatus(); }};
-}
 
 double ProductNs(int64_t rows, int64_t depth, int64_t columns) {
   constexpr double kMultiplyAddsPerNs = 50;
@@ -174,18 +169,6 @@ void ParallelGemm(const KernelContext& context, const simd::GemmArgs& args,
   const int64_t panel = simd::GemmPanelColumns() * (rows <= 2 ? 4 : 1);
   ForEachBlock(context, {rows, depth, args.columns, panel, cost_ns},
                [&](const simd::GemmBlock& block) { simd::Gemm(args, block); });
-}
-
-absl::Status TryParallelFor(
-    const KernelContext& context, int64_t count, double item_ns,
-    absl::FunctionRef<absl::Status(int64_t begin, int64_t end)> body) {
-  std::atomic<bool> failed = false;
-  absl::Status failure;
-  context.ParallelFor(count, item_ns, [&](int64_t begin, int64_t end) {
-    absl::Status status = body(begin, end);
-    if (!status.ok() && !failed.exchange(true)) failure = std::move(status);
-  });
-  return failure;
 }
 
 }  // namespace sluice

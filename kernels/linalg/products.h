@@ -15,9 +15,6 @@ namespace sluice {
 
 using simd::CeilDiv;
 
-// A kernel for an output with no elements.
-Kernel EmptyKernel();
-
 // The time of a float32 product on one core, roughly.
 double ProductNs(int64_t rows, int64_t depth, int64_t columns);
 
@@ -88,11 +85,6 @@ void ForEachBand(const simd::GemmBlock& block, int64_t rows,
 // Computes the first `rows` rows of the product.
 void ParallelGemm(const KernelContext& context, const simd::GemmArgs& args,
                   int64_t rows);
-
-// ParallelFor for a body that can fail. Returns one of the failures.
-absl::Status TryParallelFor(
-    const KernelContext& context, int64_t count, double item_ns,
-    absl::FunctionRef<absl::Status(int64_t begin, int64_t end)> body);
 
 }  // namespace sluice
 

@@ -16,7 +16,7 @@ namespace sluice {
 namespace {
 
 absl::StatusOr<Kernel> PrepareUnary(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const Rows rows = FindRows(p.op(), p.input(0).dtype);
   const bool parametric = &p.op() == &ops::kLeakyRelu ||
                           &p.op() == &ops::kElu ||
@@ -52,7 +52,7 @@ Row SingleRow(const PrepareContext& p, const Rows& rows) {
 
 absl::StatusOr<Kernel> PrepareBinary(const PrepareContext& p) {
   const int64_t size = p.output().size();
-  if (size == 0) return NothingToDo();
+  if (size == 0) return EmptyKernel();
   const DType dtype = p.input(0).dtype;
   const bool can_fail =
       IsInteger(dtype) && !p.op().is(Op::kTotal) &&
@@ -112,7 +112,7 @@ Kernel PrepareFold(const PrepareContext& p, const Op& op, const Op& last_op) {
 }
 
 absl::StatusOr<Kernel> PrepareAddN(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const DType dtype = p.output().dtype;
   if (p.num_inputs() == 1)
     return UnaryKernel(p, FindCastRow(dtype, dtype), 0.1);
@@ -123,7 +123,7 @@ absl::StatusOr<Kernel> PrepareAddN(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareClip(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   if (p.output().dtype != DType::kFloat32 || p.input(1).size() != 1 ||
       p.input(2).size() != 1) {
     return PrepareFold(p, ops::kMaximum, ops::kMinimum);

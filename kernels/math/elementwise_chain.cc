@@ -110,7 +110,7 @@ class Chain {
 };
 
 absl::StatusOr<Kernel> PrepareChain(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const Chain chain(p, p.attrs<ops::ElementwiseChainAttrs>().steps);
   return ElementwiseKernel(p, chain.element_ns(), chain);
 }

@@ -86,7 +86,7 @@ class Selection {
 };
 
 absl::StatusOr<Kernel> PrepareSelect(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   return ElementwiseKernel(p, IsPlain(p.output().dtype) ? 0.2 : 10,
                            Selection(p));
 }

@@ -37,7 +37,7 @@ void SoftmaxOfDoubles(const void* in, const Lines& lines, void* out) {
 absl::StatusOr<Kernel> PrepareSoftmax(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::SoftmaxAttrs>();
   const TensorInfo& x = p.input(0);
-  if (x.size() == 0) return NothingToDo();
+  if (x.size() == 0) return EmptyKernel();
   const AxisSplit axis(x.dims, attrs.axis, attrs.to_end);
   const bool is_log = &p.op() == &ops::kLogSoftmax;
   const bool is_float = x.dtype == DType::kFloat32;
@@ -46,8 +46,8 @@ absl::StatusOr<Kernel> PrepareSoftmax(const PrepareContext& p) {
       is_float ? (is_log ? floats.log_softmax : floats.softmax)
                : (is_log ? SoftmaxOfDoubles<true> : SoftmaxOfDoubles<false>);
   return SplitKernel(
-      axis.lines(), axis.grain(), 4 + axis.length * (is_float ? 0.2 : 10),
-      InputMask(0),
+      axis.lines(), axis.lines_at_once(),
+      4 + axis.length * (is_float ? 0.2 : 10), InputMask(0),
       [axis, softmax, size = DTypeSize(x.dtype)](const KernelContext& c,
                                                  int64_t begin, int64_t end) {
         axis.ForEachGroup(begin, end, [&](int64_t line, const Lines& lines) {
@@ -133,7 +133,7 @@ class LayerNorm {
 };
 
 absl::StatusOr<Kernel> PrepareLayerNorm(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const AxisSplit axis(p.input(0).dims, p.attrs<ops::LayerNormAttrs>().axis,
                        true);
   // A scale or a bias as large as x may be x, and is read after y is written.
@@ -182,7 +182,7 @@ Kernel LocalResponseNorm(const AxisSplit& axis,
 
 absl::StatusOr<Kernel> PrepareLocalResponseNorm(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::LocalResponseNormAttrs>();
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const AxisSplit axis(p.input(0).dims, attrs.axis);
   return p.input(0).dtype == DType::kFloat32
              ? LocalResponseNorm<float>(axis, attrs)

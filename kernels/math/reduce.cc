@@ -108,27 +108,26 @@ struct Reduction {
     const int64_t piece = pass.piece();
     const int64_t pieces = pass.pieces();
     const double result_ns = 1 + std::min(piece, pass.length) * element_ns;
-    Split(c, pass.results(), pass.grain(), result_ns,
-          [&](int64_t at, int64_t end) {
-            if (pieces == 1) {
-              return pass.ForEachGroup(at, end,
-                                       [&](int64_t line, const Lines& lines) {
-                                         fold(At(in, pass.StartOf(line), size),
-                                              lines, At(out, line, size));
-                                       });
-            }
-            while (at < end) {
-              const int64_t column = at % pass.inner;
-              const int64_t first = at / pass.inner % pieces * piece;
-              const int64_t row =
-                  at / pass.inner / pieces * pass.length + first;
-              const int64_t count = std::min(end - at, pass.inner - column);
-              fold(At(in, row * pass.inner + column, size),
-                   {count, 1, std::min(piece, pass.length - first), pass.inner},
-                   At(out, at, size));
-              at += count;
-            }
-          });
+    const auto fold_range = [&](int64_t at, int64_t end) {
+      if (pieces == 1) {
+        return pass.ForEachGroup(at, end,
+                                 [&](int64_t line, const Lines& lines) {
+                                   fold(At(in, pass.StartOf(line), size), lines,
+                                        At(out, line, size));
+                                 });
+      }
+      while (at < end) {
+        const int64_t column = at % pass.inner;
+        const int64_t first = at / pass.inner % pieces * piece;
+        const int64_t row = at / pass.inner / pieces * pass.length + first;
+        const int64_t count = std::min(end - at, pass.inner - column);
+        fold(At(in, row * pass.inner + column, size),
+             {count, 1, std::min(piece, pass.length - first), pass.inner},
+             At(out, at, size));
+        at += count;
+      }
+    };
+    c.ParallelFor(pass.results(), result_ns, fold_range, pass.lines_at_once());
   }
 
   DType dtype;
@@ -176,7 +175,7 @@ absl::Status RunWidened(const Reduction& reduction, const KernelContext& c) {
 absl::StatusOr<Kernel> PrepareReduction(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::ReduceAttrs>();
   const TensorInfo& x = p.input(0);
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   if (x.size() == 0) return FillWithIdentity(p.op(), attrs, x.dtype);
   if (x.size() == p.output().size()) {
     return UnaryKernel(p, FindCastRow(x.dtype, x.dtype), 0.1);

@@ -33,7 +33,7 @@ void ScanLine(const void* in, int64_t length, int64_t stride, bool exclusive,
 
 absl::StatusOr<Kernel> PrepareScan(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::CumSumAttrs>();
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const AxisSplit axis(p.input(0).dims, IntAt(*p.value(1), 0));
   decltype(&ScanLine<float, Plus>) scan = nullptr;
   Dispatch(kNumberTypes, p.input(0).dtype, [&]<typename T>() {
@@ -41,7 +41,7 @@ absl::StatusOr<Kernel> PrepareScan(const PrepareContext& p) {
   });
   const bool reverse = attrs.reverse;
   return SplitKernel(
-      axis.lines(), axis.grain(), 2 + axis.length * 0.8, InputMask(0),
+      axis.lines(), axis.lines_at_once(), 2 + axis.length * 0.8, InputMask(0),
       [=, size = DTypeSize(p.input(0).dtype), exclusive = attrs.exclusive](
           const KernelContext& c, int64_t begin, int64_t end) {
         const int64_t first = reverse ? (axis.length - 1) * axis.inner : 0;

@@ -1,7 +1,6 @@
 // Ops that find positions by comparing: ArgMax, TopK and SearchSorted.
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -53,7 +52,7 @@ int64_t FindExtreme(const void* data, int64_t length, int64_t stride) {
 }
 
 absl::StatusOr<Kernel> PrepareArgExtreme(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const AxisSplit axis(p.input(0).dims, IntAt(*p.value(1), 0));
   int64_t (*find)(const void*, int64_t, int64_t) = nullptr;
   Dispatch(kRealTypes + kBoolType, p.input(0).dtype, [&]<typename T>() {
@@ -61,7 +60,7 @@ absl::StatusOr<Kernel> PrepareArgExtreme(const PrepareContext& p) {
         &p.op() == &ops::kArgMax ? FindExtreme<T, true> : FindExtreme<T, false>;
   });
   return SplitKernel(
-      axis.lines(), axis.grain(), 3 + axis.length * 0.4, 0,
+      axis.lines(), axis.lines_at_once(), 3 + axis.length * 0.4, 0,
       [axis, find, write = PositionWriter(p.output().dtype),
        size = DTypeSize(p.input(0).dtype),
        backwards = p.attrs<ops::ArgMaxAttrs>().last](
@@ -135,19 +134,17 @@ int64_t Shortlist(const void* data, const AxisSplit& axis, bool largest,
 
 struct TopK {
   absl::Status operator()(const KernelContext& c) const {
-    std::atomic<bool> out_of_memory = false;
-    Split(c, axis.lines(), axis.grain(), line_ns(),
-          [&](int64_t begin, int64_t end) {
-            absl::StatusOr<Tensor> scratch =
-                c.Temporary(DType::kInt64, {room(), 2});
-            if (!scratch.ok()) return out_of_memory.store(true);
-            Pacer pacer(c);
-            for (int64_t line = begin; line < end; ++line) {
-              Select(c, line, scratch->mutable_data<Candidate>(), pacer);
-            }
-          });
-    return out_of_memory ? absl::ResourceExhaustedError("no memory to sort in")
-                         : absl::OkStatus();
+    const auto select = [&](int64_t begin, int64_t end) {
+      absl::StatusOr<Tensor> scratch = c.Temporary(DType::kInt64, {room(), 2});
+      if (!scratch.ok())
+        return absl::ResourceExhaustedError("no memory to sort in");
+      Pacer pacer(c);
+      for (int64_t line = begin; line < end; ++line) {
+        Select(c, line, scratch->mutable_data<Candidate>(), pacer);
+      }
+      return absl::OkStatus();
+    };
+    return c.ParallelFor(axis.lines(), line_ns(), select, axis.lines_at_once());
   }
 
   void Select(const KernelContext& c, int64_t line, Candidate* candidates,
@@ -182,7 +179,7 @@ struct TopK {
 
 absl::StatusOr<Kernel> PrepareTopK(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::TopKAttrs>();
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const int64_t axis = attrs.axis;
   TopK top_k{AxisSplit(p.input(0).dims, axis), AxisSplit(p.output().dims, axis),
              attrs.largest, PositionWriter(p.output(1).dtype)};
@@ -190,7 +187,7 @@ absl::StatusOr<Kernel> PrepareTopK(const PrepareContext& p) {
            [&]<typename T>() { top_k.shortlist = Shortlist<T>; });
   return Kernel{.run = top_k,
                 .cost_ns = top_k.axis.lines() * top_k.line_ns(),
-                .splits = top_k.axis.lines() > top_k.axis.grain()};
+                .splits = top_k.axis.lines() > top_k.axis.lines_at_once()};
 }
 
 // A binary search that is defined for any input, sorted or not.
@@ -210,7 +207,7 @@ int64_t CountBefore(const void* sorted, int64_t length, const void* value,
 }
 
 absl::StatusOr<Kernel> PrepareSearchSorted(const PrepareContext& p) {
-  if (p.output().size() == 0) return NothingToDo();
+  if (p.output().size() == 0) return EmptyKernel();
   const TensorInfo& sorted = p.input(0);
   decltype(&CountBefore<float>) count_before = nullptr;
   Dispatch(kRealTypes, sorted.dtype,

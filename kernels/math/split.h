@@ -14,41 +14,23 @@
 
 namespace sluice {
 
-// Less work than this is not worth offering to another thread.
-inline constexpr double kLeastSplitNs = 4000;
-
-// The kernel of a node whose outputs are empty.
-inline Kernel NothingToDo() {
-  return {.run = [](const KernelContext&) { return absl::OkStatus(); }};
-}
-
-// ParallelFor over `count` items, with ranges that start at multiples of
-// `grain`, and without the call if the work is small.
+// A kernel that calls body(context, begin, end) on ranges of items, which
+// start at multiples of `multiple`.
 template <typename Body>
-void Split(const KernelContext& context, int64_t count, int64_t grain,
-           double item_ns, const Body& body) {
-  if (count * item_ns < kLeastSplitNs) return body(0, count);
-  context.ParallelFor((count + grain - 1) / grain, grain * item_ns,
-                      [&](int64_t begin, int64_t end) {
-                        body(begin * grain, std::min(end * grain, count));
-                      });
-}
-
-// A kernel that calls body(context, begin, end) on ranges of items.
-template <typename Body>
-Kernel SplitKernel(int64_t count, int64_t grain, double item_ns,
+Kernel SplitKernel(int64_t count, int64_t multiple, double item_ns,
                    uint32_t in_place, Body body) {
-  return {.run =
-              [=, body = std::move(body)](const KernelContext& context) {
-                Split(context, count, grain, item_ns,
-                      [&](int64_t begin, int64_t end) {
-                        body(context, begin, end);
-                      });
-                return absl::OkStatus();
-              },
-          .cost_ns = 5 + count * item_ns,
-          .splits = count > grain && count * item_ns >= kLeastSplitNs,
-          .in_place = in_place};
+  return {
+      .run =
+          [=, body = std::move(body)](const KernelContext& context) {
+            context.ParallelFor(
+                count, item_ns,
+                [&](int64_t begin, int64_t end) { body(context, begin, end); },
+                multiple);
+            return absl::OkStatus();
+          },
+      .cost_ns = 5 + count * item_ns,
+      .splits = count > multiple && count * item_ns >= kLeastSplitNs,
+      .in_place = in_place};
 }
 
 // The same for the elements of output 0. Threads share no cache line.
@@ -94,7 +76,7 @@ struct AxisSplit {
 
   int64_t lines() const { return outer * inner; }
   // Lines that lie side by side are best taken many at a time.
-  int64_t grain() const { return inner == 1 ? 1 : 64; }
+  int64_t lines_at_once() const { return inner == 1 ? 1 : 64; }
 
   int64_t outer = 1;
   int64_t length = 1;

@@ -136,7 +136,7 @@ struct Spectrogram {
 absl::StatusOr<Kernel> PrepareSpectrogram(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::AudioSpectrogramAttrs>();
   const TensorInfo& y = p.output();
-  if (y.size() == 0) return array::IdleKernel();
+  if (y.size() == 0) return EmptyKernel();
   const int64_t n = 2 * (y.dim(2) - 1);
   RETURN_IF_ERROR(fourier::CheckLength(n));
   return Kernel{
@@ -194,7 +194,7 @@ struct Cepstrum {
 
 absl::StatusOr<Kernel> PrepareMfcc(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::MfccAttrs>();
-  if (p.output().size() == 0) return array::IdleKernel();
+  if (p.output().size() == 0) return EmptyKernel();
   const double low = attrs.low_hz;
   const double high = attrs.high_hz;
   const auto bins = static_cast<double>(p.input(0).dim(2));

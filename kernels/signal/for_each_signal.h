@@ -1,8 +1,6 @@
 #ifndef KERNELS_SIGNAL_FOR_EACH_SIGNAL_H_
 #define KERNELS_SIGNAL_FOR_EACH_SIGNAL_H_
 
-#include <atomic>
-
 #include "kernels/kernel.h"
 #include "kernels/signal/fft.h"
 
@@ -13,21 +11,17 @@ namespace sluice::fourier {
 inline absl::Status ForEachSignal(
     const KernelContext& context, int64_t count, int64_t work_size,
     absl::FunctionRef<void(int64_t, Complex*, Pacer&)> body) {
-  absl::Status status;
-  std::atomic_flag failed;
-  context.ParallelFor(
-      count, Nanoseconds(work_size / 2), [&](int64_t begin, int64_t end) {
-        auto work = context.Temporary(DType::kComplex128, {work_size});
-        if (!work.ok()) {
-          if (!failed.test_and_set()) status = work.status();
-          return;
-        }
+  return context.ParallelFor(
+      count, Nanoseconds(work_size / 2),
+      [&](int64_t begin, int64_t end) -> absl::Status {
+        ASSIGN_OR_RETURN(Tensor work,
+                         context.Temporary(DType::kComplex128, {work_size}));
         Pacer pacer(context);
         for (int64_t i = begin; i < end; ++i) {
-          body(i, work->mutable_data<Complex>(), pacer);
+          body(i, work.mutable_data<Complex>(), pacer);
         }
+        return absl::OkStatus();
       });
-  return status;
 }
 
 }  // namespace sluice::fourier

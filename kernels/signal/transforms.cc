@@ -102,7 +102,7 @@ class Transformer {
 
 absl::StatusOr<Kernel> PrepareTransform(const PrepareContext& p) {
   const TensorInfo& y = p.output();
-  if (y.size() == 0) return array::IdleKernel();
+  if (y.size() == 0) return EmptyKernel();
   const int axis = ops::AxisFromFront(
       &p.op() == &ops::kFft ? p.attrs<ops::FftAttrs>().axis
                             : p.attrs<ops::InverseRealFftAttrs>().axis,

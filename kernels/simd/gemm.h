@@ -12,11 +12,10 @@
 #include <array>
 #include <cstdint>
 
+#include "kernels/simd/ceil_div.h"
 #include "kernels/simd/epilogue.h"
 
 namespace sluice::simd {
-
-constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // Rows of C that one register tile covers.
 inline constexpr int64_t kGemmTileRows = 6;

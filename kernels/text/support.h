@@ -14,12 +14,6 @@
 
 namespace sluice {
 
-// A kernel without attributes.
-template <absl::Status (*kRun)(const KernelContext&)>
-absl::StatusOr<Kernel> Plain(const PrepareContext&) {
-  return Kernel{.run = kRun};
-}
-
 // An integer tensor of any dtype, read as int64. The tensor must outlive it.
 class Int64s : public absl::Span<const int64_t> {
  public:

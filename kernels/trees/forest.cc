@@ -10,7 +10,7 @@ namespace {
 
 // A walk is a chain of dependent loads, so several go on at once, with no
 // branch that depends on the data.
-constexpr int kLanes = 8;
+constexpr int kWalks = 8;
 // Rows that pass through a group of trees while it is in the cache.
 constexpr int64_t kBlockRows = 64;
 constexpr double kWalkNs = 10;
@@ -26,22 +26,22 @@ absl::Span<const TreeNode::Vote> ItemsOf(const Forest& forest, uint32_t node) {
                                     &TreeNode::Vote::weight);
 }
 
-// Moves each lane from a root to its leaf.
+// Moves each walk from a root to its leaf.
 template <typename T>
-void Walk(const Forest& forest, const T* row, uint32_t (&at)[kLanes]) {
+void Walk(const Forest& forest, const T* row, uint32_t (&at)[kWalks]) {
   const Forest::Node* const nodes = forest.nodes.data();
   for (uint32_t moved = 1; moved != 0;) {
     moved = 0;
 #pragma GCC unroll 8
-    for (uint32_t& lane : at) {
-      const Forest::Node& node = nodes[lane];
+    for (uint32_t& place : at) {
+      const Forest::Node& node = nodes[place];
       const double x = row[node.feature];
       bool second = x > node.threshold;
       if (node.is_set) [[unlikely]]
-        second = IsMember(forest, lane, x);
+        second = IsMember(forest, place, x);
       second |= std::isnan(x) & node.second_if_missing;
-      moved |= lane ^ node.next[second];
-      lane = node.next[second];
+      moved |= place ^ node.next[second];
+      place = node.next[second];
     }
   }
 }
@@ -53,17 +53,17 @@ void TallyRows(const Forest& forest, ops::Tally tally, const T* x,
   const int64_t trees = std::ssize(forest.roots);
   // For Min and Max, NaN stands for no vote so far.
   std::fill_n(y, rows * forest.targets, adds ? 0 : NAN);
-  for (int64_t first = 0; first < trees; first += kLanes) {
-    const int64_t lanes = std::min<int64_t>(kLanes, trees - first);
-    uint32_t roots[kLanes];
-    for (int i = 0; i < kLanes; ++i) {
-      roots[i] = forest.roots[first + std::min<int64_t>(i, lanes - 1)];
+  for (int64_t first = 0; first < trees; first += kWalks) {
+    const int64_t walks = std::min<int64_t>(kWalks, trees - first);
+    uint32_t roots[kWalks];
+    for (int i = 0; i < kWalks; ++i) {
+      roots[i] = forest.roots[first + std::min<int64_t>(i, walks - 1)];
     }
     for (int64_t row = 0; row < rows; ++row) {
-      uint32_t at[kLanes];
+      uint32_t at[kWalks];
       std::ranges::copy(roots, at);
       Walk(forest, x + row * features, at);
-      for (int i = 0; i < lanes; ++i) {
+      for (int i = 0; i < walks; ++i) {
         for (const auto& [target, vote] : ItemsOf(forest, at[i])) {
           T& score = y[row * forest.targets + target];
           const T weight = static_cast<T>(vote);
