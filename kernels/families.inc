@@ -1,45 +1,71 @@
-// Each line names a function `void AddNameKernels(KernelRegistry&)`.
-SLUICE_KERNEL_FAMILY(Assertion)
-SLUICE_KERNEL_FAMILY(List)
-SLUICE_KERNEL_FAMILY(MatMul)
-SLUICE_KERNEL_FAMILY(Conv)
-SLUICE_KERNEL_FAMILY(ConvTranspose)
-SLUICE_KERNEL_FAMILY(Pool)
-SLUICE_KERNEL_FAMILY(IntegerProduct)
-SLUICE_KERNEL_FAMILY(Attention)
-SLUICE_KERNEL_FAMILY(Cache)
-SLUICE_KERNEL_FAMILY(Rearrange)
-SLUICE_KERNEL_FAMILY(Make)
-SLUICE_KERNEL_FAMILY(Join)
-SLUICE_KERNEL_FAMILY(Pad)
-SLUICE_KERNEL_FAMILY(Indexing)
-SLUICE_KERNEL_FAMILY(Search)
-SLUICE_KERNEL_FAMILY(Diagonal)
-SLUICE_KERNEL_FAMILY(Random)
-SLUICE_KERNEL_FAMILY(Elementwise)
-SLUICE_KERNEL_FAMILY(Cast)
-SLUICE_KERNEL_FAMILY(Select)
-SLUICE_KERNEL_FAMILY(Reduction)
-SLUICE_KERNEL_FAMILY(Normalization)
-SLUICE_KERNEL_FAMILY(Order)
-SLUICE_KERNEL_FAMILY(Accumulation)
-SLUICE_KERNEL_FAMILY(Determinant)
-SLUICE_KERNEL_FAMILY(Variable)
-SLUICE_KERNEL_FAMILY(Quantize)
-SLUICE_KERNEL_FAMILY(Resize)
-SLUICE_KERNEL_FAMILY(Sample)
-SLUICE_KERNEL_FAMILY(Suppression)
-SLUICE_KERNEL_FAMILY(Transform)
-SLUICE_KERNEL_FAMILY(Audio)
-SLUICE_KERNEL_FAMILY(ElementwiseChain)
-SLUICE_KERNEL_FAMILY(String)
-SLUICE_KERNEL_FAMILY(Encoding)
-SLUICE_KERNEL_FAMILY(Hashing)
-SLUICE_KERNEL_FAMILY(Token)
-SLUICE_KERNEL_FAMILY(Table)
-SLUICE_KERNEL_FAMILY(Sparse)
-SLUICE_KERNEL_FAMILY(Ragged)
-SLUICE_KERNEL_FAMILY(Example)
-SLUICE_KERNEL_FAMILY(Recurrent)
-SLUICE_KERNEL_FAMILY(Forest)
-SLUICE_KERNEL_FAMILY(Custom)
+// Each line names the function `void AddNameKernels(KernelRegistry&)` of one
+// file, after its family and its stem.
+
+// control/
+SLUICE_KERNELS(ControlAssertion)
+SLUICE_KERNELS(ControlCustom)
+
+// array/
+SLUICE_KERNELS(ArrayDiagonals)
+SLUICE_KERNELS(ArrayIndexing)
+SLUICE_KERNELS(ArrayJoin)
+SLUICE_KERNELS(ArrayMake)
+SLUICE_KERNELS(ArrayPad)
+SLUICE_KERNELS(ArrayRearrange)
+SLUICE_KERNELS(ArraySearch)
+
+// math/
+SLUICE_KERNELS(MathElementwise)
+SLUICE_KERNELS(MathElementwiseCast)
+SLUICE_KERNELS(MathElementwiseChain)
+SLUICE_KERNELS(MathElementwiseSelect)
+SLUICE_KERNELS(MathNormalize)
+SLUICE_KERNELS(MathReduce)
+SLUICE_KERNELS(MathReduceAccumulate)
+SLUICE_KERNELS(MathReduceOrder)
+
+// linalg/
+SLUICE_KERNELS(LinalgAttention)
+SLUICE_KERNELS(LinalgAttentionCache)
+SLUICE_KERNELS(LinalgDeterminant)
+SLUICE_KERNELS(LinalgMatMul)
+SLUICE_KERNELS(LinalgRecurrent)
+
+// conv/
+SLUICE_KERNELS(Conv)
+SLUICE_KERNELS(ConvTranspose)
+SLUICE_KERNELS(ConvPool)
+
+// quantized/
+SLUICE_KERNELS(QuantizedIntegerProducts)
+SLUICE_KERNELS(QuantizedQuantize)
+
+// state/
+SLUICE_KERNELS(StateList)
+SLUICE_KERNELS(StateTable)
+SLUICE_KERNELS(StateVariable)
+
+// sparse/
+SLUICE_KERNELS(SparseRagged)
+SLUICE_KERNELS(Sparse)
+
+// text/
+SLUICE_KERNELS(TextEncodings)
+SLUICE_KERNELS(TextExample)
+SLUICE_KERNELS(TextStrings)
+SLUICE_KERNELS(TextTokens)
+
+// random/
+SLUICE_KERNELS(Random)
+
+// image/
+SLUICE_KERNELS(ImageResize)
+SLUICE_KERNELS(ImageSample)
+SLUICE_KERNELS(ImageSuppression)
+
+// signal/
+SLUICE_KERNELS(SignalAudio)
+SLUICE_KERNELS(SignalTransforms)
+
+// trees/
+SLUICE_KERNELS(TreesForest)

@@ -7,9 +7,9 @@
 
 namespace sluice {
 
-#define SLUICE_KERNEL_FAMILY(Name) void Add##Name##Kernels(KernelRegistry&);
+#define SLUICE_KERNELS(Name) void Add##Name##Kernels(KernelRegistry&);
 #include "kernels/families.inc"
-#undef SLUICE_KERNEL_FAMILY
+#undef SLUICE_KERNELS
 
 namespace {
 
@@ -43,9 +43,9 @@ double GuessCost(const PrepareContext& context) {
 const KernelRegistry& BuiltInKernels() {
   static const auto* const kRegistry = [] {
     auto* registry = new KernelRegistry;
-#define SLUICE_KERNEL_FAMILY(Name) Add##Name##Kernels(*registry);
+#define SLUICE_KERNELS(Name) Add##Name##Kernels(*registry);
 #include "kernels/families.inc"
-#undef SLUICE_KERNEL_FAMILY
+#undef SLUICE_KERNELS
     return registry;
   }();
   return *kRegistry;

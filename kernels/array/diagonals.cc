@@ -110,7 +110,7 @@ absl::StatusOr<Kernel> PrepareSetDiagonals(const PrepareContext& p) {
 }  // namespace
 }  // namespace array
 
-void AddDiagonalKernels(KernelRegistry& registry) {
+void AddArrayDiagonalsKernels(KernelRegistry& registry) {
   registry.Add(ops::kBand, array::PrepareBand);
   registry.Add(ops::kDiagonals, array::PrepareRepack);
   registry.Add(ops::kFromDiagonals, array::PrepareRepack);

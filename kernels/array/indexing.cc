@@ -403,7 +403,7 @@ absl::StatusOr<Kernel> PrepareStitch(const PrepareContext& p) {
 }  // namespace
 }  // namespace array
 
-void AddIndexingKernels(KernelRegistry& registry) {
+void AddArrayIndexingKernels(KernelRegistry& registry) {
   using array::ElementPlaces, array::TuplePlaces;
   registry.Add(ops::kGather, array::PrepareGather);
   registry.Add(ops::kGatherNd, array::PrepareGatherFrom<TuplePlaces>);

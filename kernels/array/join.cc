@@ -103,7 +103,7 @@ absl::StatusOr<Kernel> PrepareCut(const PrepareContext& p) {
 }  // namespace
 }  // namespace array
 
-void AddJoinKernels(KernelRegistry& registry) {
+void AddArrayJoinKernels(KernelRegistry& registry) {
   registry.Add(ops::kConcat, array::PrepareJoin<ops::ConcatAttrs>);
   registry.Add(ops::kStack, array::PrepareJoin<ops::StackAttrs>);
   registry.Add(ops::kSplit, array::PrepareCut<ops::SplitAttrs>);

@@ -85,7 +85,7 @@ absl::StatusOr<Kernel> PrepareOneHot(const PrepareContext& p) {
 }  // namespace
 }  // namespace array
 
-void AddMakeKernels(KernelRegistry& registry) {
+void AddArrayMakeKernels(KernelRegistry& registry) {
   for (const Op* op :
        {&ops::kShape, &ops::kSize, &ops::kRank, &ops::kBroadcastShapes}) {
     registry.Add(*op, array::PrepareDescribe);

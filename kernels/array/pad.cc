@@ -232,7 +232,7 @@ absl::StatusOr<Kernel> PrepareReverseSequence(const PrepareContext& p) {
 }  // namespace
 }  // namespace array
 
-void AddPadKernels(KernelRegistry& registry) {
+void AddArrayPadKernels(KernelRegistry& registry) {
   registry.Add(ops::kPad, array::PreparePad);
   registry.Add(ops::kRoll, array::PrepareRoll);
   registry.Add(ops::kReverseSequence, array::PrepareReverseSequence);

@@ -285,7 +285,7 @@ absl::StatusOr<Kernel> PrepareBatchExchange(const PrepareContext& p) {
 }  // namespace
 }  // namespace array
 
-void AddRearrangeKernels(KernelRegistry& registry) {
+void AddArrayRearrangeKernels(KernelRegistry& registry) {
   for (const Op* op : {&ops::kReshape, &ops::kFlatten, &ops::kSqueeze,
                        &ops::kExpandDims, &ops::kExpectShape}) {
     registry.Add(*op, array::PrepareView);

@@ -216,7 +216,7 @@ absl::StatusOr<Kernel> PrepareSetDifference(const PrepareContext& p) {
 }  // namespace
 }  // namespace array
 
-void AddSearchKernels(KernelRegistry& registry) {
+void AddArraySearchKernels(KernelRegistry& registry) {
   registry.Add(ops::kNonZero, array::PrepareNonZero);
   registry.Add(ops::kUnique, array::PrepareUnique);
   registry.Add(ops::kSetDifference, array::PrepareSetDifference);

@@ -44,7 +44,7 @@ absl::StatusOr<Kernel> PrepareFail(const PrepareContext& p) {
 
 }  // namespace
 
-void AddAssertionKernels(KernelRegistry& registry) {
+void AddControlAssertionKernels(KernelRegistry& registry) {
   registry.Add(ops::kAssert, PrepareAssert);
   registry.Add(ops::kFail, PrepareFail);
 }

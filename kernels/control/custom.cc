@@ -56,7 +56,7 @@ absl::StatusOr<Kernel> PrepareCustom(const PrepareContext& p) {
 
 }  // namespace
 
-void AddCustomKernels(KernelRegistry& registry) {
+void AddControlCustomKernels(KernelRegistry& registry) {
   registry.Add(ops::kCustom, PrepareCustom);
 }
 

@@ -197,7 +197,7 @@ absl::StatusOr<Kernel> PreparePool(const PrepareContext& context) {
 
 }  // namespace
 
-void AddPoolKernels(KernelRegistry& registry) {
+void AddConvPoolKernels(KernelRegistry& registry) {
   registry.Add(ops::kMaxPool, PreparePool);
   registry.Add(ops::kMaxPoolWithIndices, PreparePool);
   registry.Add(ops::kAveragePool, PreparePool);

@@ -238,7 +238,7 @@ absl::StatusOr<Kernel> PrepareScaleAndTranslate(const PrepareContext& p) {
 }  // namespace
 }  // namespace image
 
-void AddResizeKernels(KernelRegistry& registry) {
+void AddImageResizeKernels(KernelRegistry& registry) {
   registry.Add(ops::kResize, image::PrepareResize);
   registry.Add(ops::kScaleAndTranslate, image::PrepareScaleAndTranslate);
 }

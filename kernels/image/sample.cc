@@ -428,7 +428,7 @@ absl::StatusOr<Kernel> PrepareExtractPatches(const PrepareContext& p) {
 }  // namespace
 }  // namespace image
 
-void AddSampleKernels(KernelRegistry& registry) {
+void AddImageSampleKernels(KernelRegistry& registry) {
   registry.Add(ops::kCropAndResize, image::PrepareCropAndResize);
   registry.Add(ops::kRoiAlign,
                image::PrepareSampler<image::RoiAligner, ops::RoiAlignAttrs>);

@@ -296,7 +296,7 @@ absl::StatusOr<Kernel> PrepareSuppression(const PrepareContext& p) {
 }  // namespace
 }  // namespace image
 
-void AddSuppressionKernels(KernelRegistry& registry) {
+void AddImageSuppressionKernels(KernelRegistry& registry) {
   registry.Add(ops::kNonMaxSuppression, image::PrepareSuppression);
   registry.Add(ops::kNonMaxSuppressionByClass, image::PrepareSuppression);
   registry.Add(ops::kCombinedNonMaxSuppression, image::PrepareSuppression);

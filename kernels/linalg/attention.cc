@@ -188,7 +188,7 @@ absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
 
 }  // namespace
 
-void AddAttentionKernels(KernelRegistry& registry) {
+void AddLinalgAttentionKernels(KernelRegistry& registry) {
   registry.Add(ops::kAttention, PrepareAttention);
 }
 

@@ -68,7 +68,7 @@ absl::StatusOr<Kernel> PrepareAppendToCache(const PrepareContext& p) {
 
 }  // namespace
 
-void AddCacheKernels(KernelRegistry& registry) {
+void AddLinalgAttentionCacheKernels(KernelRegistry& registry) {
   registry.Add(ops::kAppendToCache, PrepareAppendToCache);
 }
 

@@ -59,7 +59,7 @@ absl::StatusOr<Kernel> PrepareDeterminant(const PrepareContext& p) {
 
 }  // namespace
 
-void AddDeterminantKernels(KernelRegistry& registry) {
+void AddLinalgDeterminantKernels(KernelRegistry& registry) {
   registry.Add(ops::kDeterminant, PrepareDeterminant);
 }
 

@@ -193,7 +193,7 @@ absl::StatusOr<Kernel> PrepareMatMul(const PrepareContext& context) {
 
 }  // namespace
 
-void AddMatMulKernels(KernelRegistry& registry) {
+void AddLinalgMatMulKernels(KernelRegistry& registry) {
   registry.Add(ops::kMatMul, PrepareMatMul);
 }
 

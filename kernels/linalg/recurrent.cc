@@ -44,7 +44,7 @@ absl::StatusOr<Kernel> PrepareCell(const PrepareContext& p) {
 
 }  // namespace
 
-void AddRecurrentKernels(KernelRegistry& registry) {
+void AddLinalgRecurrentKernels(KernelRegistry& registry) {
   registry.Add(ops::kLstmCell, PrepareCell<LstmRow>);
   registry.Add(ops::kGruCell, PrepareCell<GruRow>);
 }

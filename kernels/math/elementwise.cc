@@ -151,7 +151,7 @@ void AddTable(KernelRegistry& registry, absl::Span<const RowEntry> table,
 
 }  // namespace
 
-void AddElementwiseKernels(KernelRegistry& registry) {
+void AddMathElementwiseKernels(KernelRegistry& registry) {
   AddTable(registry, UnaryRowTable(), PrepareUnary);
   AddTable(registry, BinaryRowTable(), PrepareBinary);
   registry.Add(ops::kAddN, PrepareAddN);

@@ -142,7 +142,7 @@ Row FindCastRow(DType from, DType to) {
   return row;
 }
 
-void AddCastKernels(KernelRegistry& registry) {
+void AddMathElementwiseCastKernels(KernelRegistry& registry) {
   registry.Add(ops::kCast, PrepareCast);
 }
 

@@ -117,7 +117,7 @@ absl::StatusOr<Kernel> PrepareChain(const PrepareContext& p) {
 
 }  // namespace
 
-void AddElementwiseChainKernels(KernelRegistry& registry) {
+void AddMathElementwiseChainKernels(KernelRegistry& registry) {
   registry.Add(ops::kElementwiseChain, PrepareChain);
 }
 

@@ -93,7 +93,7 @@ absl::StatusOr<Kernel> PrepareSelect(const PrepareContext& p) {
 
 }  // namespace
 
-void AddSelectKernels(KernelRegistry& registry) {
+void AddMathElementwiseSelectKernels(KernelRegistry& registry) {
   registry.Add(ops::kSelect, PrepareSelect);
 }
 

@@ -191,7 +191,7 @@ absl::StatusOr<Kernel> PrepareLocalResponseNorm(const PrepareContext& p) {
 
 }  // namespace
 
-void AddNormalizationKernels(KernelRegistry& registry) {
+void AddMathNormalizeKernels(KernelRegistry& registry) {
   registry.Add(ops::kSoftmax, PrepareSoftmax);
   registry.Add(ops::kLogSoftmax, PrepareSoftmax);
   registry.Add(ops::kLayerNorm, PrepareLayerNorm);

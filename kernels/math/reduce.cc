@@ -207,7 +207,7 @@ absl::StatusOr<Kernel> PrepareReduction(const PrepareContext& p) {
 
 }  // namespace
 
-void AddReductionKernels(KernelRegistry& registry) {
+void AddMathReduceKernels(KernelRegistry& registry) {
   for (const Op* op : {&ops::kReduceSum, &ops::kReduceMean, &ops::kReduceProd,
                        &ops::kReduceMax, &ops::kReduceMin, &ops::kReduceAll,
                        &ops::kReduceAny}) {

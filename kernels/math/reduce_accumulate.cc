@@ -173,7 +173,7 @@ absl::StatusOr<Kernel> PrepareBincount(const PrepareContext& p) {
 
 }  // namespace
 
-void AddAccumulationKernels(KernelRegistry& registry) {
+void AddMathReduceAccumulateKernels(KernelRegistry& registry) {
   registry.Add(ops::kCumSum, PrepareScan);
   registry.Add(ops::kCumProd, PrepareScan);
   for (const Op* op :

@@ -230,7 +230,7 @@ absl::StatusOr<Kernel> PrepareSearchSorted(const PrepareContext& p) {
 
 }  // namespace
 
-void AddOrderKernels(KernelRegistry& registry) {
+void AddMathReduceOrderKernels(KernelRegistry& registry) {
   registry.Add(ops::kArgMax, PrepareArgExtreme);
   registry.Add(ops::kArgMin, PrepareArgExtreme);
   registry.Add(ops::kTopK, PrepareTopK);

@@ -271,7 +271,7 @@ absl::StatusOr<Kernel> PrepareIntegerConv(const PrepareContext& context) {
 
 }  // namespace
 
-void AddIntegerProductKernels(KernelRegistry& registry) {
+void AddQuantizedIntegerProductsKernels(KernelRegistry& registry) {
   registry.Add(ops::kIntegerMatMul, PrepareIntegerMatMul);
   registry.Add(ops::kIntegerConv, PrepareIntegerConv);
 }

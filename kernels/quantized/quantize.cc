@@ -48,7 +48,7 @@ absl::StatusOr<Kernel> Prepare(const PrepareContext& p) {
 
 }  // namespace
 
-void AddQuantizeKernels(KernelRegistry& registry) {
+void AddQuantizedQuantizeKernels(KernelRegistry& registry) {
   registry.Add(ops::kQuantize, Prepare<RunQuantize>);
   registry.Add(ops::kDynamicQuantize, Prepare<RunDynamicQuantize>);
 }

@@ -227,7 +227,7 @@ absl::StatusOr<Kernel> PrepareMfcc(const PrepareContext& p) {
 
 }  // namespace
 
-void AddAudioKernels(KernelRegistry& registry) {
+void AddSignalAudioKernels(KernelRegistry& registry) {
   registry.Add(ops::kDecodeWav, PrepareDecodeWav);
   registry.Add(ops::kAudioSpectrogram, PrepareSpectrogram);
   registry.Add(ops::kMfcc, PrepareMfcc);

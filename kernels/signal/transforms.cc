@@ -137,7 +137,7 @@ absl::StatusOr<Kernel> PrepareFrame(const PrepareContext& p) {
 }  // namespace
 }  // namespace fourier
 
-void AddTransformKernels(KernelRegistry& registry) {
+void AddSignalTransformsKernels(KernelRegistry& registry) {
   registry.Add(ops::kFft, fourier::PrepareTransform);
   registry.Add(ops::kInverseRealFft, fourier::PrepareTransform);
   registry.Add(ops::kFrame, fourier::PrepareFrame);

@@ -2,13 +2,16 @@
 #include <cmath>
 #include <deque>
 #include <numeric>
+#include <string>
 #include <type_traits>
 #include <vector>
 
 #include "graph/base/limits.h"
 #include "graph/ops/sparse/sparse.h"
 #include "graph/tensor/dtype_dispatch.h"
-#include "kernels/text/support.h"
+#include "kernels/hashes.h"
+#include "kernels/pacer.h"
+#include "kernels/sparse/support.h"
 
 namespace sluice {
 namespace {
@@ -179,13 +182,101 @@ absl::Status Select(const KernelContext& c) {
   return SetIntegers(c, 0, c.input(0).dtype(), selected);
 }
 
+class Cross {
+ public:
+  explicit Cross(const ops::RaggedCrossAttrs& attrs)
+      : hashed_(attrs.hashed),
+        key_(attrs.key),
+        buckets_(attrs.buckets > 0 ? attrs.buckets : INT64_MAX),
+        separator_(attrs.separator) {}
+
+  absl::Status operator()(const KernelContext& c) const {
+    const int64_t rows = c.output(1).size() - 1;
+    auto* splits = c.output(1).mutable_data<int64_t>();
+    RETURN_IF_ERROR(Count(c, rows, splits));
+    RETURN_IF_ERROR(c.AllocateOutput(
+        0, hashed_ ? DType::kInt64 : DType::kString, {splits[rows]}));
+    if (hashed_) {
+      std::fill_n(c.output().mutable_data<int64_t>(), splits[rows], key_);
+    }
+    // How many results in a row share the values of the features so far.
+    std::vector<int64_t> runs(rows);
+    for (int64_t r = 0; r < rows; ++r) runs[r] = splits[r + 1] - splits[r];
+    Pacer pacer(c);
+    for (int k = 0; k < c.num_inputs(); k += 2) {
+      const Int64s own(c.input(k + 1));
+      for (int64_t r = 0; r < rows; ++r) {
+        if (runs[r] == 0) continue;
+        const int64_t count = own[r + 1] - own[r];
+        runs[r] /= count;
+        for (int64_t i = 0; i < splits[r + 1] - splits[r]; ++i) {
+          pacer.Spend(20);
+          Extend(c.input(k), own[r] + i / runs[r] % count, k == 0, c.output(),
+                 splits[r] + i);
+        }
+      }
+    }
+    for (int64_t i = 0; hashed_ && i < splits[rows]; ++i) {
+      c.output().mutable_data<uint64_t>()[i] %= buckets_;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static absl::Status Count(const KernelContext& c, int64_t rows,
+                            int64_t* splits) {
+    splits[0] = 0;
+    std::fill_n(splits + 1, rows, 1);
+    bool overflow = false;
+    for (int k = 0; k < c.num_inputs(); k += 2) {
+      const Int64s own(c.input(k + 1));
+      RETURN_IF_ERROR(CheckSplits(own, c.input(k).size()));
+      for (int64_t r = 1; r <= rows; ++r) {
+        overflow |=
+            __builtin_mul_overflow(splits[r], own[r] - own[r - 1], splits + r);
+      }
+    }
+    for (int64_t r = 1; r <= rows; ++r) {
+      overflow |= __builtin_add_overflow(splits[r], splits[r - 1], splits + r);
+    }
+    return overflow ? Invalid("there are too many crosses") : absl::OkStatus();
+  }
+
+  // Adds values[from] to results[to].
+  void Extend(const Tensor& values, int64_t from, bool first, Tensor& results,
+              int64_t to) const {
+    const std::string* text = values.dtype() == DType::kString
+                                  ? values.data<std::string>() + from
+                                  : nullptr;
+    if (hashed_) {
+      uint64_t& hash = results.mutable_data<uint64_t>()[to];
+      hash = CombineFingerprints(
+          hash, text ? Fingerprint(*text) : IntAt(values, from));
+      return;
+    }
+    std::string& joined = results.mutable_data<std::string>()[to];
+    if (!first) joined += separator_;
+    joined += text ? *text : absl::StrCat(IntAt(values, from));
+  }
+
+  bool hashed_;
+  int64_t key_;
+  uint64_t buckets_;
+  std::string separator_;
+};
+
+absl::StatusOr<Kernel> PrepareCross(const PrepareContext& p) {
+  return Kernel{.run = Cross(p.attrs<ops::RaggedCrossAttrs>())};
+}
+
 }  // namespace
 
-void AddRaggedKernels(KernelRegistry& registry) {
+void AddSparseRaggedKernels(KernelRegistry& registry) {
   registry.Add(ops::kRaggedIndices, Plain<Indices>);
   registry.Add(ops::kRaggedToDense, PrepareToDense);
   registry.Add(ops::kRaggedRange, PrepareRange);
   registry.Add(ops::kRaggedSelect, Plain<Select>);
+  registry.Add(ops::kRaggedCross, PrepareCross);
 }
 
 }  // namespace sluice

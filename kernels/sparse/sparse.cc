@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "kernels/text/support.h"
+#include "kernels/pacer.h"
+#include "kernels/sparse/support.h"
 
 namespace sluice {
 namespace {

@@ -503,7 +503,7 @@ absl::StatusOr<Kernel> PrepareConcat(const PrepareContext& p) {
 
 }  // namespace
 
-void AddListKernels(KernelRegistry& registry) {
+void AddStateListKernels(KernelRegistry& registry) {
   registry.Add(ops::kListReserve, PrepareReserve);
   registry.Add(ops::kListUnstack, PrepareUnstack);
   registry.Add(ops::kListSplit, PrepareSplit);

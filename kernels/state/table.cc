@@ -8,8 +8,8 @@
 #include "graph/base/files.h"
 #include "graph/ops/state/lookup_table.h"
 #include "graph/ops/text/text.h"
+#include "kernels/quoted.h"
 #include "kernels/run_kernel.h"
-#include "kernels/text/support.h"
 
 namespace sluice {
 namespace {
@@ -135,7 +135,7 @@ absl::StatusOr<Kernel> PrepareLoad(const PrepareContext& p) {
 
 }  // namespace
 
-void AddTableKernels(KernelRegistry& registry) {
+void AddStateTableKernels(KernelRegistry& registry) {
   registry.Add(ops::kTableFind, Plain<Find>);
   registry.Add(ops::kTableSize, Plain<Size>);
   registry.Add(ops::kTableExport, PrepareExport);

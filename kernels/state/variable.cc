@@ -81,7 +81,7 @@ absl::StatusOr<Kernel> PrepareUpdate(const PrepareContext& p) {
 
 }  // namespace
 
-void AddVariableKernels(KernelRegistry& registry) {
+void AddStateVariableKernels(KernelRegistry& registry) {
   registry.Add(ops::kNewVariable, PrepareNew);
   registry.Add(ops::kReadVariable, PrepareRead);
   registry.Add(ops::kVariableIsAssigned, PrepareIsAssigned);

@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "graph/ops/text/text.h"
 #include "graph/tensor/dtype_dispatch.h"
+#include "kernels/hashes.h"
 #include "kernels/text/support.h"
 #include "kernels/text/utf8.h"
 
@@ -228,6 +229,21 @@ absl::StatusOr<Kernel> PrepareDecodeBytes(const PrepareContext& p) {
       }};
 }
 
+absl::StatusOr<Kernel> PrepareBucket(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::StringBucketAttrs>();
+  using enum ops::StringHash;
+
+  return MapStrings<int64_t>(
+      [kind = attrs.hash, key = attrs.key, buckets = attrs.buckets](
+          const std::string& x, int64_t& y) {
+        const uint64_t hash = kind == kSipHash  ? SipHash(key[0], key[1], x)
+                              : kind == kMurmur ? Murmur(x)
+                                                : Fingerprint(x);
+        y = static_cast<int64_t>(hash % buckets);
+        return absl::OkStatus();
+      });
+}
+
 bool IsScalarValue(int64_t code) {
   return code >= 0 && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
 }
@@ -305,13 +321,14 @@ absl::StatusOr<Kernel> PrepareEncodeUtf8(const PrepareContext& p) {
 
 }  // namespace
 
-void AddEncodingKernels(KernelRegistry& registry) {
+void AddTextEncodingsKernels(KernelRegistry& registry) {
   registry.Add(ops::kFormatNumber, PrepareFormatNumber);
   registry.Add(ops::kParseNumber, PrepareParseNumber);
   registry.Add(ops::kFormatTensors, PrepareFormatTensors);
   registry.Add(ops::kEncodeBase64, PrepareEncodeBase64);
   registry.Add(ops::kDecodeBase64, PrepareDecodeBase64);
   registry.Add(ops::kDecodeBytes, PrepareDecodeBytes);
+  registry.Add(ops::kStringBucket, PrepareBucket);
   registry.Add(ops::kDecodeUtf8, PrepareDecodeUtf8);
   registry.Add(ops::kEncodeUtf8, PrepareEncodeUtf8);
 }

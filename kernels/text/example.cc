@@ -167,7 +167,7 @@ absl::StatusOr<Kernel> PrepareParseExample(const PrepareContext& p) {
 
 }  // namespace
 
-void AddExampleKernels(KernelRegistry& registry) {
+void AddTextExampleKernels(KernelRegistry& registry) {
   registry.Add(ops::kParseExample, PrepareParseExample);
 }
 

@@ -225,7 +225,7 @@ absl::StatusOr<Kernel> PrepareReplace(const PrepareContext& p) {
 
 }  // namespace
 
-void AddStringKernels(KernelRegistry& registry) {
+void AddTextStringsKernels(KernelRegistry& registry) {
   registry.Add(ops::kStringCase, PrepareCase);
   registry.Add(ops::kStringStrip, PrepareStrip);
   registry.Add(ops::kStringLength, PrepareLength);

@@ -252,7 +252,7 @@ absl::StatusOr<Kernel> Prepare(const PrepareContext& p) {
 
 }  // namespace
 
-void AddTokenKernels(KernelRegistry& registry) {
+void AddTextTokensKernels(KernelRegistry& registry) {
   registry.Add(ops::kStringSplit, Prepare<Splitter, ops::StringSplitAttrs>);
   registry.Add(ops::kNGrams, Prepare<NGramMaker, ops::NGramsAttrs>);
   registry.Add(ops::kDropWords, Prepare<WordDropper, ops::DropWordsAttrs>);

@@ -111,7 +111,7 @@ absl::StatusOr<Kernel> PrepareForest(const PrepareContext& p) {
 
 }  // namespace
 
-void AddForestKernels(KernelRegistry& registry) {
+void AddTreesForestKernels(KernelRegistry& registry) {
   registry.Add(ops::kForest, PrepareForest);
 }
 
