@@ -1,7 +1,8 @@
 sluice_layer(kernels)
 target_link_libraries(sluice_kernels
   PUBLIC sluice_graph
-  PRIVATE Eigen3::Eigen farmhash hwy::hwy protobuf::libprotobuf re2)
+  PRIVATE Eigen3::Eigen farmhash hwy::hwy protobuf::libprotobuf re2
+    utf8proc)
 # Every SIMD target multiplies build time and size; these two add little over
 # the baseline on the few machines without AVX2.
 target_compile_definitions(sluice_kernels PUBLIC

@@ -1,25 +1,42 @@
 #include "kernels/text/utf8.h"
 
-#include <clocale>
-#include <cwctype>
+#include <utf8proc.h>
 
-#include "graph/base/fork.h"
+#include <algorithm>
 
 namespace sluice {
 namespace {
 
-// Our own, since the process's locale belongs to the application.
-locale_t UnicodeLocale() {
-  static const locale_t locale = [] {
-    const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    return unicode ? unicode : newlocale(LC_CTYPE_MASK, "C", nullptr);
-  }();
-  return locale;
+constexpr int kMaxBytes = 4;
+
+// The length of the ill-formed start of `text`: as much as could begin a
+// character, or else one byte. TensorFlow gives one replacement for each.
+size_t IllFormedLength(absl::string_view text) {
+  for (int n = std::min<int64_t>(kMaxBytes - 1, std::ssize(text)); n > 1; --n) {
+    uint8_t completed[kMaxBytes] = {0x80, 0x80, 0x80, 0x80};
+    std::copy_n(text.begin(), n, completed);
+    int32_t code;
+    if (utf8proc_iterate(completed, kMaxBytes, &code) > n) return n;
+  }
+  return 1;
 }
 
 bool IsCased(int32_t code) {
-  return code >= 0 && (iswupper_l(code, UnicodeLocale()) != 0 ||
-                       iswlower_l(code, UnicodeLocale()) != 0);
+  if (code < 0) return false;
+  const utf8proc_property_t& property = *utf8proc_get_property(code);
+  switch (property.category) {
+    case UTF8PROC_CATEGORY_LU:
+    case UTF8PROC_CATEGORY_LL:
+    case UTF8PROC_CATEGORY_LT:
+      return true;
+    case UTF8PROC_CATEGORY_LM:
+    case UTF8PROC_CATEGORY_LO:
+      // Raised and lowered letters count as lower case.
+      return property.decomp_type == UTF8PROC_DECOMP_TYPE_SUPER ||
+             property.decomp_type == UTF8PROC_DECOMP_TYPE_SUB;
+    default:
+      return utf8proc_tolower(code) != utf8proc_toupper(code);
+  }
 }
 
 bool StartsCased(absl::string_view text) {
@@ -29,35 +46,20 @@ bool StartsCased(absl::string_view text) {
 }  // namespace
 
 int32_t TakeCodePoint(absl::string_view& text) {
-  const uint8_t lead = text[0];
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  if (lead < 0xC2 || lead > 0xF4) return -1;
-  const int trail = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
-  // The second byte rules out overlong forms, surrogates and too large codes.
-  uint8_t low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  uint8_t high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  int32_t code = lead & (0x3F >> trail);
-  for (int i = 0; i < trail; ++i, low = 0x80, high = 0xBF) {
-    const uint8_t byte = text.empty() ? 0 : text[0];
-    if (byte < low || byte > high) return -1;
-    code = code << 6 | (byte & 0x3F);
-    text.remove_prefix(1);
-  }
-  return code;
+  int32_t code = -1;
+  const auto length = utf8proc_iterate(
+      reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
+  text.remove_prefix(length > 0 ? length : IllFormedLength(text));
+  return length > 0 ? code : -1;
 }
 
 void AppendCodePoint(int32_t code, std::string& text) {
-  constexpr uint8_t kLeadBits[] = {0, 0xC0, 0xE0, 0xF0};
-  int trail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  text += static_cast<char>(kLeadBits[trail] | code >> 6 * trail);
-  while (trail-- > 0) {
-    text += static_cast<char>(0x80 | (code >> 6 * trail & 0x3F));
-  }
+  uint8_t bytes[kMaxBytes];
+  const auto length = utf8proc_encode_char(code, bytes);
+  for (int i = 0; i < length; ++i) text += static_cast<char>(bytes[i]);
 }
 
 std::string ChangeCase(absl::string_view text, bool upper) {
-  const ForkShield shield;  // The first call makes the locale.
   std::string result;
   int32_t previous = -1;
   while (!text.empty()) {
@@ -72,8 +74,7 @@ std::string ChangeCase(absl::string_view text, bool upper) {
                !StartsCased(text)) {
       result += "\u03C2";
     } else {
-      AppendCodePoint(upper ? towupper_l(code, UnicodeLocale())
-                            : towlower_l(code, UnicodeLocale()),
+      AppendCodePoint(upper ? utf8proc_toupper(code) : utf8proc_tolower(code),
                       result);
     }
     previous = code;

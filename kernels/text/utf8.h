@@ -18,7 +18,7 @@ int32_t TakeCodePoint(absl::string_view& text);
 void AppendCodePoint(int32_t code, std::string& text);
 
 // Unicode's one-to-one case mapping, and its rules for the sharp s, the dotted
-// I and the final sigma. Ill-formed bytes stay as they are.
+// I and the final sigma. Ill-formed bytes become U+FFFD.
 std::string ChangeCase(absl::string_view text, bool upper);
 
 }  // namespace sluice
