@@ -35,8 +35,10 @@ Tensor Floats(const Shape& shape) {
 Tensor Ints(const Shape& values) { return Tensor::Vector<int64_t>(values); }
 
 // Only the shape inputs are constant.
-void Array(benchmark::State& state, const Op& op,
-           const std::vector<Tensor>& inputs, const Attrs& attrs = {}) {
+void Array(benchmark::State& state, const Operation& operation,
+           const std::vector<Tensor>& inputs) {
+  const Op& op = *operation.op;
+  const Attrs& attrs = operation.attrs;
   std::vector<TensorInfo> infos(inputs.size());
   std::vector<const TensorInfo*> pointers;
   for (int i = 0; i < inputs.size(); ++i) {
@@ -60,8 +62,8 @@ void Array(benchmark::State& state, const Op& op,
 
 BENCHMARK_CAPTURE(Array, tiny_index, ops::kGather,
                   {Floats({50, 16}), Ints({7})});
-BENCHMARK_CAPTURE(Array, tiny_concat, ops::kConcat,
-                  {Floats({1, 16}), Floats({1, 8})}, {{"axis", 1}});
+BENCHMARK_CAPTURE(Array, tiny_concat, ops::kConcat({.axis = 1}),
+                  {Floats({1, 16}), Floats({1, 8})});
 BENCHMARK_CAPTURE(Array, tiny_transpose, ops::kTranspose, {Floats({4, 4})});
 BENCHMARK_CAPTURE(Array, tiny_varying_slice, ops::kSlice,
                   {Floats({50, 16}), Ints({3}), Ints({5})});
@@ -73,20 +75,20 @@ BENCHMARK_CAPTURE(Array, transpose_features, ops::kTranspose,
                   {Floats({56 * 56, 96})});
 BENCHMARK_CAPTURE(Array, split_heads, ops::kTranspose,
                   {Floats({128, 12, 32}), Ints({1, 0, 2})});
-BENCHMARK_CAPTURE(Array, concat_channels, ops::kConcat,
-                  {Floats({3136, 32}), Floats({3136, 32})}, {{"axis", 1}});
-BENCHMARK_CAPTURE(Array, concat_columns, ops::kConcat,
-                  std::vector(8, Floats({20'000, 1})), {{"axis", 1}});
+BENCHMARK_CAPTURE(Array, concat_channels, ops::kConcat({.axis = 1}),
+                  {Floats({3136, 32}), Floats({3136, 32})});
+BENCHMARK_CAPTURE(Array, concat_columns, ops::kConcat({.axis = 1}),
+                  std::vector(8, Floats({20'000, 1})));
 BENCHMARK_CAPTURE(Array, pad_image, ops::kPad,
                   {Floats({56, 56, 64}),
                    *Ints({1, 1, 1, 1, 0, 0}).Reshaped({3, 2})});
 BENCHMARK_CAPTURE(Array, upsample_nearest, ops::kResize,
                   {Floats({28, 28, 64}), Ints({56, 56, 64})});
-BENCHMARK_CAPTURE(Array, resize_photo, ops::kResize,
-                  {Floats({480, 640, 3}), Ints({224, 224, 3})},
-                  {{"interpolation", ops::Interpolation::kLinear}});
-BENCHMARK_CAPTURE(Array, real_fft_1024, ops::kFft, {Floats({64, 1024})},
-                  {{"one_sided", true}});
+BENCHMARK_CAPTURE(Array, resize_photo,
+                  ops::kResize({.interpolation = ops::Interpolation::kLinear}),
+                  {Floats({480, 640, 3}), Ints({224, 224, 3})});
+BENCHMARK_CAPTURE(Array, real_fft_1024, ops::kFft({.one_sided = true}),
+                  {Floats({64, 1024})});
 
 }  // namespace
 }  // namespace sluice

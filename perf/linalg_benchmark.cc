@@ -11,7 +11,9 @@
 #include <string>
 #include <vector>
 
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/linalg/matmul.h"
+#include "graph/ops/quantized/integer_products.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 
@@ -98,15 +100,16 @@ class ReusingHost final : public KernelHost {
 // A node whose second input is constant.
 struct Layer {
   std::string name;
-  const Op* op;
+  Operation operation;
   Shape input;
   Shape weights;
-  Attrs attrs;
 };
 
 absl::Status Measure(benchmark::State& state, const Layer& layer) {
+  const Op& op = *layer.operation.op;
+  const Attrs& attrs = layer.operation.attrs;
   const DType dtype =
-      layer.op == &ops::kIntegerMatMul ? DType::kInt8 : DType::kFloat32;
+      &op == &ops::kIntegerMatMul ? DType::kInt8 : DType::kFloat32;
   Tensor inputs[2];
   ASSIGN_OR_RETURN(inputs[0], AllocateTensor(dtype, layer.input));
   ASSIGN_OR_RETURN(inputs[1], AllocateTensor(dtype, layer.weights));
@@ -116,12 +119,10 @@ absl::Status Measure(benchmark::State& state, const Layer& layer) {
   const TensorInfo input = TensorInfo::Of(dtype, layer.input);
   const TensorInfo weights = TensorInfo::Constant(inputs[1]);
   TensorInfo type;
-  RETURN_IF_ERROR(
-      ApplyShapeRule(*layer.op, layer.attrs, {&input, &weights}, {&type, 1}));
+  RETURN_IF_ERROR(ApplyShapeRule(op, attrs, {&input, &weights}, {&type, 1}));
   ASSIGN_OR_RETURN(
       const Kernel kernel,
-      PrepareKernel(
-          {*layer.op, layer.attrs, {&input, &weights}, {&type, 1}, nullptr}));
+      PrepareKernel({op, attrs, {&input, &weights}, {&type, 1}, nullptr}));
   ASSIGN_OR_RETURN(Tensor output, AllocateTensor(type.dtype, type.dims));
   ReusingHost host;
   const uint32_t slots[] = {0, 1};
@@ -144,7 +145,7 @@ absl::Status Measure(benchmark::State& state, const Layer& layer) {
 }
 
 Layer Dense(int64_t m, int64_t n, int64_t k, const Op& op = ops::kMatMul) {
-  return {absl::StrCat(op.name, "/", m, "x", n, "x", k), &op, {m, k}, {k, n}};
+  return {absl::StrCat(op.name, "/", m, "x", n, "x", k), op, {m, k}, {k, n}};
 }
 
 // One input channel in the filter makes it depthwise.
@@ -152,11 +153,10 @@ Layer Conv(int64_t size, int64_t channels, int64_t stride,
            const Shape& filter) {
   return {absl::StrCat("Conv/", size, "x", size, "x", channels, "/",
                        ShapeString(filter), "/stride", stride),
-          &ops::kConv,
+          ops::kConv({.window = {.strides = {stride, stride},
+                                 .padding = ops::Padding::kSameUpper}}),
           {1, size, size, channels},
-          filter,
-          {{"strides", Shape{stride, stride}},
-           {"padding", ops::Padding::kSameUpper}}};
+          filter};
 }
 
 const bool kRegistered = [] {

@@ -406,10 +406,15 @@ absl::StatusOr<Kernel> PrepareStitch(const PrepareContext& p) {
 void AddArrayIndexingKernels(KernelRegistry& registry) {
   using array::ElementPlaces, array::TuplePlaces;
   registry.Add(ops::kGather, array::PrepareGather);
-  registry.Add(ops::kGatherNd, array::PrepareGatherFrom<TuplePlaces>);
-  registry.Add(ops::kGatherElements, array::PrepareGatherFrom<ElementPlaces>);
-  registry.Add(ops::kScatterNd, array::PrepareScatter<TuplePlaces>);
-  registry.Add(ops::kScatterElements, array::PrepareScatter<ElementPlaces>);
+  registry.Add(ops::kGatherNd,
+               array::PrepareGatherFrom<TuplePlaces, ops::GatherNdAttrs>);
+  registry.Add(
+      ops::kGatherElements,
+      array::PrepareGatherFrom<ElementPlaces, ops::GatherElementsAttrs>);
+  registry.Add(ops::kScatterNd,
+               array::PrepareScatter<TuplePlaces, ops::ScatterNdAttrs>);
+  registry.Add(ops::kScatterElements,
+               array::PrepareScatter<ElementPlaces, ops::ScatterElementsAttrs>);
   registry.Add(ops::kPartition, array::PreparePartition);
   registry.Add(ops::kStitch, array::PrepareStitch);
 }

@@ -8,6 +8,7 @@
 #include "graph/ops/array/array.h"
 #include "graph/ops/image/image.h"
 #include "graph/ops/math/reduce.h"
+#include "graph/ops/random/random.h"
 #include "graph/ops/signal/signal.h"
 #include "graph/ops/sparse/sparse.h"
 #include "graph/ops/text/text.h"
@@ -41,8 +42,10 @@ class Host final : public KernelHost {
 };
 
 // Also checks that the interruption leaves no mark on the kernel's next run.
-void ExpectStops(const Op& op, const std::vector<Tensor>& inputs,
-                 const Attrs& attrs = {}) {
+void ExpectStops(const Operation& operation,
+                 const std::vector<Tensor>& inputs) {
+  const Op& op = *operation.op;
+  const Attrs& attrs = operation.attrs;
   SCOPED_TRACE(op.name);
   std::vector<TensorInfo> infos;
   std::vector<const TensorInfo*> pointers;
@@ -60,7 +63,7 @@ void ExpectStops(const Op& op, const std::vector<Tensor>& inputs,
   Host patient(1 << 30);
   ASSERT_OK_AND_ASSIGN(const auto outputs,
                        RunKernel(kernel, types, inputs, patient));
-  EXPECT_TRUE(Near(Apply(op, inputs, attrs), outputs[0], 0));
+  EXPECT_TRUE(Near(Apply(operation, inputs), outputs[0], 0));
 }
 
 Tensor Int(int64_t value) { return Tensor::Scalar(value); }
@@ -88,9 +91,8 @@ TEST(PacerTest, AccumulationsStop) {
 }
 
 TEST(PacerTest, DrawingStops) {
-  ExpectStops(ops::kSeededNormal,
-              {Tensor::Vector<int64_t>({100'000}), Zeros(DType::kUint64, {3})},
-              {{"dtype", DType::kFloat32}});
+  ExpectStops(ops::kSeededNormal({.dtype = DType::kFloat32}),
+              {Tensor::Vector<int64_t>({100'000}), Zeros(DType::kUint64, {3})});
 }
 
 TEST(PacerTest, WorkOnFewBoxesStops) {

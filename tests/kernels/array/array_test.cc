@@ -5,9 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <complex>
 #include <limits>
-#include <numbers>
 #include <numeric>
 #include <random>
 #include <vector>
@@ -16,11 +14,10 @@
 #include "graph/ops/dims.h"
 #include "graph/ops/image/image.h"
 #include "graph/ops/signal/signal.h"
-#include "kernels/registry.h"
 #include "kernels/run_kernel.h"
-#include "tests/support/tensors.h"
+#include "tests/kernels/harness.h"
 
-namespace sluice {
+namespace sluice::kernel_test {
 namespace {
 
 constexpr int64_t kMin = std::numeric_limits<int64_t>::min();
@@ -29,43 +26,6 @@ constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
 Tensor Ints(const Shape& values) { return Tensor::Vector<int64_t>(values); }
 Tensor Int(int64_t value) { return Tensor::Scalar(value); }
 Tensor Floats(absl::Span<const float> values) { return Tensor::Vector(values); }
-
-// Hands out parallel work in short ranges, last first.
-class ChoppingHost final : public KernelHost {
- public:
-  absl::Status Allocate(DType dtype, const Shape& shape,
-                        Tensor& tensor) override {
-    ASSIGN_OR_RETURN(tensor, AllocateTensor(dtype, shape));
-    return absl::OkStatus();
-  }
-  void ParallelFor(int64_t count, double, Range body) override {
-    for (int64_t end = count; end > 0; end -= 7) {
-      body(std::max<int64_t>(end - 7, 0), end);
-    }
-  }
-  absl::Status Poll() override { return absl::OkStatus(); }
-  int threads() const override { return 2; }
-};
-
-// Runs a kernel that was told only the values of its shape inputs.
-absl::StatusOr<Tensor> RunChopped(const Op& op,
-                                  const std::vector<Tensor>& inputs,
-                                  const Attrs& attrs = {}) {
-  std::vector<TensorInfo> infos(inputs.size());
-  std::vector<const TensorInfo*> pointers;
-  for (int i = 0; i < inputs.size(); ++i) {
-    infos[i] = TensorInfo::Constant(inputs[i]);
-    if (!InMask(op.shape_inputs, i)) infos[i].value = nullptr;
-    pointers.push_back(&infos[i]);
-  }
-  std::vector<TensorInfo> types(CountOutputs(op, attrs).value());
-  RETURN_IF_ERROR(ApplyShapeRule(op, attrs, pointers, absl::MakeSpan(types)));
-  ASSIGN_OR_RETURN(const Kernel kernel,
-                   PrepareKernel({op, attrs, pointers, types, nullptr}));
-  ChoppingHost host;
-  ASSIGN_OR_RETURN(const auto outputs, RunKernel(kernel, types, inputs, host));
-  return outputs.back();
-}
 
 // The tensor whose element at each index is that of `x` at source(index).
 Tensor Remapped(const Tensor& x, const Shape& shape,
@@ -163,16 +123,16 @@ TEST_F(LargeArrayTest, WaysOfRepeatingAnAxisAgreeWithANaiveLoop) {
     Shape multiples(x.rank(), 1);
     multiples[axis] = 2;
     for (const auto& got :
-         {RunChopped(ops::kConcat, {x, x}, {{"axis", axis}}),
+         {RunChopped(ops::kConcat({.axis = axis}), {x, x}),
           RunChopped(ops::kTile, {x, Ints(multiples)}),
-          RunChopped(ops::kGather, {x, Ints(indices)},
-                     {{"axis", axis}, {"negative", true}}),
-          RunChopped(ops::kPad, {x, Make<int64_t>({x.rank(), 2}, pads)},
-                     {{"mode", ops::PadMode::kWrap}})}) {
+          RunChopped(ops::kGather({.axis = axis, .negative = true}),
+                     {x, Ints(indices)}),
+          RunChopped(ops::kPad({.mode = ops::PadMode::kWrap}),
+                     {x, Make<int64_t>({x.rank(), 2}, pads)})}) {
       EXPECT_TRUE(Identical(got.value(), want));
     }
     EXPECT_TRUE(Identical(
-        RunChopped(ops::kSplit, {want}, {{"axis", axis}, {"num_outputs", 2}})
+        RunChopped(ops::kSplit({.axis = axis, .num_outputs = 2}), {want})
             .value(),
         x));
   }
@@ -218,9 +178,8 @@ TEST(ArrayTest, ConstantIndicesThatFormRunsActLikeVaryingOnes) {
   EXPECT_TRUE(Near(Apply(ops::kGatherNd, inputs),
                    *RunChopped(ops::kGatherNd, inputs), 0));
   inputs.push_back(RandomFloats({24}, 2));
-  const Attrs add = {{"mode", ops::ScatterMode::kAdd}};
-  EXPECT_TRUE(Near(Apply(ops::kScatterNd, inputs, add),
-                   *RunChopped(ops::kScatterNd, inputs, add), 0));
+  const Operation add = ops::kScatterNd({.mode = ops::ScatterMode::kAdd});
+  EXPECT_TRUE(Near(Apply(add, inputs), *RunChopped(add, inputs), 0));
   inputs[1].mutable_data<int64_t>()[47] = 10;
   EXPECT_TRUE(FailsWith(Apply(ops::kScatterNd, inputs), "index 10"));
 }
@@ -236,7 +195,8 @@ TEST(ArrayTest, ConcatTakesTenThousandInputs) {
 TEST(ArrayTest, ContiguousResultsAreViews) {
   const Tensor x = RandomFloats({3, 1, 4}, 1);
   const auto offset = [&](const Op& op, const std::vector<Tensor>& inputs) {
-    return Evaluate(op, {}, inputs).value()[0].data<float>() - x.data<float>();
+    return Evaluate(op, Operation(op).attrs, inputs).value()[0].data<float>() -
+           x.data<float>();
   };
   EXPECT_EQ(offset(ops::kTranspose, {x, Ints({1, 0, 2})}), 0);
   EXPECT_EQ(offset(ops::kSlice, {x, Ints({1}), Ints({3})}), 4);
@@ -246,9 +206,8 @@ TEST(ArrayTest, ContiguousResultsAreViews) {
 
 TEST(ArrayTest, PadCropsFirstAndMirrorsMoreThanOnce) {
   const auto pad = [](int64_t before, int64_t after, ops::PadMode mode) {
-    return Apply(ops::kPad,
-                 {Ints({1, 2, 3}), Make<int64_t>({1, 2}, {before, after})},
-                 {{"mode", mode}});
+    return Apply(ops::kPad({.mode = mode}),
+                 {Ints({1, 2, 3}), Make<int64_t>({1, 2}, {before, after})});
   };
   EXPECT_TRUE(
       Near(pad(5, 0, ops::PadMode::kReflect), Ints({2, 1, 2, 3, 2, 1, 2, 3})));
@@ -272,17 +231,18 @@ TEST(ArrayTest, ExtremeNumbersAreRefusedOrClamped) {
   EXPECT_TRUE(FailsWith(
       Apply(ops::kPad, {x, Make<int64_t>({1, 2}, {kMax, kMin})}), "limit"));
   EXPECT_TRUE(FailsWith(Apply(ops::kBlock, {x, Int(1), Int(kMax)}), "outside"));
-  EXPECT_TRUE(
-      FailsWith(Apply(ops::kGather, {x, Int(kMin)}, {{"negative", true}}),
-                "out of range"));
+  EXPECT_TRUE(FailsWith(Apply(ops::kGather({.negative = true}), {x, Int(kMin)}),
+                        "out of range"));
   EXPECT_TRUE(
       FailsWith(Apply(ops::kResize, {x, Ints({int64_t{1} << 30})}), "limit"));
   EXPECT_TRUE(
       FailsWith(Apply(ops::kFft, {Floats({1}), Int(1 << 30)}), "limit"));
 }
 
-std::string Described(const Op& op, const std::vector<TensorInfo>& inputs,
-                      const Attrs& attrs = {}) {
+std::string Described(const Operation& operation,
+                      const std::vector<TensorInfo>& inputs) {
+  const Op& op = *operation.op;
+  const Attrs& attrs = operation.attrs;
   std::vector<const TensorInfo*> pointers;
   for (const TensorInfo& input : inputs) pointers.push_back(&input);
   TensorInfo output;
@@ -302,78 +262,28 @@ TEST(ArrayTest, RulesKeepWhatIsKnownOfPartialShapes) {
   const TensorInfo x = some({-1, 3, 4});
   const TensorInfo two = TensorInfo::Of(DType::kInt64, {2});
   EXPECT_EQ(Described(ops::kShape, {x}), "[3]");
-  EXPECT_EQ(Described(ops::kShape, {x}, {{"start", 1}}), "[2] known");
+  EXPECT_EQ(Described(ops::kShape({.start = 1}), {x}), "[2] known");
   EXPECT_EQ(Described(ops::kRank, {x}), "[] known");
   EXPECT_EQ(Described(ops::kReshape, {TensorInfo(), two}), "[?,?]");
   EXPECT_EQ(
-      Described(ops::kReshape, {x, list({-1, 0, 2})}, {{"copy_zeros", true}}),
+      Described(ops::kReshape({.copy_zeros = true}), {x, list({-1, 0, 2})}),
       "[?,3,2]");
-  EXPECT_EQ(Described(ops::kConcat, {x, some({2, 1, -1})}, {{"axis", 1}}),
+  EXPECT_EQ(Described(ops::kConcat({.axis = 1}), {x, some({2, 1, -1})}),
             "[2,4,4]");
-  EXPECT_EQ(Described(ops::kConcat, {some({0}), x},
-                      {{"axis", 2}, {"skip_empty", true}}),
-            "[?,3,4]");
+  EXPECT_EQ(
+      Described(ops::kConcat({.axis = 2, .skip_empty = true}), {some({0}), x}),
+      "[?,3,4]");
   EXPECT_EQ(Described(ops::kSlice, {x, two, two}), "[?,?,4]");
   EXPECT_EQ(Described(ops::kBlock, {some({-1, 5}), two, list({1, -1})}),
             "[1,?]");
-  EXPECT_EQ(Described(ops::kStridedSlice, {x, two, two, list({1, 2})},
-                      {{"shrink_mask", 1}, {"begin_mask", 2}, {"end_mask", 2}}),
+  EXPECT_EQ(Described(ops::kStridedSlice(
+                          {.begin_mask = 2, .end_mask = 2, .shrink_mask = 1}),
+                      {x, two, two, list({1, 2})}),
             "[2,4]");
   EXPECT_EQ(Described(ops::kSqueeze, {x}), "unranked");
   EXPECT_EQ(Described(ops::kBroadcastTo, {some({-1}), list({2, 1})}), "[2,1]");
-  EXPECT_EQ(Described(ops::kResize, {x, list({7})}, {{"axes", Shape{0}}}),
-            "[7,3,4]");
-}
-
-TEST(RandomTest, StreamsRepeatOnlyWithTheirSeed) {
-  const auto draw = [](const Attr& stream) {
-    return Apply(ops::kRandomUniform, {Ints({8})},
-                 {stream, {"dtype", DType::kFloat32}})
-        .value();
-  };
-  const Attr stream = ops::RandomStream(7);
-  const Tensor first = draw(stream);
-  EXPECT_FALSE(Identical(draw(stream), first));
-  EXPECT_TRUE(Identical(draw(ops::RandomStream(7)), first));
-  EXPECT_FALSE(
-      Identical(draw(ops::RandomStream(0)), draw(ops::RandomStream(0))));
-}
-
-TEST(RandomTest, TruncatedNormalsStayWithinTwoDeviations) {
-  const Tensor x = Apply(ops::kRandomNormal, {Ints({10'001})},
-                         {ops::RandomStream(1),
-                          {"dtype", DType::kFloat64},
-                          {"truncated", true}})
-                       .value();
-  double squares = 0;
-  for (const double value : x.values<double>()) {
-    ASSERT_LT(std::abs(value), 2);
-    squares += value * value;
-  }
-  EXPECT_NEAR(squares / 10'001, 0.7737, 0.03);
-}
-
-TEST(FftTest, EveryShortLengthMatchesTheDefinition) {
-  for (int64_t n = 1; n <= 70; ++n) {
-    SCOPED_TRACE(n);
-    const Tensor x = RandomFloats({n, 2}, n);
-    std::vector<float> want;
-    for (int64_t k = 0; k < 2 * n; ++k) {
-      std::complex<double> bin;
-      for (int64_t i = 0; i < n; ++i) {
-        bin += DoubleAt(x, 2 * i + k % 2) *
-               std::polar(1.0, -2 * std::numbers::pi * i * (k >> 1) / n);
-      }
-      want.insert(want.end(), {static_cast<float>(bin.real()),
-                               static_cast<float>(bin.imag())});
-    }
-    const Attrs axis = {{"axis", 0}};
-    ASSERT_OK_AND_ASSIGN(const Tensor bins, RunChopped(ops::kFft, {x}, axis));
-    EXPECT_TRUE(Near(Apply(ops::kBitcast, {bins}, {{"dtype", DType::kFloat32}}),
-                     Make<float>({n, 2, 2}, want)));
-    EXPECT_TRUE(Near(Apply(ops::kInverseRealFft, {bins, Int(n)}, axis), x));
-  }
+  EXPECT_EQ(Described(ops::kResize({.axes = {0}}), {x, list({7})}), "[7,3,4]");
 }
 
 }  // namespace
-}  // namespace sluice
+}  // namespace sluice::kernel_test

@@ -8,10 +8,11 @@
 #include "graph/builder.h"
 #include "graph/core_ops.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/dims.h"
 #include "graph/ops/image/image.h"
-#include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/passes/optimize.h"
 #include "graph/passes/prune.h"
@@ -34,12 +35,11 @@ class LayoutTest : public testing::Test {
   Output Weights(const Shape& shape) {
     return b_.Literal(RandomFloats(shape, random_()));
   }
-  Output Do(const Op& op, const Outputs& inputs, const Attrs& attrs = {}) {
-    return b_.Add(op, inputs, attrs);
+  Output Do(const Operation& operation, const Outputs& inputs) {
+    return b_.Add(operation, inputs);
   }
-  Output With(const Op& op, Output x, const Shape& list,
-              const Attrs& attrs = {}) {
-    return Do(op, {x, b_.Ints(list)}, attrs);
+  Output With(const Operation& operation, Output x, const Shape& list) {
+    return Do(operation, {x, b_.Ints(list)});
   }
   Output Pad(Output x, const Shape& pads) {
     return Do(ops::kPad,
@@ -96,7 +96,7 @@ class LayoutTest : public testing::Test {
       if (!inputs.empty()) {
         ASSIGN_OR_RETURN(values[id], Evaluate(*node.op, node.attrs, inputs));
       } else if (node.op != &ops::kPlaceholder) {
-        values[id] = {node.attrs.GetTensor("value")};
+        values[id] = {node.attrs.As<ops::ConstAttrs>().value};
       }
     }
     std::vector<Tensor> results;
@@ -118,7 +118,7 @@ TEST_F(LayoutTest, ResidualNetworkKeepsOnlyTheTransposeOfItsInput) {
                    {0, 0, 0, 0, 1, -1, 0, 0}),
                4);
       const Output pooled =
-          With(ops::kReduceMean, y, {2, 3}, {{"keep_dims", true}});
+          With(ops::kReduceMean({.keep_dims = true}), y, {2, 3});
       y = Do(ops::kMul, {Do(ops::kSigmoid, {Conv(pooled, 4)}), y});
       x = Do(ops::kRelu, {Do(ops::kAdd, {x, y})});
     }
@@ -130,25 +130,26 @@ TEST_F(LayoutTest, ResidualNetworkKeepsOnlyTheTransposeOfItsInput) {
 TEST_F(LayoutTest, FeaturePyramidHasTransposesOnlyAtItsEdges) {
   const Output image = Feed({1, 3, 4, 6});
   const Output halves =
-      Do(ops::kSplit, {Conv(image, 8)}, {{"axis", 1}, {"num_outputs", 2}});
+      Do(ops::kSplit({.axis = 1, .num_outputs = 2}), {Conv(image, 8)});
   const Output small =
       Do(ops::kSlice, {halves, b_.Ints({0, 0}), b_.Ints({9, 9}),
                        b_.Ints({2, -1}), b_.Ints({2, 2})});
-  const Output resized = With(ops::kResize, small, {1, 4, 4, 6},
-                              {{"interpolation", ops::Interpolation::kLinear}});
-  const Output shuffled = Do(ops::kDepthToSpace, {Conv(small, 8)},
-                             {{"block", 2}, {"channels_first", true}});
-  const Output joined =
-      Do(ops::kConcat, {resized, halves.WithPort(1), shuffled, image},
-         {{"axis", 1}});
-  Compile({Do(ops::kSoftmax, {Conv(joined, 5)}, {{"axis", 1}})});
+  const Output resized =
+      With(ops::kResize({.interpolation = ops::Interpolation::kLinear}), small,
+           {1, 4, 4, 6});
+  const Output shuffled =
+      Do(ops::kDepthToSpace({.block = 2, .channels_first = true}),
+         {Conv(small, 8)});
+  const Output joined = Do(ops::kConcat({.axis = 1}),
+                           {resized, halves.WithPort(1), shuffled, image});
+  Compile({Do(ops::kSoftmax({.axis = 1}), {Conv(joined, 5)})});
   EXPECT_EQ(Count(ops::kTranspose), 2);
 }
 
 TEST_F(LayoutTest, ShapesAreReadWithoutTransposing) {
   const Output y = Conv(Feed({2, 3, 5, 6}, /*vague=*/true), 4);
   Compile(
-      {Do(ops::kShape, {y}, {{"start", 1}}), With(ops::kReduceMax, y, {2, 3})});
+      {Do(ops::kShape({.start = 1}), {y}), With(ops::kReduceMax, y, {2, 3})});
   EXPECT_EQ(Count(ops::kTranspose), 1);
 }
 
@@ -160,9 +161,8 @@ TEST_F(LayoutTest, PatchEmbeddingNeedsNoTransposeAfterItsConvolution) {
 }
 
 TEST_F(LayoutTest, TransposeIsNotMultipliedBySinkingThroughASplit) {
-  const Output parts =
-      Do(ops::kSplit, {With(ops::kTranspose, Feed({4, 5, 3}), {2, 0, 1})},
-         {{"axis", 0}, {"num_outputs", 3}});
+  const Output parts = Do(ops::kSplit({.axis = 0, .num_outputs = 3}),
+                          {With(ops::kTranspose, Feed({4, 5, 3}), {2, 0, 1})});
   Compile(b_.AllOutputs(parts));
   EXPECT_EQ(Count(ops::kTranspose), 1);
 }
@@ -170,7 +170,7 @@ TEST_F(LayoutTest, TransposeIsNotMultipliedBySinkingThroughASplit) {
 TEST_F(LayoutTest, NodesThatChangeNothingAreDropped) {
   Output x = With(ops::kReshape, Feed({1, 3, 4}), {3, 1, 4});
   x = With(ops::kTranspose, x, {1, 0, 2});
-  x = Do(ops::kCast, {x}, {{"dtype", DType::kFloat32}});
+  x = Do(ops::kCast({.dtype = DType::kFloat32}), {x});
   x = Do(ops::kSlice, {x, b_.Ints({0}), b_.Ints({5})});
   x = With(ops::kBroadcastTo, Pad(x, {0, 0, 0, 0, 0, 0}), {1, 3, 4});
   Compile({Do(ops::kNeg, {x})});
@@ -212,14 +212,15 @@ Output LayoutTest::RandomStep(Output x, const Outputs& pool) {
       list[Roll(list.size())] = 1;
       return Do(ops::kMul, {x, Roll(2) ? Weights(list) : Feed(list)});
     case 2:
-      return Do(ops::kConcat, {x, Roll(2) ? x : other}, {{"axis", axis}});
+      return Do(ops::kConcat({.axis = axis}), {x, Roll(2) ? x : other});
     case 3:
-      return Do(ops::kSplit, {x}, {{"axis", axis}, {"num_outputs", 2}})
+      return Do(ops::kSplit({.axis = axis, .num_outputs = 2}), {x})
           .WithPort(Roll(2));
     case 4:
       list.resize(1 + Roll(rank));
-      return With(Roll(2) ? ops::kReduceSum : ops::kReduceMax, x, list,
-                  {{"keep_dims", Roll(2)}});
+      return With((Roll(2) ? ops::kReduceSum
+                           : ops::kReduceMax)({.keep_dims = Roll(2) == 1}),
+                  x, list);
     case 5:
       return Do(ops::kSlice, {x, b_.Ints({1}), b_.Ints({9}), b_.Ints({axis})});
     case 6:
@@ -227,9 +228,9 @@ Output LayoutTest::RandomStep(Output x, const Outputs& pool) {
       for (int64_t& pad : list) pad = Roll(4) / 3;
       return Pad(x, list);
     case 7:
-      return Do(ops::kSoftmax, {x}, {{"axis", axis}});
+      return Do(ops::kSoftmax({.axis = axis}), {x});
     case 8:
-      return With(ops::kResize, x, {3}, {{"axes", Shape{axis}}});
+      return With(ops::kResize({.axes = {axis}}), x, {3});
     case 9:
       return With(ops::kReshape, x,
                   Roll(2) ? Shape{2, -1, dims.back()} : Shape{dims[0], 1, -1});

@@ -3,11 +3,13 @@
 #include <limits>
 #include <utility>
 
-#include "graph/ops/linalg/matmul.h"
+#include "graph/ops/conv/conv.h"
+#include "graph/ops/conv/pool.h"
+#include "graph/ops/quantized/integer_products.h"
 #include "kernels/conv/conv.h"
-#include "tests/kernels/linalg/harness.h"
+#include "tests/kernels/harness.h"
 
-namespace sluice::linalg_test {
+namespace sluice::kernel_test {
 namespace {
 
 using ops::FilterLayout;
@@ -38,11 +40,11 @@ struct Slider {
     }
   }
 
-  Attrs ToAttrs() const {
-    Attrs attrs = {
-        {"strides", strides}, {"dilations", dilations}, {"padding", padding}};
-    if (padding == Padding::kExplicit) attrs.Set({"pads", pads});
-    return attrs;
+  ops::WindowAttrs ToAttrs() const {
+    return {.strides = strides,
+            .dilations = dilations,
+            .padding = padding,
+            .pads = padding == Padding::kExplicit ? pads : Shape()};
   }
 
   Shape Image(const Shape& spatial, int64_t channels) const {
@@ -142,8 +144,10 @@ struct Conv {
   }
 
   Case Forward(const Tensor& image, const Tensor& filter) const {
-    Case test = {&ops::kConv, slider.ToAttrs(), {image, filter}, OutputShape()};
-    test.attrs.Set({"filter_layout", layout});
+    Case test = {
+        ops::kConv({.window = slider.ToAttrs(), .filter_layout = layout}),
+        {image, filter},
+        OutputShape()};
     test.want.resize(NumElements(test.shape));
     Accumulate(Doubles(image).data(), Doubles(filter).data(), test.want.data(),
                /*gradient=*/false);
@@ -258,13 +262,16 @@ class Chain {
     if (role == ops::LinkRole::kDepthwise) std::swap(conv.groups, conv.inputs);
     const Case plain =
         conv.Forward(image_, dice_.Fill(kFloat, conv.FilterShape()));
-    Case link;
+    Case link = plain;
     do {
       AddEpilogue(dice_, link = plain);
     } while (!last &&
-             ops::EpilogueAttrs::From(ops::kConv, link.attrs).residual);
-
-    ops::AddLinkAttrs(role, link.attrs, test_.attrs);
+             link.operation.attrs.As<ops::ConvAttrs>().epilogue.residual);
+    const auto& attrs = link.operation.attrs.As<ops::ConvAttrs>();
+    auto& chain = test_.operation.attrs.Edit<ops::ConvChainAttrs>();
+    if (role == ops::LinkRole::kExpand) chain.expand = attrs;
+    if (role == ops::LinkRole::kDepthwise) chain.depthwise = attrs;
+    if (role == ops::LinkRole::kProject) chain.project = attrs;
     test_.inputs.insert(test_.inputs.end(), link.inputs.begin() + 1,
                         link.inputs.end());
     test_.shape = link.shape;
@@ -278,7 +285,7 @@ class Chain {
  private:
   Dice& dice_;
   Tensor image_;
-  Case test_ = {&ops::kConvChain};
+  Case test_ = {ops::kConvChain};
 };
 
 TEST(ConvTest, AChainMatchesItsLinksInTurn) {
@@ -338,7 +345,8 @@ TEST(ConvTest, WinogradsMethodMatchesANaiveLoop) {
     const Case test = conv.Forward(dice);
     ASSERT_OK_AND_ASSIGN(
         ops::WindowGeometry geometry,
-        ops::ConvGeometry(test.attrs, TensorInfo::Constant(test.inputs[0]),
+        ops::ConvGeometry(test.operation.attrs.As<ops::ConvAttrs>(),
+                          TensorInfo::Constant(test.inputs[0]),
                           TensorInfo::Constant(test.inputs[1])));
     auto& [z, y, x] = geometry.window;
     if (x.input == 1) std::swap(x, y);
@@ -359,21 +367,21 @@ TEST(ConvTest, AnInfinityReachesOnlyItsOwnWindows) {
 
 TEST(ConvTest, RefusesImpossibleAttrsAndShapes) {
   const Tensor image = RandomFloats({1, 4, 4, 3}, 1);
-  const auto fails = [&](const Shape& filter, const Attrs& attrs,
+  const auto fails = [&](const Shape& filter, const ops::ConvAttrs& attrs,
                          const char* words) {
-    return FailsWith(Apply(ops::kConv, {image, RandomFloats(filter, 2)}, attrs),
+    return FailsWith(Apply(ops::kConv(attrs), {image, RandomFloats(filter, 2)}),
                      words);
   };
   EXPECT_TRUE(fails({1, 1, 2, 4}, {}, "takes 2 channels, but the image has 3"));
   EXPECT_TRUE(fails({1, 1, 1, 4}, {}, "4 filters into 3 groups"));
-  EXPECT_TRUE(fails({1, 1, 3, 4}, {{"groups", 0}}, "0 groups"));
+  EXPECT_TRUE(fails({1, 1, 3, 4}, {.groups = 0}, "0 groups"));
   EXPECT_TRUE(fails({9, 1, 3, 4}, {}, "does not fit"));
   EXPECT_TRUE(fails({0, 1, 3, 4}, {}, "0 wide"));
   EXPECT_TRUE(fails({1, 3, 4}, {}, "rank 4"));
-  EXPECT_TRUE(fails({1, 1, 3, 4}, {{"strides", Shape{1, 0}}}, "strides"));
+  EXPECT_TRUE(fails({1, 1, 3, 4}, {.window = {.strides = {1, 0}}}, "strides"));
   EXPECT_TRUE(
-      fails({1, 1, 3, 4}, {{"dilations", Shape{1, INT64_MAX}}}, "dilat"));
-  EXPECT_TRUE(fails({1, 1, 3, 4}, {{"pads", Shape{1, 1}}}, "4 values"));
+      fails({1, 1, 3, 4}, {.window = {.dilations = {1, INT64_MAX}}}, "dilat"));
+  EXPECT_TRUE(fails({1, 1, 3, 4}, {.window = {.pads = {1, 1}}}, "4 values"));
 }
 
 // The differences from `zero`, which repeats after `run` elements each.
@@ -400,7 +408,7 @@ TEST(IntegerConvTest, PadsWithTheZeroPoint) {
                             ? in[1].size() / channels
                             : 1;
     Case test = conv.Forward(Less(in[0], in[2], 1), Less(in[1], in[3], run));
-    test.op = &ops::kIntegerConv;
+    test.operation.op = &ops::kIntegerConv;
     test.inputs = in;
     Check(test);
   }
@@ -415,12 +423,11 @@ TEST(ConvTransposeTest, IsTheGradientOfConv) {
     if (seed % 10 == 2) conv = {conv.slider, 3 + 2 * seed, 1, 1, conv.layout};
     const Tensor image = dice.Fill(MostlyFloat(seed), conv.OutputShape());
     const Tensor filter = dice.Fill(image.dtype(), conv.FilterShape());
-    Case test = {&ops::kConvTranspose,
-                 conv.slider.ToAttrs(),
+    Case test = {ops::kConvTranspose({.window = conv.slider.ToAttrs(),
+                                      .filter_layout = conv.layout,
+                                      .exact = true}),
                  {image, filter, Tensor::Vector<int64_t>(conv.InputShape())},
                  conv.InputShape()};
-    test.attrs.Set({"filter_layout", conv.layout});
-    test.attrs.Set({"exact", true});
     test.want.resize(NumElements(test.shape));
     conv.Accumulate(test.want.data(), Doubles(filter).data(),
                     Doubles(image).data(), /*gradient=*/true);
@@ -431,15 +438,14 @@ TEST(ConvTransposeTest, IsTheGradientOfConv) {
 TEST(ConvTransposeTest, FindsItsSizeFromPadsAndOutputPadding) {
   const Tensor image = Make<float>({1, 2, 1}, {1, 10});
   const Tensor filter = Make<float>({3, 1, 1}, {1, 2, 3});
-  EXPECT_TRUE(Near(Apply(ops::kConvTranspose, {image, filter},
-                         {{"strides", Shape{2}},
-                          {"pads", Shape{1, 0}},
-                          {"output_padding", Shape{1}}}),
-                   Make<float>({1, 5, 1}, {2, 13, 20, 30, 0})));
-  EXPECT_TRUE(FailsWith(
-      Apply(ops::kConvTranspose, {image, filter, Make<int64_t>({1}, {9})},
-            {{"exact", true}}),
-      "needs an image 7 wide"));
+  EXPECT_TRUE(Near(
+      Apply(ops::kConvTranspose({.window = {.strides = {2}, .pads = {1, 0}},
+                                 .output_padding = {1}}),
+            {image, filter}),
+      Make<float>({1, 5, 1}, {2, 13, 20, 30, 0})));
+  EXPECT_TRUE(FailsWith(Apply(ops::kConvTranspose({.exact = true}),
+                              {image, filter, Make<int64_t>({1}, {9})}),
+                        "needs an image 7 wide"));
 }
 
 TEST(PoolTest, AnyGeometryMatchesANaiveLoop) {
@@ -453,12 +459,12 @@ TEST(PoolTest, AnyGeometryMatchesANaiveLoop) {
     Tensor image = dice.Fill(seed % 5 == 0 ? DType::kFloat64 : kFloat,
                              slider.Image(slider.input, channels));
     if (seed % 5 == 1) image.mutable_data<float>()[0] = std::nanf("");
-    Case test = {max ? &ops::kMaxPool : &ops::kAveragePool,
-                 slider.ToAttrs(),
+    Case test = {(max ? ops::kMaxPool : ops::kAveragePool)(
+                     {.size = slider.taps,
+                      .window = slider.ToAttrs(),
+                      .count_include_pad = count_padding}),
                  {image},
                  slider.Image(slider.output, channels)};
-    test.attrs.Set({"window", slider.taps});
-    test.attrs.Set({"count_include_pad", count_padding});
     const double lowest = image.dtype() == kFloat
                               ? std::numeric_limits<float>::lowest()
                               : std::numeric_limits<double>::lowest();
@@ -481,16 +487,15 @@ TEST(PoolTest, AnyGeometryMatchesANaiveLoop) {
 
 TEST(PoolTest, CeilModeKeepsAnOverhangingWindowAndDoesNotCountTheOverhang) {
   const Tensor image = Make<float>({1, 4, 1}, {3, 6, 9, 12});
-  Attrs attrs = {{"window", Shape{3}},
-                 {"strides", Shape{3}},
-                 {"pads", Shape{1, 0}},
-                 {"ceil_mode", true},
-                 {"count_include_pad", true}};
-  EXPECT_TRUE(Near(Apply(ops::kAveragePool, {image}, attrs),
+  ops::PoolAttrs attrs = {
+      .size = {3},
+      .window = {.strides = {3}, .pads = {1, 0}, .ceil_mode = true},
+      .count_include_pad = true};
+  EXPECT_TRUE(Near(Apply(ops::kAveragePool(attrs), {image}),
                    Make<float>({1, 2, 1}, {3, 10.5})));
   // A third window would start in the padding.
-  attrs.Set({"pads", Shape{2, 2}});
-  EXPECT_TRUE(Near(Apply(ops::kMaxPool, {image}, attrs),
+  attrs.window.pads = {2, 2};
+  EXPECT_TRUE(Near(Apply(ops::kMaxPool(attrs), {image}),
                    Make<float>({1, 2, 1}, {3, 12})));
 }
 
@@ -498,8 +503,9 @@ TEST(PoolTest, NumbersTheFirstMaximumInEachOrder) {
   const Tensor images = Make<int8_t>(
       {2, 2, 2, 2}, {0, 0, 7, 0, 7, 5, 0, 0, 0, 0, 0, 0, 1, 0, 0, 2});
   const auto indices = [&](ops::IndexOrder order) {
-    return Apply(ops::kMaxPoolWithIndices, {images},
-                 {{"window", Shape{2, 2}}, {"index_order", order}}, 1);
+    return Apply(
+        ops::kMaxPoolWithIndices({.size = {2, 2}, .index_order = order}),
+        {images}, 1);
   };
   const auto want = [](const Shape& values) {
     return Make<int64_t>({2, 1, 1, 2}, values);
@@ -513,4 +519,4 @@ TEST(PoolTest, NumbersTheFirstMaximumInEachOrder) {
 }
 
 }  // namespace
-}  // namespace sluice::linalg_test
+}  // namespace sluice::kernel_test

@@ -5,10 +5,12 @@
 #include <limits>
 #include <numeric>
 
+#include "graph/ops/linalg/attention.h"
 #include "graph/ops/linalg/epilogue.h"
-#include "tests/kernels/linalg/harness.h"
+#include "graph/ops/quantized/integer_products.h"
+#include "tests/kernels/harness.h"
 
-namespace sluice::linalg_test {
+namespace sluice::kernel_test {
 namespace {
 
 constexpr DType kFloat = DType::kFloat32;
@@ -19,7 +21,7 @@ struct Operand {
   std::vector<double> values;
 };
 
-Operand Plain(const Tensor& tensor) {
+Operand AsOperand(const Tensor& tensor) {
   return {tensor.shape(), Doubles(tensor)};
 }
 
@@ -62,20 +64,21 @@ Operand Multiply(const Operand& a, const Operand& b, const Shape& batch) {
   return c;
 }
 
-// Adds an input that has `shape` once the attr `perm` has transposed it.
+// Adds an input that has `shape` once the attr `field` has transposed it.
+template <typename Struct>
 Operand AddPermuted(Dice& dice, DType dtype, const Shape& shape,
-                    const char* perm_name, Case& test) {
+                    Shape Struct::*field, Case& test) {
   Shape perm(shape.size());
   std::iota(perm.begin(), perm.end(), 0);
   if (dice.Flip()) {
     for (int i = 1; i < perm.size(); ++i) {
       std::swap(perm[i], perm[dice.Roll(0, i)]);
     }
-    test.attrs.Set({perm_name, perm});
+    test.operation.attrs.Edit<Struct>().*field = perm;
   }
   Shape stored(shape.size());
   for (size_t i = 0; i < perm.size(); ++i) stored[perm[i]] = shape[i];
-  return Permute(Plain(test.inputs.emplace_back(dice.Fill(dtype, stored))),
+  return Permute(AsOperand(test.inputs.emplace_back(dice.Fill(dtype, stored))),
                  perm);
 }
 
@@ -106,8 +109,8 @@ Case Expecting(Case test, const Operand& result) {
 Case PlainProduct(Dice& dice, int64_t m, int64_t depth, int64_t n) {
   const Tensor a = dice.Fill(kFloat, {m, depth});
   const Tensor b = dice.Fill(kFloat, {depth, n});
-  return Expecting({&ops::kMatMul, {}, {a, b}},
-                   Multiply(Plain(a), Plain(b), {}));
+  return Expecting({ops::kMatMul, {a, b}},
+                   Multiply(AsOperand(a), AsOperand(b), {}));
 }
 
 TEST(MatMulTest, EveryTileShapeMatchesANaiveLoop) {
@@ -155,12 +158,13 @@ TEST(MatMulTest, BroadcastsAndTransposesInEveryDType) {
     const Shape batch = RandomBatch(dice);
     const auto [a_batch, b_batch] = SplitBatch(dice, batch);
     const int64_t depth = dice.Pick({0, 1, 4, 9, 20});
-    Case test = {&ops::kMatMul};
-    const Operand a = AddPermuted(
-        dice, dtype, Matrix(a_batch, dice.Roll(0, 8), depth), "perm_a", test);
+    Case test = {ops::kMatMul};
+    const Operand a =
+        AddPermuted(dice, dtype, Matrix(a_batch, dice.Roll(0, 8), depth),
+                    &ops::MatMulAttrs::perm_a, test);
     const Operand b =
         AddPermuted(dice, dtype, Matrix(b_batch, depth, dice.Pick({1, 5, 18})),
-                    "perm_b", test);
+                    &ops::MatMulAttrs::perm_b, test);
     test = Expecting(test, Multiply(a, b, batch));
     if (dtype == kFloat) AddEpilogue(dice, test);
     Check(test);
@@ -174,11 +178,12 @@ TEST(MatMulTest, ARowOrTwoMatchANaiveLoopWhereverBLies) {
     const Shape batch(dice.Roll(0, 1), 3);
     const int64_t depth = dice.Pick({1, 7, 16, 37});
     const int64_t columns = dice.Pick({1, 8, 29, 64, 123, 251});
-    Case test = {&ops::kMatMul};
-    const Operand a = AddPermuted(
-        dice, kFloat, Matrix(batch, dice.Roll(1, 2), depth), "perm_a", test);
+    Case test = {ops::kMatMul};
+    const Operand a =
+        AddPermuted(dice, kFloat, Matrix(batch, dice.Roll(1, 2), depth),
+                    &ops::MatMulAttrs::perm_a, test);
     const Operand b = AddPermuted(dice, kFloat, Matrix(batch, depth, columns),
-                                  "perm_b", test);
+                                  &ops::MatMulAttrs::perm_b, test);
     test = Expecting(test, Multiply(a, b, batch));
     AddEpilogue(dice, test);
     Check(test);
@@ -188,9 +193,9 @@ TEST(MatMulTest, ARowOrTwoMatchANaiveLoopWhereverBLies) {
 TEST(MatMulTest, TransposeFlagsSwapTheLastTwoDimensions) {
   const Tensor a = Make<float>({3, 2}, {1, 2, 3, 4, 5, 6});
   const Tensor b = Make<float>({1, 3}, {1, 10, 100});
-  EXPECT_TRUE(Near(Apply(ops::kMatMul, {a, b},
-                         {{"transpose_a", true}, {"transpose_b", true}}),
-                   Make<float>({2, 1}, {531, 642})));
+  EXPECT_TRUE(Near(
+      Apply(ops::kMatMul({.transpose_a = true, .transpose_b = true}), {a, b}),
+      Make<float>({2, 1}, {531, 642})));
 }
 
 TEST(MatMulTest, AVectorLosesItsAddedDimension) {
@@ -212,14 +217,12 @@ TEST(MatMulTest, IntegersWrap) {
 TEST(MatMulTest, EveryActivationKeepsANan) {
   const float nan = std::numeric_limits<float>::quiet_NaN();
   for (int kind = 0; kind <= Activation::kLast; ++kind) {
-    Case test = {&ops::kMatMul,
-                 {},
+    Case test = {ops::kMatMul,
                  {Make<float>({1, 1}, {nan}), Make<float>({1, 1}, {0})},
                  {1, 1},
                  {nan}};
-    ops::EpilogueAttrs{
-        .activation = {static_cast<Activation::Kind>(kind), 0, 6}}
-        .WriteTo(test.attrs);
+    test.operation.attrs.Edit<ops::MatMulAttrs>().epilogue.activation = {
+        static_cast<Activation::Kind>(kind), 0, 6};
     Check(test);
   }
 }
@@ -229,10 +232,11 @@ TEST(MatMulTest, RefusesShapesThatDoNotFit) {
   const Tensor b = RandomFloats({128, 2}, 2);
   EXPECT_TRUE(FailsWith(Apply(ops::kMatMul, {a, b}),
                         "cannot multiply float32[1,64] by float32[128,2]"));
-  EXPECT_TRUE(FailsWith(Apply(ops::kMatMul, {a, a}, {{"perm_b", Shape{1, 1}}}),
+  EXPECT_TRUE(FailsWith(Apply(ops::kMatMul({.perm_b = {1, 1}}), {a, a}),
                         "cannot transpose"));
   EXPECT_TRUE(FailsWith(
-      Apply(ops::kMatMul, {a, a, a}, {{"transpose_b", 1}, {"has_bias", 1}}),
+      Apply(ops::kMatMul({.transpose_b = true, .epilogue = {.bias = true}}),
+            {a, a, a}),
       "a fused operand"));
 }
 
@@ -264,13 +268,13 @@ TEST(IntegerMatMulTest, IsExactForAllSignsAndZeroPoints) {
     const auto bytes = [&](const Shape& shape) {
       return dice.Fill(dice.Flip() ? DType::kInt8 : DType::kUint8, shape);
     };
-    Case test = {&ops::kIntegerMatMul};
+    Case test = {ops::kIntegerMatMul};
     test.inputs = {
         bytes(Matrix(a_batch, large ? 140 : dice.Roll(1, 11), depth)),
         bytes(Matrix(b_batch, depth,
                      large ? 100 + 60 * seed : dice.Pick({1, 17, 65})))};
-    Operand a = Plain(test.inputs[0]);
-    Operand b = Plain(test.inputs[1]);
+    Operand a = AsOperand(test.inputs[0]);
+    Operand b = AsOperand(test.inputs[1]);
     if (seed % 4 > 0) SubtractZeroPoints(dice, -1, a, test);
     if (seed % 4 > 1) SubtractZeroPoints(dice, -2, b, test);
     Check(Expecting(test, Multiply(a, b, batch)));
@@ -281,12 +285,12 @@ TEST(IntegerMatMulTest, AnEpilogueGivesFloats) {
   for (int seed = 0; seed < 24; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    Case test = {&ops::kIntegerMatMul};
+    Case test = {ops::kIntegerMatMul};
     test.inputs = {
         dice.Fill(DType::kUint8, {2, dice.Roll(1, 9), 6}),
         dice.Fill(DType::kInt8, {dice.Roll(1, 2), 6, dice.Pick({1, 17, 70})})};
-    Operand a = Plain(test.inputs[0]);
-    Operand b = Plain(test.inputs[1]);
+    Operand a = AsOperand(test.inputs[0]);
+    Operand b = AsOperand(test.inputs[1]);
     SubtractZeroPoints(dice, -1, a, test);
     SubtractZeroPoints(dice, -2, b, test);
     test = Expecting(test, Multiply(a, b, {2}));
@@ -313,13 +317,14 @@ TEST(AttentionTest, MatchesItsDefinition) {
     const int64_t rows = dice.Pick({1, 2, 5, 8, 50});
     const int64_t depth = dice.Pick({1, 8, 11});
     const int64_t keys = dice.Pick({0, 1, 6, 16, 35});
-    Case test = {&ops::kAttention, {{"scale", 0.5}}};
-    const Operand q =
-        AddPermuted(dice, kFloat, Matrix(batch, rows, depth), "perm_q", test);
-    const Operand k =
-        AddPermuted(dice, kFloat, Matrix(shared, depth, keys), "perm_k", test);
-    const Operand v = AddPermuted(
-        dice, kFloat, Matrix(shared, keys, dice.Pick({1, 18})), "perm_v", test);
+    Case test = {ops::kAttention({.scale = 0.5})};
+    const Operand q = AddPermuted(dice, kFloat, Matrix(batch, rows, depth),
+                                  &ops::AttentionAttrs::perm_q, test);
+    const Operand k = AddPermuted(dice, kFloat, Matrix(shared, depth, keys),
+                                  &ops::AttentionAttrs::perm_k, test);
+    const Operand v =
+        AddPermuted(dice, kFloat, Matrix(shared, keys, dice.Pick({1, 18})),
+                    &ops::AttentionAttrs::perm_v, test);
     Operand scores = Multiply(q, k, batch);
     for (double& score : scores.values) score *= 0.5;
     if (seed % 4 > 0) {
@@ -335,7 +340,7 @@ TEST(AttentionTest, MatchesItsDefinition) {
     Operand result = Multiply(scores, v, batch);
     if (dice.Flip()) {
       const Shape perm = dice.Flip() ? Shape{0, 2, 1, 3} : Shape{2, 0, 1, 3};
-      test.attrs.Set({"perm_out", perm});
+      test.operation.attrs.Edit<ops::AttentionAttrs>().perm_out = perm;
       result = Permute(result, perm);
     }
     Check(Expecting(test, result));
@@ -343,4 +348,4 @@ TEST(AttentionTest, MatchesItsDefinition) {
 }
 
 }  // namespace
-}  // namespace sluice::linalg_test
+}  // namespace sluice::kernel_test

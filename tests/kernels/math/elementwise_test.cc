@@ -13,9 +13,9 @@
 #include "hwy/targets.h"
 #include "kernels/math/rows.h"
 #include "kernels/registry.h"
-#include "tests/kernels/linalg/harness.h"
+#include "tests/kernels/harness.h"
 
-namespace sluice::linalg_test {
+namespace sluice::kernel_test {
 namespace {
 
 constexpr float kInf = std::numeric_limits<float>::infinity();
@@ -31,7 +31,7 @@ void OnEveryTarget(absl::FunctionRef<void()> test) {
 }
 
 Tensor CastTo(DType dtype, const Tensor& x) {
-  return Apply(ops::kCast, {x}, {{"dtype", dtype}}).value();
+  return Apply(ops::kCast({.dtype = dtype}), {x}).value();
 }
 
 template <typename T>
@@ -44,7 +44,7 @@ Case Broadcasting(const Op& op, const std::vector<Tensor>& inputs,
                   absl::FunctionRef<double(const std::vector<double>&)> f) {
   TensorInfo all = TensorInfo::Of(DType::kBool, {});
   for (const Tensor& x : inputs) all = *Broadcast(all, TensorInfo::Constant(x));
-  Case test{&op, {}, inputs, all.dims};
+  Case test{op, inputs, all.dims};
   std::vector<double> elements;
   ForEachIndex(test.shape, [&](const Shape& index) {
     elements.clear();
@@ -137,11 +137,10 @@ double Logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
 TEST(ElementwiseTest, VectorFunctionsAreAccurateEverywhere) {
   const struct {
-    const Op& op;
+    Operation operation;
     double (*exact)(double);
     double relative = 4e-7;
     double absolute = 2e-38;  // subnormal results may be 0
-    Attrs attrs;
   } functions[] = {
       {ops::kExp, std::exp},
       {ops::kLog, std::log},
@@ -169,27 +168,18 @@ TEST(ElementwiseTest, VectorFunctionsAreAccurateEverywhere) {
          return x * Logistic(1.5957691216 * (x + 0.044715 * x * x * x));
        },
        4e-7, 2e-6},
-      {ops::kElu,
-       [](double x) { return 3 * (x < 0 ? 2 * std::expm1(x) : x); },
-       4e-7,
-       2e-38,
-       {{"alpha", 2.0}, {"scale", 3.0}}},
-      {ops::kLeakyRelu,
-       [](double x) { return x < 0 ? x / 4 : x; },
-       0,
-       2e-38,
-       {{"alpha", 0.25}}},
-      {ops::kHardSigmoid,
-       [](double x) { return std::clamp(x / 4 + 0.5, 0.0, 1.0); },
-       4e-7,
-       0,
-       {{"alpha", 0.25}, {"beta", 0.5}}},
+      {ops::kElu({.alpha = 2, .scale = 3}),
+       [](double x) { return 3 * (x < 0 ? 2 * std::expm1(x) : x); }},
+      {ops::kLeakyRelu({.alpha = 0.25}),
+       [](double x) { return x < 0 ? x / 4 : x; }, 0},
+      {ops::kHardSigmoid({.alpha = 0.25, .beta = 0.5}),
+       [](double x) { return std::clamp(x / 4 + 0.5, 0.0, 1.0); }, 4e-7, 0},
   };
   const Tensor x = Sweep();
   const auto check = [&](DType dtype) {
-    for (const auto& [op, exact, relative, absolute, attrs] : functions) {
+    for (const auto& [operation, exact, relative, absolute] : functions) {
       const Tensor y =
-          CastTo(DType::kFloat32, *Apply(op, {CastTo(dtype, x)}, attrs));
+          CastTo(DType::kFloat32, *Apply(operation, {CastTo(dtype, x)}));
       for (int64_t i = 0; i < x.size(); ++i) {
         const float want = exact(x.data<float>()[i]);
         const float got = y.data<float>()[i];
@@ -197,7 +187,7 @@ TEST(ElementwiseTest, VectorFunctionsAreAccurateEverywhere) {
         ASSERT_TRUE(std::isfinite(want) &&
                     std::abs(got - want) <=
                         absolute + relative * std::abs(want))
-            << op.name << "(" << x.data<float>()[i] << ") is " << got
+            << operation.op->name << "(" << x.data<float>()[i] << ") is " << got
             << ", off by " << got - want;
       }
     }
@@ -413,10 +403,10 @@ TEST(CastTest, NumbersBecomeStringsAndComeBack) {
   EXPECT_TRUE(Near(CastTo(DType::kFloat32, text), x, 0));
   EXPECT_TRUE(Near(Parse("9007199254740993 -5 100.7", DType::kInt64),
                    Vector<int64_t>({9007199254740993, -5, 100})));
-  EXPECT_TRUE(FailsWith(Apply(ops::kCast, {Vector<std::string>({"1x"})},
-                              {{"dtype", DType::kFloat32}}),
+  EXPECT_TRUE(FailsWith(Apply(ops::kCast({.dtype = DType::kFloat32}),
+                              {Vector<std::string>({"1x"})}),
                         "'1x' is not a number"));
 }
 
 }  // namespace
-}  // namespace sluice::linalg_test
+}  // namespace sluice::kernel_test

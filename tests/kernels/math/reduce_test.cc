@@ -5,10 +5,12 @@
 #include <limits>
 #include <numeric>
 
+#include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
-#include "tests/kernels/linalg/harness.h"
+#include "graph/ops/math/normalize.h"
+#include "tests/kernels/harness.h"
 
-namespace sluice::linalg_test {
+namespace sluice::kernel_test {
 namespace {
 
 constexpr float kInf = std::numeric_limits<float>::infinity();
@@ -93,7 +95,7 @@ TEST(ReduceTest, AnySetOfAxesMatchesNaiveLoops) {
                        &ops::kReduceMin};
     const int which = trial % 4;
     SCOPED_TRACE(absl::StrCat(ops[which]->name, x.TypeString(), mask));
-    Case test{ops[which], {}, {x, Ints(axes)}};
+    Case test{*ops[which], {x, Ints(axes)}};
     WantReduced(test, mask, [&](const Line& line) {
       const double mean = Sum(line) / line.size();
       const double results[] = {Sum(line),
@@ -109,8 +111,7 @@ TEST(ReduceTest, LongSumsStayAccurateOnAnyNumberOfThreads) {
   const std::vector<float> tenths(600'000, 0.1F);
   for (const int64_t width : {1, 3, 100}) {
     const Tensor x = Make<float>({600'000 / width, width}, tenths);
-    Check({&ops::kReduceMean, {}, {x, Ints({0})}, {width}, Line(width, 0.1)},
-          2e-6);
+    Check({ops::kReduceMean, {x, Ints({0})}, {width}, Line(width, 0.1)}, 2e-6);
   }
 }
 
@@ -118,9 +119,9 @@ TEST(ReduceTest, ANanAnywhereIsTheMaximum) {
   for (int at = 0; at < 83; at += 9) {
     std::vector<float> values(83, 1);
     values[at] = kNan;
-    Check({&ops::kReduceMax, {}, {Floats(values)}, {}, {kNan}});
-    Check({&ops::kReduceMin, {}, {Floats(values)}, {}, {kNan}});
-    Check({&ops::kSoftmax, {}, {Floats(values)}, {83}, Line(83, kNan)});
+    Check({ops::kReduceMax, {Floats(values)}, {}, {kNan}});
+    Check({ops::kReduceMin, {Floats(values)}, {}, {kNan}});
+    Check({ops::kSoftmax, {Floats(values)}, {83}, Line(83, kNan)});
   }
 }
 
@@ -142,9 +143,10 @@ TEST(ReduceTest, AxesMayBeAbsentEmptyOrWrong) {
   const Tensor x = Make<float>({2, 4}, {1, 2, 3, 4, 1, 1, 2, 1});
   EXPECT_TRUE(Near(Apply(ops::kReduceProd, {x}), Tensor::Scalar(48.0F)));
   EXPECT_TRUE(Near(Apply(ops::kReduceSum, {x, Ints({})}), x));
-  EXPECT_TRUE(Near(Apply(ops::kReduceSum, {x, Ints({})},
-                         {{"empty_is_all", true}, {"keep_dims", true}}),
-                   Make<float>({1, 1}, {15})));
+  EXPECT_TRUE(
+      Near(Apply(ops::kReduceSum({.keep_dims = true, .empty_is_all = true}),
+                 {x, Ints({})}),
+           Make<float>({1, 1}, {15})));
   EXPECT_TRUE(FailsWith(Apply(ops::kReduceSum, {x, Ints({2})}),
                         "axis 2 is out of range"));
 }
@@ -161,12 +163,12 @@ TEST(ReduceTest, ArgMaxBreaksTiesAtEitherEnd) {
     const Tensor whole = dice.Fill(DType::kInt32, RandomShape(dice));
     const Tensor x =
         dice.Flip() ? whole
-                    : *Apply(ops::kCast, {whole}, {{"dtype", DType::kFloat32}});
+                    : *Apply(ops::kCast({.dtype = DType::kFloat32}), {whole});
     const int axis = dice.Roll(0, x.rank() - 1);
     const bool last = dice.Flip();
     const bool max = dice.Flip();
-    Case test{max ? &ops::kArgMax : &ops::kArgMin,
-              {{"last", last}, {"dtype", DType::kInt32}},
+    Case test{(max ? ops::kArgMax
+                   : ops::kArgMin)({.dtype = DType::kInt32, .last = last}),
               {x, Tensor::Scalar(axis)}};
     WantReduced(test, InputMask(axis), [&](const Line& line) {
       const double best = max ? std::ranges::max(line) : std::ranges::min(line);
@@ -185,8 +187,7 @@ TEST(ScanTest, RunsInBothDirectionsAlongAnyAxis) {
     const int axis = dice.Roll(0, x.rank() - 1);
     const bool exclusive = dice.Flip();
     const bool reverse = dice.Flip();
-    Case test{&ops::kCumSum,
-              {{"exclusive", exclusive}, {"reverse", reverse}},
+    Case test{ops::kCumSum({.exclusive = exclusive, .reverse = reverse}),
               {x, Tensor::Scalar(axis)}};
     WantMapped(test, InputMask(axis), [&](Line& line) {
       if (reverse) std::ranges::reverse(line);
@@ -211,8 +212,8 @@ TEST(SoftmaxTest, AnyAxisMatchesNaiveLoops) {
     const bool to_end = dice.Flip();
     const bool log = dice.Flip();
     SCOPED_TRACE(absl::StrCat(x.TypeString(), axis, to_end, log));
-    Case test{log ? &ops::kLogSoftmax : &ops::kSoftmax,
-              {{"axis", axis}, {"to_end", to_end}},
+    Case test{(log ? ops::kLogSoftmax
+                   : ops::kSoftmax)({.axis = axis, .to_end = to_end}),
               {x}};
     WantMapped(
         test, to_end ? -InputMask(axis) : InputMask(axis), [&](Line& line) {
@@ -232,8 +233,7 @@ TEST(LayerNormTest, AnyScaleAndBiasMatchNaiveLoops) {
     const Shape shape = RandomShape(dice);
     const int axis = dice.Roll(0, shape.size() - 1);
     const bool rms = dice.Flip();
-    Case test{&ops::kLayerNorm,
-              {{"axis", axis}, {"epsilon", 0.01}, {"rms", rms}},
+    Case test{ops::kLayerNorm({.axis = axis, .epsilon = 0.01, .rms = rms}),
               {dice.Fill(dtype, shape)}};
     WantMapped(test, -InputMask(axis), [&](Line& line) {
       const double mean = rms ? 0 : Sum(line) / line.size();
@@ -265,13 +265,12 @@ TEST(LayerNormTest, ALargeMeanDoesNotSwampTheVariance) {
 
 TEST(LocalResponseNormTest, TheWindowStopsAtTheEnds) {
   for (const double beta : {0.5, 0.75, 1.25}) {
-    Case test{&ops::kLocalResponseNorm,
-              {{"axis", 1},
-               {"before", 1},
-               {"after", 2},
-               {"bias", 2.0},
-               {"alpha", 0.5},
-               {"beta", beta}},
+    Case test{ops::kLocalResponseNorm({.axis = 1,
+                                       .before = 1,
+                                       .after = 2,
+                                       .bias = 2.0,
+                                       .alpha = 0.5,
+                                       .beta = beta}),
               {RandomFloats({2, 5, 3}, 1)}};
     WantMapped(test, InputMask(1), [&](Line& line) {
       const Line x = line;
@@ -294,10 +293,9 @@ TEST(TopKTest, AgreesWithAStableSort) {
     const int axis = dice.Roll(0, x.rank() - 1);
     const int64_t k = dice.Roll(1, std::min(x.dim(axis), dice.Pick({3, 5000})));
     const bool largest = dice.Flip();
-    const Attrs attrs = {{"axis", axis}, {"largest", largest}};
-    const Tensor values = *Apply(ops::kTopK, {x, Tensor::Scalar(k)}, attrs);
-    const Tensor positions =
-        *Apply(ops::kTopK, {x, Tensor::Scalar(k)}, attrs, 1);
+    const Operation top_k = ops::kTopK({.axis = axis, .largest = largest});
+    const Tensor values = *Apply(top_k, {x, Tensor::Scalar(k)});
+    const Tensor positions = *Apply(top_k, {x, Tensor::Scalar(k)}, 1);
     const auto results = Groups(values.shape(), InputMask(axis));
     auto result = results.begin();
     for (const auto& group : Groups(x.shape(), InputMask(axis))) {
@@ -317,7 +315,7 @@ TEST(TopKTest, AgreesWithAStableSort) {
 TEST(TopKTest, NanIsLargestAndZerosTie) {
   const Tensor x = Floats({-0.0F, kNan, 0, kInf});
   EXPECT_TRUE(Near(
-      Apply(ops::kTopK, {x, Tensor::Scalar(4)}, {{"dtype", DType::kInt32}}, 1),
+      Apply(ops::kTopK({.dtype = DType::kInt32}), {x, Tensor::Scalar(4)}, 1),
       Ints({1, 3, 0, 2})));
   EXPECT_TRUE(
       FailsWith(Apply(ops::kTopK, {x, Tensor::Scalar(5)}), "top 5 of 4"));
@@ -361,8 +359,8 @@ TEST(BincountTest, CountsWeighsOrMarks) {
   EXPECT_TRUE(Near(Apply(ops::kBincount,
                          {x, size, Make<float>({2, 3}, {1, 2, 4, 8, 16, 32})}),
                    Floats({8, 35, 16})));
-  EXPECT_TRUE(Near(Apply(ops::kBincount, {x, size, Floats({})},
-                         {{"binary", true}, {"by_row", true}}),
+  EXPECT_TRUE(Near(Apply(ops::kBincount({.binary = true, .by_row = true}),
+                         {x, size, Floats({})}),
                    Make<float>({2, 3}, {0, 1, 0, 1, 1, 1})));
   EXPECT_TRUE(FailsWith(Apply(ops::kBincount, {Ints({-1}), size, Ints({})}),
                         "negative"));
@@ -372,11 +370,12 @@ TEST(SearchSortedTest, EqualElementsFallOnEitherSide) {
   const Tensor sorted = Floats({1, 2, 2, 4});
   const Tensor values = Floats({0, 2, 3, 5, kNan});
   EXPECT_TRUE(Near(
-      Apply(ops::kSearchSorted, {sorted, values}, {{"dtype", DType::kInt32}}),
+      Apply(ops::kSearchSorted({.dtype = DType::kInt32}), {sorted, values}),
       Ints({0, 1, 3, 4, 0})));
-  EXPECT_TRUE(Near(Apply(ops::kSearchSorted, {sorted, values},
-                         {{"dtype", DType::kInt32}, {"right", true}}),
-                   Ints({0, 3, 3, 4, 4})));
+  EXPECT_TRUE(
+      Near(Apply(ops::kSearchSorted({.right = true, .dtype = DType::kInt32}),
+                 {sorted, values}),
+           Ints({0, 3, 3, 4, 4})));
   EXPECT_TRUE(Near(Apply(ops::kSearchSorted, {*sorted.Reshaped({2, 2}),
                                               Make<float>({2, 1}, {3, 3})}),
                    Make<int64_t>({2, 1}, {2, 1})));
@@ -392,4 +391,4 @@ TEST(DeterminantTest, PivotsAndSurvivesSingularMatrices) {
 }
 
 }  // namespace
-}  // namespace sluice::linalg_test
+}  // namespace sluice::kernel_test

@@ -48,7 +48,7 @@ void CheckDynamicQuantize(absl::Span<const float> x) {
   const Tensor wanted[] = {Reference(x, scale, zero), Tensor::Scalar(scale),
                            Tensor::Scalar(zero)};
   for (int i = 0; i < 3; ++i) {
-    EXPECT_TRUE(Near(Apply(ops::kDynamicQuantize, {Tensor::Vector(x)}, {}, i),
+    EXPECT_TRUE(Near(Apply(ops::kDynamicQuantize, {Tensor::Vector(x)}, i),
                      wanted[i], 0));
   }
 }

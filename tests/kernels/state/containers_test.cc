@@ -25,8 +25,8 @@ Tensor Int(int64_t value) { return Tensor::Scalar(value); }
 struct Version {
   static Version Empty() {
     const Tensor scalar = Make<int64_t>({0}, {});
-    return {*Apply(ops::kListReserve, {Int(0), scalar},
-                   {{"dtype", DType::kInt64}})};
+    return {
+        *Apply(ops::kListReserve({.dtype = DType::kInt64}), {Int(0), scalar})};
   }
 
   Version Changed(std::mt19937& random) const {
@@ -38,8 +38,8 @@ struct Version {
     const Tensor x = Tensor::View(&number, {});
     const int kind = random() % 10;
     if (kind < 5) {
-      next.list = *Apply(ops::kListSet, {list, Int(at + kind / 3), x},
-                         {{"grow", true}});
+      next.list =
+          *Apply(ops::kListSet({.grow = true}), {list, Int(at + kind / 3), x});
       next.values.resize(std::max(size, at + kind / 3 + 1));
       next.values[at + kind / 3] = number;
     } else if (kind < 7) {
@@ -95,8 +95,7 @@ TEST(ListTest, ThreadsMayReadAndChangeOneVersionAtOnce) {
 }
 
 TEST(ListTest, OverwrittenElementsAreLetGo) {
-  Tensor list =
-      *Apply(ops::kListReserve, {Int(2)}, {{"dtype", DType::kFloat32}});
+  Tensor list = *Apply(ops::kListReserve({.dtype = DType::kFloat32}), {Int(2)});
   std::vector<std::weak_ptr<const void>> written;
   for (int i = 0; i < 20; ++i) {
     const Tensor large = *Tensor::Zeros(DType::kFloat32, {100'000});
@@ -117,6 +116,10 @@ TEST(ListTest, JoiningKeepsTheElementsOfTheListThatHasAny) {
   EXPECT_EQ(ListLength(Join(ListInfo(none, 4), joined)), kUnknownDim);
 }
 
+// The whole line, and its number.
+const ops::TableLoadAttrs kLines = {.key_column = ops::kWholeLine,
+                                    .value_column = ops::kLineNumber};
+
 class VocabularyTest : public testing::Test {
  protected:
   VocabularyTest() {
@@ -126,19 +129,18 @@ class VocabularyTest : public testing::Test {
   ~VocabularyTest() override { std::filesystem::remove_all(folder_); }
 
   // The numbers of "a", "grüße" and "z" in a file with this text.
-  absl::StatusOr<Tensor> Numbers(const std::string& text, Attrs attrs = {},
+  absl::StatusOr<Tensor> Numbers(const std::string& text,
+                                 ops::TableLoadAttrs attrs = kLines,
                                  const std::string& name = "words") {
     std::ofstream(folder_ / "model/words", std::ios::binary) << text;
     ASSIGN_OR_RETURN(const ObjectPtr object,
                      LookupTable::Create({DType::kString, DType::kInt64}));
     const Tensor table = Tensor::Scalar(object);
-    attrs.Set({"folder", (folder_ / "model").string()});
-    attrs.Set({"delimiter", absl::string_view("\t")});
-    attrs.Set({"key_column", attrs.Int("key_column", ops::kWholeLine)});
-    attrs.Set({"value_column", attrs.Int("value_column", ops::kLineNumber)});
-    RETURN_IF_ERROR(
-        Evaluate(ops::kTableLoad, attrs, {table, Tensor::Scalar(name)})
-            .status());
+    attrs.folder = (folder_ / "model").string();
+    attrs.delimiter = "\t";
+    RETURN_IF_ERROR(Evaluate(ops::kTableLoad, ops::kTableLoad(attrs).attrs,
+                             {table, Tensor::Scalar(name)})
+                        .status());
     return Apply(ops::kTableFind,
                  {table, Make<std::string>({3}, {"a", "grüße", "z"}), Int(-1)});
   }
@@ -154,15 +156,19 @@ TEST_F(VocabularyTest, LineEndsDoNotMatter) {
 }
 
 TEST_F(VocabularyTest, ReadsColumnsAndLeadingLines) {
-  const Attrs columns = {{"key_column", 1}, {"value_column", 0}};
+  const ops::TableLoadAttrs columns = {.key_column = 1, .value_column = 0};
   EXPECT_TRUE(
       Near(Numbers("7\tz\n9\ta\n", columns), Make<int64_t>({3}, {9, -1, 7})));
-  EXPECT_TRUE(Near(Numbers("z\na\n", {{"lines", 1}, {"offset", 5}}),
+  EXPECT_TRUE(Near(Numbers("z\na\n", {.key_column = ops::kWholeLine,
+                                      .value_column = ops::kLineNumber,
+                                      .lines = 1,
+                                      .offset = 5}),
                    Make<int64_t>({3}, {-1, -1, 5})));
 }
 
 TEST_F(VocabularyTest, TheOffsetLeavesInt64ColumnsAlone) {
-  const Attrs attrs = {{"key_column", 1}, {"value_column", 0}, {"offset", 5}};
+  const ops::TableLoadAttrs attrs = {
+      .key_column = 1, .value_column = 0, .offset = 5};
   EXPECT_TRUE(Near(Numbers("7\tz\n", attrs), Make<int64_t>({3}, {-1, -1, 7})));
 }
 
@@ -170,14 +176,20 @@ TEST_F(VocabularyTest, FaultsNameTheFileAndTheCause) {
   EXPECT_TRUE(FailsWith(Numbers(""), "words: the file is empty"));
   EXPECT_TRUE(FailsWith(Numbers("a\n\nz\n"), "words: line 2 is empty"));
   EXPECT_TRUE(FailsWith(Numbers("a\na\n"), "'a' has two different values"));
-  EXPECT_TRUE(FailsWith(Numbers("a\n", {{"lines", 2}}), "expected 2 lines"));
-  EXPECT_TRUE(FailsWith(Numbers("a\n", {{"value_column", 1}}), "no column 1"));
+  EXPECT_TRUE(FailsWith(Numbers("a\n", {.key_column = ops::kWholeLine,
+                                        .value_column = ops::kLineNumber,
+                                        .lines = 2}),
+                        "expected 2 lines"));
+  EXPECT_TRUE(FailsWith(
+      Numbers("a\n", {.key_column = ops::kWholeLine, .value_column = 1}),
+      "no column 1"));
 }
 
 TEST_F(VocabularyTest, PathsStayInsideTheFolder) {
   for (const std::string& name :
        {std::string("../outside"), (folder_ / "outside").string()}) {
-    EXPECT_TRUE(FailsWith(Numbers("", {}, name), "outside the model's folder"));
+    EXPECT_TRUE(
+        FailsWith(Numbers("", kLines, name), "outside the model's folder"));
   }
 }
 

@@ -1,7 +1,7 @@
 // Runs a kernel in all the ways that must not change its result.
 
-#ifndef TESTS_KERNELS_LINALG_HARNESS_H_
-#define TESTS_KERNELS_LINALG_HARNESS_H_
+#ifndef TESTS_KERNELS_HARNESS_H_
+#define TESTS_KERNELS_HARNESS_H_
 
 #include <cstdint>
 #include <random>
@@ -12,7 +12,7 @@
 #include "graph/tensor/tensor_util.h"
 #include "tests/support/tensors.h"
 
-namespace sluice::linalg_test {
+namespace sluice::kernel_test {
 
 class Dice {
  public:
@@ -35,8 +35,7 @@ class Dice {
 
 // A node, and its result as a naive loop in double precision finds it.
 struct Case {
-  const Op* op;
-  Attrs attrs;
+  Operation operation;
   std::vector<Tensor> inputs;
   Shape shape;
   std::vector<double> want;
@@ -50,7 +49,7 @@ void ForEachIndex(const Shape& shape,
 // The position of `index` in `shape`, which broadcasts to it.
 int64_t Position(const Shape& shape, const Shape& index);
 
-// Gives a float32 case a random scale, bias, residual and activation.
+// Gives a case of a product a random scale, bias, residual and activation.
 void AddEpilogue(Dice& dice, Case& test);
 
 // Checks the case on every instruction set that this machine has, with
@@ -58,6 +57,11 @@ void AddEpilogue(Dice& dice, Case& test);
 // threads or working in place must not change a bit.
 void Check(const Case& test, double tolerance = 1e-4);
 
-}  // namespace sluice::linalg_test
+// The last output of a kernel that was told only the values of its shape
+// inputs, and gets parallel work in short ranges, last first.
+absl::StatusOr<Tensor> RunChopped(const Operation& operation,
+                                  const std::vector<Tensor>& inputs);
 
-#endif  // TESTS_KERNELS_LINALG_HARNESS_H_
+}  // namespace sluice::kernel_test
+
+#endif  // TESTS_KERNELS_HARNESS_H_

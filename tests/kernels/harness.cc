@@ -1,4 +1,4 @@
-#include "tests/kernels/linalg/harness.h"
+#include "tests/kernels/harness.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,21 +8,24 @@
 #include <numeric>
 
 #include "absl/cleanup/cleanup.h"
+#include "graph/ops/conv/conv.h"
 #include "graph/ops/linalg/epilogue.h"
 #include "graph/ops/linalg/matmul.h"
+#include "graph/ops/quantized/integer_products.h"
 #include "graph/tensor/dtype_dispatch.h"
 #include "hwy/targets.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 
-namespace sluice::linalg_test {
+namespace sluice::kernel_test {
 namespace {
 
 // Claims several threads, and hands out single items from the last to the
 // first. New memory holds NaNs.
 class BackwardHost final : public KernelHost {
  public:
-  explicit BackwardHost(int threads) : threads_(threads) {}
+  explicit BackwardHost(int threads)
+      : KernelHost(/*least_split_ns=*/0), threads_(threads) {}
 
   absl::Status Allocate(DType dtype, const Shape& shape,
                         Tensor& tensor) override {
@@ -43,6 +46,25 @@ class BackwardHost final : public KernelHost {
   int threads_;
 };
 
+// Hands out parallel work in short ranges, last first.
+class ChoppingHost final : public KernelHost {
+ public:
+  ChoppingHost() : KernelHost(/*least_split_ns=*/0) {}
+
+  absl::Status Allocate(DType dtype, const Shape& shape,
+                        Tensor& tensor) override {
+    ASSIGN_OR_RETURN(tensor, AllocateTensor(dtype, shape));
+    return absl::OkStatus();
+  }
+  void ParallelFor(int64_t count, double, Range body) override {
+    for (int64_t end = count; end > 0; end -= 7) {
+      body(std::max<int64_t>(end - 7, 0), end);
+    }
+  }
+  absl::Status Poll() override { return absl::OkStatus(); }
+  int threads() const override { return 2; }
+};
+
 // A copy that starts off any vector boundary and ends where its block does, so
 // that AddressSanitizer sees a read past it.
 Tensor Misaligned(const Tensor& tensor) {
@@ -55,6 +77,8 @@ Tensor Misaligned(const Tensor& tensor) {
 }
 
 absl::StatusOr<Tensor> Run(const Case& test, bool constants, int threads) {
+  const Op& op = *test.operation.op;
+  const Attrs& attrs = test.operation.attrs;
   std::vector<Tensor> inputs;
   std::vector<TensorInfo> infos;
   std::vector<const TensorInfo*> pointers;
@@ -62,16 +86,15 @@ absl::StatusOr<Tensor> Run(const Case& test, bool constants, int threads) {
   for (const Tensor& input : test.inputs) {
     infos.push_back(
         TensorInfo::Constant(inputs.emplace_back(Misaligned(input))));
-    if (!constants && !InMask(test.op->shape_inputs, pointers.size())) {
+    if (!constants && !InMask(op.shape_inputs, pointers.size())) {
       infos.back().value = nullptr;
     }
     pointers.push_back(&infos.back());
   }
   TensorInfo type;
-  RETURN_IF_ERROR(ApplyShapeRule(*test.op, test.attrs, pointers, {&type, 1}));
-  ASSIGN_OR_RETURN(
-      const Kernel kernel,
-      PrepareKernel({*test.op, test.attrs, pointers, {&type, 1}, nullptr}));
+  RETURN_IF_ERROR(ApplyShapeRule(op, attrs, pointers, {&type, 1}));
+  ASSIGN_OR_RETURN(const Kernel kernel,
+                   PrepareKernel({op, attrs, pointers, {&type, 1}, nullptr}));
   Tensor output;
   for (int i = 0; i < inputs.size() && threads > 1; ++i) {
     if (InMask(kernel.in_place, i) && inputs[i].size() == type.size() &&
@@ -114,6 +137,14 @@ double Activate(const Activation& activation, double x) {
                             (x + 0.044715 * x * x * x)));
   }
   return x;
+}
+
+ops::EpilogueAttrs& EpilogueOf(Operation& product) {
+  if (product.op == &ops::kConv)
+    return product.attrs.Edit<ops::ConvAttrs>().epilogue;
+  if (product.op == &ops::kMatMul)
+    return product.attrs.Edit<ops::MatMulAttrs>().epilogue;
+  return product.attrs.Edit<ops::IntegerMatMulAttrs>().epilogue;
 }
 
 void ExpectNear(const Tensor& result, const Case& test, double tolerance) {
@@ -170,13 +201,13 @@ int64_t Position(const Shape& shape, const Shape& index) {
 
 void AddEpilogue(Dice& dice, Case& test) {
   const ops::EpilogueAttrs epilogue = {
-      dice.Flip() || test.op == &ops::kIntegerMatMul,
+      dice.Flip() || test.operation.op == &ops::kIntegerMatMul,
       dice.Flip(),
       dice.Flip(),
       {static_cast<Activation::Kind>(
            dice.Roll(0, dice.Flip() ? Activation::kClamp : Activation::kLast)),
        0.25F, 0.75F}};
-  epilogue.WriteTo(test.attrs);
+  EpilogueOf(test.operation) = epilogue;
   const auto apply = [&](const Shape& shape, auto combine) {
     const Tensor& operand =
         test.inputs.emplace_back(dice.Fill(DType::kFloat32, shape));
@@ -206,4 +237,24 @@ void Check(const Case& test, double tolerance) {
   }
 }
 
-}  // namespace sluice::linalg_test
+absl::StatusOr<Tensor> RunChopped(const Operation& operation,
+                                  const std::vector<Tensor>& inputs) {
+  const Op& op = *operation.op;
+  const Attrs& attrs = operation.attrs;
+  std::vector<TensorInfo> infos(inputs.size());
+  std::vector<const TensorInfo*> pointers;
+  for (int i = 0; i < inputs.size(); ++i) {
+    infos[i] = TensorInfo::Constant(inputs[i]);
+    if (!InMask(op.shape_inputs, i)) infos[i].value = nullptr;
+    pointers.push_back(&infos[i]);
+  }
+  std::vector<TensorInfo> types(CountOutputs(op, attrs).value());
+  RETURN_IF_ERROR(ApplyShapeRule(op, attrs, pointers, absl::MakeSpan(types)));
+  ASSIGN_OR_RETURN(const Kernel kernel,
+                   PrepareKernel({op, attrs, pointers, types, nullptr}));
+  ChoppingHost host;
+  ASSIGN_OR_RETURN(const auto outputs, RunKernel(kernel, types, inputs, host));
+  return outputs.back();
+}
+
+}  // namespace sluice::kernel_test
