@@ -86,10 +86,10 @@ absl::StatusOr<Kernel> PrepareOneHot(const PrepareContext& p) {
 }  // namespace array
 
 void AddArrayMakeKernels(KernelRegistry& registry) {
-  for (const Op* op :
-       {&ops::kShape, &ops::kSize, &ops::kRank, &ops::kBroadcastShapes}) {
-    registry.Add(*op, array::PrepareDescribe);
-  }
+  registry.Add(ops::kShape, array::PrepareDescribe);
+  registry.Add(ops::kSize, array::PrepareDescribe);
+  registry.Add(ops::kRank, array::PrepareDescribe);
+  registry.Add(ops::kBroadcastShapes, array::PrepareDescribe);
   registry.Add(ops::kFill, array::PrepareFill);
   registry.Add(ops::kRange, array::PrepareRange);
   registry.Add(ops::kOneHot, array::PrepareOneHot);

@@ -286,13 +286,14 @@ absl::StatusOr<Kernel> PrepareBatchExchange(const PrepareContext& p) {
 }  // namespace array
 
 void AddArrayRearrangeKernels(KernelRegistry& registry) {
-  for (const Op* op : {&ops::kReshape, &ops::kFlatten, &ops::kSqueeze,
-                       &ops::kExpandDims, &ops::kExpectShape}) {
-    registry.Add(*op, array::PrepareView);
-  }
-  for (const Op* op : {&ops::kSlice, &ops::kBlock, &ops::kStridedSlice}) {
-    registry.Add(*op, array::PrepareSlice);
-  }
+  registry.Add(ops::kReshape, array::PrepareView);
+  registry.Add(ops::kFlatten, array::PrepareView);
+  registry.Add(ops::kSqueeze, array::PrepareView);
+  registry.Add(ops::kExpandDims, array::PrepareView);
+  registry.Add(ops::kExpectShape, array::PrepareView);
+  registry.Add(ops::kSlice, array::PrepareSlice);
+  registry.Add(ops::kBlock, array::PrepareSlice);
+  registry.Add(ops::kStridedSlice, array::PrepareSlice);
   registry.Add(ops::kStridedUpdate, array::PrepareStridedUpdate);
   registry.Add(ops::kBitcast, array::PrepareBitcast);
   registry.Add(ops::kBroadcastTo, array::PrepareBroadcastTo);

@@ -1,7 +1,8 @@
+#include "graph/ops/control/assertion.h"
+
 #include <algorithm>
 #include <string>
 
-#include "graph/core_ops.h"
 #include "kernels/kernel.h"
 
 namespace sluice {
