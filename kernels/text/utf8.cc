@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
+
 namespace sluice {
 namespace {
 
@@ -46,6 +48,11 @@ bool StartsCased(absl::string_view text) {
 }  // namespace
 
 int32_t TakeCodePoint(absl::string_view& text) {
+  // Most text is ASCII, for which the call is most of the cost.
+  if (const char first = text[0]; absl::ascii_isascii(first)) {
+    text.remove_prefix(1);
+    return first;
+  }
   int32_t code = -1;
   const auto length = utf8proc_iterate(
       reinterpret_cast<const uint8_t*>(text.data()), std::ssize(text), &code);
@@ -54,6 +61,7 @@ int32_t TakeCodePoint(absl::string_view& text) {
 }
 
 void AppendCodePoint(int32_t code, std::string& text) {
+  if (code < 0x80) return text.push_back(static_cast<char>(code));
   uint8_t bytes[kMaxBytes];
   const auto length = utf8proc_encode_char(code, bytes);
   for (int i = 0; i < length; ++i) text += static_cast<char>(bytes[i]);
@@ -66,6 +74,8 @@ std::string ChangeCase(absl::string_view text, bool upper) {
     const int32_t code = TakeCodePoint(text);
     if (code < 0) {
       result += "\uFFFD";
+    } else if (code < 0x80) {
+      result += upper ? absl::ascii_toupper(code) : absl::ascii_tolower(code);
     } else if (upper && code == U'\u00DF') {
       result += "SS";
     } else if (!upper && code == U'\u0130') {
