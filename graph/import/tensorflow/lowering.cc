@@ -14,7 +14,7 @@
 namespace sluice::tensorflow {
 
 #define SLUICE_LOWERING_FAMILY(Name) void Add##Name##Lowerings(LoweringTable&);
-#include "graph/import/tensorflow/lowerings.inc"
+#include "graph/import/tensorflow/families.inc"
 #undef SLUICE_LOWERING_FAMILY
 
 namespace {
@@ -158,7 +158,7 @@ const LoweringTable& BuiltInLowerings() {
   static const auto* const kTable = [] {
     auto* table = new LoweringTable;
 #define SLUICE_LOWERING_FAMILY(Name) Add##Name##Lowerings(*table);
-#include "graph/import/tensorflow/lowerings.inc"
+#include "graph/import/tensorflow/families.inc"
 #undef SLUICE_LOWERING_FAMILY
     return table;
   }();

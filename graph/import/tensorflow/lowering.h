@@ -1,5 +1,5 @@
 // How one TensorFlow op becomes nodes of ours. A family of ops has a function
-// that adds its rows to the table, and a line in lowerings.inc:
+// that adds its rows to the table, and a line in families.inc:
 //
 //   absl::Status LowerTopK(NodeContext& c) {
 //     return c.Emit(ops::kTopK, c.inputs(), {{"sorted", c.Bool("sorted",
@@ -150,7 +150,7 @@ class LoweringTable {
   std::vector<Row> rows_;
 };
 
-// The rows of every family in lowerings.inc.
+// The rows of every family in families.inc.
 const LoweringTable& BuiltInLowerings();
 // Null if there is no such op.
 const LoweringTable::Row* FindLowering(absl::string_view op);

@@ -10,7 +10,7 @@
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
 #include "graph/import/model_source.h"
-#include "graph/import/tensorflow/ops/control/custom.h"
+#include "graph/import/tensorflow/custom_ops.h"
 
 namespace sluice::tensorflow {
 namespace {

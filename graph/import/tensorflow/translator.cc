@@ -13,7 +13,7 @@
 #include "graph/import/tensorflow/dependencies.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/import/tensorflow/ops/control/control_flow.h"
-#include "graph/import/tensorflow/ops/state/variable.h"
+#include "graph/import/tensorflow/variables.h"
 
 namespace sluice::tensorflow {
 namespace {

@@ -1,4 +1,4 @@
-#include "graph/import/tensorflow/ops/state/variable.h"
+#include "graph/import/tensorflow/variables.h"
 
 #include <memory>
 #include <utility>

@@ -3,8 +3,8 @@
 // ops but the few that take the reference; here it is a handle too, which the
 // translator reads on behalf of the others.
 
-#ifndef GRAPH_IMPORT_TENSORFLOW_OPS_STATE_VARIABLE_H_
-#define GRAPH_IMPORT_TENSORFLOW_OPS_STATE_VARIABLE_H_
+#ifndef GRAPH_IMPORT_TENSORFLOW_VARIABLES_H_
+#define GRAPH_IMPORT_TENSORFLOW_VARIABLES_H_
 
 #include "absl/strings/string_view.h"
 #include "graph/builder.h"
@@ -22,4 +22,4 @@ Output ReadVariable(Builder& builder, Output handle,
 
 }  // namespace sluice::tensorflow
 
-#endif  // GRAPH_IMPORT_TENSORFLOW_OPS_STATE_VARIABLE_H_
+#endif  // GRAPH_IMPORT_TENSORFLOW_VARIABLES_H_

@@ -1,5 +1,5 @@
-#ifndef GRAPH_IMPORT_TENSORFLOW_OPS_CONTROL_CUSTOM_H_
-#define GRAPH_IMPORT_TENSORFLOW_OPS_CONTROL_CUSTOM_H_
+#ifndef GRAPH_IMPORT_TENSORFLOW_CUSTOM_OPS_H_
+#define GRAPH_IMPORT_TENSORFLOW_CUSTOM_OPS_H_
 
 #include "absl/types/span.h"
 #include "graph/import/tensorflow/lowering.h"
@@ -12,4 +12,4 @@ LoweringTable CustomLowerings(absl::Span<const CustomOp> custom_ops);
 
 }  // namespace sluice::tensorflow
 
-#endif  // GRAPH_IMPORT_TENSORFLOW_OPS_CONTROL_CUSTOM_H_
+#endif  // GRAPH_IMPORT_TENSORFLOW_CUSTOM_OPS_H_

@@ -1,4 +1,4 @@
-#include "graph/import/tensorflow/ops/control/custom.h"
+#include "graph/import/tensorflow/custom_ops.h"
 
 #include <string>
 #include <utility>
