@@ -1,9 +1,12 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
+
 sluice_layer(graph)
 target_link_libraries(sluice_graph
   PUBLIC absl::cleanup absl::flat_hash_map absl::flat_hash_set
     absl::function_ref absl::inlined_vector absl::span absl::status
     absl::statusor absl::str_format absl::strings absl::time
-  PRIVATE Eigen3::Eigen leveldb::leveldb protobuf::libprotobuf)
+  PRIVATE Eigen3::Eigen leveldb::leveldb PkgConfig::isal protobuf::libprotobuf)
 
 # graph/import/x/y.proto is included as "graph/import/x/y.pb.h".
 set(generated ${PROJECT_BINARY_DIR}/generated)

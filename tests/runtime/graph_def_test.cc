@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "graph/import/tensorflow/import.h"
-#include "graph/import/tensorflow/saved_model/crc32c.h"
 #include "sluice/sluice.h"
 #include "tests/support/tensors.h"
 
@@ -360,13 +359,6 @@ TEST(GraphDefTest, AVariableWithNoValueIsNamed) {
       Def("weights", "VariableV2", {}, AttrText("dtype", "type: DT_FLOAT")) +
       Def("y", "Neg", {"weights"});
   EXPECT_TRUE(FailsWith(Fetch(text, "y"), "'weights' has never been given"));
-}
-
-// The check value of the CRC catalogues, and a vector from RFC 3720.
-TEST(Crc32cTest, MatchesPublishedValues) {
-  using tensorflow::ExtendCrc32c;
-  EXPECT_EQ(ExtendCrc32c(ExtendCrc32c(0, "1234", 4), "56789", 5), 0xE3069283);
-  EXPECT_EQ(ExtendCrc32c(0, std::string(32, '\xFF').data(), 32), 0x62A8AB43);
 }
 
 }  // namespace

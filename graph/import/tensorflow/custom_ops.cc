@@ -8,11 +8,11 @@
 namespace sluice::tensorflow {
 namespace {
 
-absl::Status LowerCustom(NodeContext& c, const CustomOp& op) {
+absl::Status LowerCustom(NodeContext& n, const CustomOp& op) {
   CustomOp::Attributes attributes;
-  for (const AttrDef& written : c.node().attrs) {
+  for (const AttrDef& written : n.node().attrs) {
     const std::string& name = written.name;
-    const AttrDef& attr = c.Raw(name);
+    const AttrDef& attr = n.Raw(name);
     if (!attr.ints.empty()) {
       attributes[name] = Tensor::Vector<int64_t>(attr.ints);
     } else if (!attr.floats.empty()) {
@@ -20,11 +20,12 @@ absl::Status LowerCustom(NodeContext& c, const CustomOp& op) {
     } else if (!attr.strings.empty()) {
       attributes[name] = Tensor::Vector<std::string>(attr.strings);
     } else if (!attr.tensors.empty()) {
-      ASSIGN_OR_RETURN(attributes[name], c.TensorAttr(name));
+      ASSIGN_OR_RETURN(attributes[name], n.TensorAttr(name));
     }
   }
-  return c.Emit(ops::kCustom, c.inputs(),
-                ops::CustomAttrs(op, std::move(attributes)));
+  return n.YieldAll(
+      n.Add(ops::kCustom(ops::CustomAttrs::Of(op, std::move(attributes))),
+            n.inputs()));
 }
 
 }  // namespace
@@ -37,7 +38,7 @@ LoweringTable CustomLowerings(absl::Span<const CustomOp> custom_ops) {
       absl::StrAppend(&names, output.name, " ");
     }
     table.Add(
-        op.name, [op](NodeContext& c) { return LowerCustom(c, op); },
+        op.name, [op](NodeContext& n) { return LowerCustom(n, op); },
         op.outputs.size() > 1 ? names : "");
   }
   return table;

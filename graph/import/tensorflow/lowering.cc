@@ -4,18 +4,15 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_split.h"
-#include "graph/base/files.h"
 #include "graph/base/limits.h"
-#include "graph/core_ops.h"
 #include "graph/import/tensorflow/import.h"
-#include "graph/import/tensorflow/resources.h"
-#include "graph/import/tensorflow/translator.h"
 
 namespace sluice::tensorflow {
 
-#define SLUICE_LOWERING_FAMILY(Name) void Add##Name##Lowerings(LoweringTable&);
+#define SLUICE_TENSORFLOW_FAMILY(Name) \
+  void Add##Name##Lowerings(LoweringTable&);
 #include "graph/import/tensorflow/families.inc"
-#undef SLUICE_LOWERING_FAMILY
+#undef SLUICE_TENSORFLOW_FAMILY
 
 namespace {
 
@@ -33,113 +30,16 @@ absl::StatusOr<int64_t> ListLength(const AttrDef* attr) {
 
 }  // namespace
 
-NodeContext::NodeContext(const NodeDef& node, absl::string_view function,
-                         const Bindings* bindings, Outputs inputs,
-                         Outputs controls, Translator& translator)
-    : NodeAttrs(node, bindings),
-      op_(&node.op),
-      function_(function),
-      inputs_(std::move(inputs)),
-      inputs_read_(inputs_.size()),
-      controls_(std::move(controls)),
-      translator_(translator),
-      builder_(translator.builder()) {}
-
-Output NodeContext::Peek(int64_t i) const {
-  return i >= 0 && i < num_inputs() ? inputs_[i] : Output();
-}
-
-void NodeContext::IgnoreInputs(int64_t begin, int64_t count) const {
-  for (int64_t i = std::max<int64_t>(begin, 0);
-       i < num_inputs() && i - begin < count; ++i) {
-    inputs_read_[i] = true;
-  }
-}
-
-const Outputs& NodeContext::inputs() const {
-  IgnoreInputs(0, num_inputs());
-  return inputs_;
-}
-
-Output NodeContext::input(int64_t i) const {
-  IgnoreInputs(i);
-  return Peek(i);
-}
-
-absl::StatusOr<Outputs> NodeContext::InputRange(int64_t begin,
-                                                int64_t count) const {
-  if (begin < 0 || count < 0 || count > num_inputs() - begin) {
-    return Invalid("its ", num_inputs(), " inputs do not fit its attributes");
-  }
-  IgnoreInputs(begin, count);
-  return Outputs(inputs_.begin() + begin, inputs_.begin() + begin + count);
-}
-
-absl::Status NodeContext::Verdict(const absl::Status& status) const {
-  // Whatever else went wrong may have come of a fallback.
-  RETURN_IF_ERROR(attr_status());
-  RETURN_IF_ERROR(builder_.status());
-  RETURN_IF_ERROR(status);
-  RETURN_IF_ERROR(CheckAttrsRead());
-  for (int i = 0; i < num_inputs(); ++i) {
-    if (!inputs_read_[i]) return Unsupported("input ", i);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status NodeContext::SetOutputs(Outputs outputs) {
-  outputs_ = std::move(outputs);
-  return absl::OkStatus();
-}
-
-absl::Status NodeContext::Emit(const Op& op, absl::Span<const Output> inputs,
-                               Attrs attrs) {
-  return SetOutputs(builder_.AllOutputs(Add(op, inputs, std::move(attrs))));
-}
-
-Output NodeContext::Resource(const std::string& name,
-                             absl::FunctionRef<ObjectPtr()> create) const {
-  const Tensor handle = translator_.resources().FindOrCreate(name, create);
-  return Add(ops::kConst, {}, {{"value", handle}});
-}
-
-absl::StatusOr<std::string> NodeContext::AssetPath(Output filename) const {
-  const Tensor* name = builder_.value(filename);
-  if (name == nullptr || name->values<std::string>().size() != 1) {
-    return Unsupported("a file name that is not one constant string");
-  }
-  if (translator_.resources().folder().empty()) {
-    return Unsupported("reading a file outside a SavedModel");
-  }
-  return PathInside(translator_.resources().folder(),
-                    *name->data<std::string>());
-}
-
-absl::StatusOr<Outputs> NodeContext::LowerAs(absl::string_view op,
-                                             Outputs inputs) {
-  const LoweringTable::Row* row = FindLowering(op);
-  if (row == nullptr) return Unsupported("as ", op);
-  NodeContext context = *this;
-  context.op_ = &row->op;
-  context.inputs_read_.assign(inputs.size(), false);
-  context.inputs_ = std::move(inputs);
-  const absl::Status status = row->lower(context);
-  NodeAttrs::operator=(context);
-  RETURN_IF_ERROR(status);
-  RETURN_IF_ERROR(builder_.status());
-  return context.outputs();
-}
-
-Lowering Direct(const Op& op, Attrs attrs) {
-  return [&op, attrs = std::move(attrs)](NodeContext& c) {
-    return c.Emit(op, c.inputs(), attrs);
+Lowering Direct(Operation operation) {
+  return [operation = std::move(operation)](NodeContext& n) {
+    return n.YieldAll(n.Add(operation, n.inputs()));
   };
 }
 
 Lowering Ignoring(const char* attr, Lowering lower) {
-  return [attr, lower = std::move(lower)](NodeContext& c) {
-    c.Ignore({attr});
-    return lower(c);
+  return [attr, lower = std::move(lower)](NodeContext& n) {
+    n.Ignore({attr});
+    return lower(n);
   };
 }
 
@@ -157,9 +57,9 @@ void LoweringTable::AddStructural(absl::string_view op, Lowering lower,
 const LoweringTable& BuiltInLowerings() {
   static const auto* const kTable = [] {
     auto* table = new LoweringTable;
-#define SLUICE_LOWERING_FAMILY(Name) Add##Name##Lowerings(*table);
+#define SLUICE_TENSORFLOW_FAMILY(Name) Add##Name##Lowerings(*table);
 #include "graph/import/tensorflow/families.inc"
-#undef SLUICE_LOWERING_FAMILY
+#undef SLUICE_TENSORFLOW_FAMILY
     return table;
   }();
   return *kTable;

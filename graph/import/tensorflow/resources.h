@@ -29,15 +29,6 @@ class Resources {
   std::map<std::string, Tensor> objects_;
 };
 
-class NodeContext;
-
-// The names of the variable and the table that a node stands for. Nodes with
-// one name share one object.
-std::string VariableName(const NodeContext& c);
-std::string TableName(const NodeContext& c);
-// Whether the node makes a variable of its own each time that it runs.
-bool IsAnonymousVariable(const NodeContext& c);
-
 }  // namespace sluice::tensorflow
 
 #endif  // GRAPH_IMPORT_TENSORFLOW_RESOURCES_H_

@@ -1,7 +1,6 @@
 #include "graph/import/tensorflow/translator.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -10,10 +9,11 @@
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
 #include "graph/core_ops.h"
+#include "graph/import/tensorflow/call.h"
 #include "graph/import/tensorflow/dependencies.h"
 #include "graph/import/tensorflow/lowering.h"
-#include "graph/import/tensorflow/ops/control/control_flow.h"
 #include "graph/import/tensorflow/variables.h"
+#include "graph/ops/control/assertion.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -106,7 +106,7 @@ class Translator::Instance {
       builder_.SetControls({});
       if (IsReference(edge)) result = ReadVariable(builder_, result);
       if (!selection_.after.empty() && !IsAfter(edge)) {
-        result = builder_.Add(ops::kIdentity, {result}, {}, selection_.after);
+        result = builder_.Add(ops::kIdentity, {result}, selection_.after);
       }
       translation.results.push_back(result);
     }
@@ -121,16 +121,13 @@ class Translator::Instance {
 
   absl::Status Visit(int32_t id) {
     const NodeDef& node = body_.nodes[id];
-    std::string& scope = translator_.scope_;
-    builder_.SetOrigin(absl::StartsWith(node.name, scope)
-                           ? node.name
-                           : absl::StrCat(scope, node.name),
-                       node.op);
+    NameScope& scope = translator_.scope_;
+    builder_.SetOrigin(scope.FullName(node.name), node.op);
     const bool opens_scope =
-        scope.empty() && !absl::EndsWith(node.op, "PartitionedCall");
-    if (opens_scope) scope = node.name + "/";
+        scope.is_outermost() && !absl::EndsWith(node.op, "PartitionedCall");
+    if (opens_scope) scope = scope.Inside(node.name);
     const absl::Cleanup close = [&] {
-      if (opens_scope) scope.clear();
+      if (opens_scope) scope = {};
     };
     if (body_.IsPlaceholder(id)) return VisitPlaceholder(id);
     if (selection_.required.contains(id))
@@ -222,28 +219,30 @@ class Translator::Instance {
   absl::Status Lower(int32_t id, NodeContext& context, NodeId first) {
     const LoweringTable::Row* row =
         translator_.program_.LoweringOf(context.op());
-    bool structural = true;
+    const bool structural = row == nullptr || row->structural;
+    Outputs& outputs = lowered_[id].outputs;
     absl::Status status;
-    if (row != nullptr) {
-      structural = row->structural;
-      status = !structural && FollowsUnsupportedOp(context)
-                   ? StandIn(id, context, "an input is unsupported")
-                   : context.Verdict(row->lower(context));
+    if (!structural && FollowsUnsupportedOp(context)) {
+      outputs = StandIn(id, context, "an input is unsupported");
+    } else if (row != nullptr) {
+      status = context.Verdict(row->lower(context));
+      outputs = context.outputs();
     } else if (translator_.program_.FindFunction(context.op())) {
       status = LowerCall(context, context.OpAsFunction());
+      outputs = context.outputs();
     } else {
       status = Unsupported("");
     }
     if (absl::IsUnimplemented(status)) {
-      const std::string name =
-          status.message().empty()
-              ? context.op()
-              : absl::StrCat(context.op(), " (", status.message(), ")");
+      const std::string reason(status.message());
       builder_.SetControls(context.controls());
       context.SetCompletion({});
-      status = StandIn(id, context, absl::StrCat(name, " is unsupported"));
+      outputs = StandIn(
+          id, context,
+          UnsupportedOps::Describe(context.op(), reason) + " is unsupported");
       RETURN_IF_ERROR(builder_.status());
-      translator_.unsupported_.emplace_back(context.outputs()[0].node, name);
+      translator_.unsupported_.Note(context.op(), reason, outputs[0].node);
+      status = absl::OkStatus();
     }
     if (!status.ok()) {
       // A node inside a function has named itself.
@@ -251,10 +250,9 @@ class Translator::Instance {
                  ? status
                  : WithContext(status, body_.Describe(id));
     }
-    if (std::ranges::count(context.outputs(), false, &Output::valid) > 0) {
+    if (std::ranges::count(outputs, false, &Output::valid) > 0) {
       return Invalid(body_.Describe(id), " has too few inputs");
     }
-    lowered_[id].outputs = context.outputs();
     Outputs completion =
         structural ? context.completion() : TieOutputs(id, context, first);
     if (lowered_[id].awaited || body_.links[id].awaited) {
@@ -272,16 +270,16 @@ class Translator::Instance {
     return false;
   }
 
-  absl::Status StandIn(int32_t id, NodeContext& context,
-                       absl::string_view message) {
+  Outputs StandIn(int32_t id, NodeContext& context, std::string message) {
     const int32_t outputs =
         std::max({1, body_.links[id].ports_read, lowered_[id].ports_fetched});
-    return context.Emit(ops::kFail, context.inputs(),
-                        {{"message", message}, {"num_outputs", outputs}});
+    return builder_.AllOutputs(builder_.Add(
+        ops::kFail({.message = std::move(message), .num_outputs = outputs}),
+        context.inputs()));
   }
 
   // The node's inputs and the effects of its lowering, in order.
-  Outputs Awaited(const NodeContext& context, NodeId first) const {
+  Outputs Awaited(NodeContext& context, NodeId first) const {
     const Graph& graph = builder_.graph();
     Outputs awaited = LooseEffects(graph, first);
     Append(awaited, context.inputs());
@@ -300,13 +298,13 @@ class Translator::Instance {
 
   // Makes every output wait for all that the TensorFlow node waits for and
   // does. Returns the node's completion, unless that is its outputs.
-  Outputs TieOutputs(int32_t id, const NodeContext& context, NodeId first) {
+  Outputs TieOutputs(int32_t id, NodeContext& context, NodeId first) {
     const Graph& graph = builder_.graph();
     AnchorConstants(context, first);
     const Outputs awaited = Awaited(context, first);
     Outputs& outputs = lowered_[id].outputs;
     if (outputs.empty()) {
-      return {builder_.Add(ops::kNoOp, {}, {}, awaited).AsControl()};
+      return {builder_.Add(ops::kNoOp, {}, awaited).AsControl()};
     }
 
     const NodeId end = graph.size();
@@ -320,7 +318,7 @@ class Translator::Instance {
         checked = output;
       }
       if (!missed.empty() || (!added && !context.controls().empty())) {
-        output = builder_.Add(ops::kIdentity, {output}, {}, missed);
+        output = builder_.Add(ops::kIdentity, {output}, missed);
       }
     }
     return {};
@@ -328,7 +326,7 @@ class Translator::Instance {
 
   // The builder places nodes in its own branches and loops, but cannot know of
   // the file's.
-  void AnchorConstants(const NodeContext& context, NodeId first) {
+  void AnchorConstants(NodeContext& context, NodeId first) {
     if (!translator_.program_.has_raw_control_flow()) return;
     const auto anchor = std::ranges::find_if(
         context.inputs(),
@@ -355,7 +353,7 @@ class Translator::Instance {
     lowered_[id].completion =
         nodes.front().node == nodes.back().node
             ? nodes.front()
-            : builder_.Add(ops::kNoOp, {}, {}, nodes).AsControl();
+            : builder_.Add(ops::kNoOp, {}, nodes).AsControl();
   }
 
   Translator& translator_;
@@ -400,11 +398,11 @@ absl::StatusOr<Translation> Translator::Call(const Callee& callee,
   }
   ASSIGN_OR_RETURN(Translation call, Translate(*body, selection));
   if (call.effects.size() > 1) {
-    call.effects = {builder_.Add(ops::kNoOp, {}, {}, call.effects).AsControl()};
+    call.effects = {builder_.Add(ops::kNoOp, {}, call.effects).AsControl()};
   }
   if (call.effects.empty()) return call;
   for (Output& result : call.results) {
-    result = builder_.Add(ops::kIdentity, {result}, {}, call.effects);
+    result = builder_.Add(ops::kIdentity, {result}, call.effects);
   }
   return call;
 }
@@ -469,15 +467,11 @@ absl::StatusOr<Extraction> Translator::Finish() && {
   for (const auto& [node, anchor] : anchors_) {
     graph[node].controls.push_back(anchor);
   }
-  std::set<std::string> names;
-  if (!unsupported_.empty()) {
-    // Functions are translated whole, even for one of their results.
-    const std::vector<bool> needed = NeededNodes(graph);
-    for (const auto& [node, name] : unsupported_) {
-      if (needed[node]) names.insert(name);
-    }
-  }
-  return Extraction{std::move(graph), {names.begin(), names.end()}};
+  std::vector<std::string> unsupported;
+  // Functions are translated whole, even for one of their results.
+  if (!unsupported_.empty())
+    unsupported = unsupported_.List(NeededNodes(graph));
+  return Extraction{std::move(graph), std::move(unsupported)};
 }
 
 }  // namespace sluice::tensorflow

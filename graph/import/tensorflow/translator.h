@@ -14,9 +14,11 @@
 #include "absl/types/span.h"
 #include "graph/builder.h"
 #include "graph/import/model_source.h"
-#include "graph/import/tensorflow/node_attrs.h"
+#include "graph/import/name_scope.h"
+#include "graph/import/tensorflow/node_context.h"
 #include "graph/import/tensorflow/program.h"
 #include "graph/import/tensorflow/resources.h"
+#include "graph/import/unsupported_ops.h"
 
 namespace sluice::tensorflow {
 
@@ -90,12 +92,11 @@ class Translator {
   Resources& resources_;
   Builder builder_;
   std::vector<int32_t> missing_feeds_;
-  // The Fail nodes that stand for unsupported ops, and their names.
-  std::vector<std::pair<NodeId, std::string>> unsupported_;
+  UnsupportedOps unsupported_;
   // Nodes that read only Literals, and a tensor whose frame each belongs in.
   std::vector<std::pair<NodeId, Output>> anchors_;
   // The outermost If, Case or While around the node at hand, for its name.
-  std::string scope_;
+  NameScope scope_;
   int64_t translated_ = 0;
   int depth_ = 0;
 };

@@ -8,12 +8,16 @@
 
 #include "absl/strings/string_view.h"
 #include "graph/builder.h"
+#include "graph/ops/state/variable.h"
 
 namespace sluice::tensorflow {
 
 bool IsReferenceVariable(absl::string_view op);
 // Whether the op takes a reference as input 0.
 bool TakesReference(absl::string_view op);
+
+// Null unless the handle is a constant whose variable is frozen.
+const Variable* FrozenVariable(const Builder& builder, Output handle);
 
 // The variable's value: a Literal if it is frozen. `dtype` matters only if the
 // handle is not a constant.

@@ -1,11 +1,13 @@
 #include "graph/import/tensorflow/saved_model/checkpoint.h"
 
+#include <isa-l/crc.h>
 #include <leveldb/env.h>
 #include <leveldb/iterator.h>
 #include <leveldb/options.h>
 #include <leveldb/table.h>
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <vector>
 
@@ -14,7 +16,6 @@
 #include "graph/base/files.h"
 #include "graph/base/status.h"
 #include "graph/import/tensorflow/saved_model/checkpoint_slices.h"
-#include "graph/import/tensorflow/saved_model/crc32c.h"
 #include "graph/import/tensorflow/schema.pb.h"
 #include "graph/import/tensorflow/tensor_proto.h"
 #include "graph/tensor/pageable.h"
@@ -26,6 +27,20 @@ namespace {
 using google::protobuf::io::CodedInputStream;
 
 constexpr size_t kFooterBytes = 48;
+
+// The CRC-32C of some bytes followed by these, given theirs (0 for none).
+uint32_t ExtendCrc32c(uint32_t crc, const void* data, size_t size) {
+  constexpr size_t kMaxPiece = size_t{1} << 30;  // ISA-L's length is an int
+  auto* bytes = static_cast<unsigned char*>(const_cast<void*>(data));
+  for (size_t done = 0; done < size; done += kMaxPiece) {
+    const int piece = static_cast<int>(std::min(size - done, kMaxPiece));
+    crc = ~crc32_iscsi(bytes + done, piece, ~crc);
+  }
+  return crc;
+}
+
+// The form in which checkpoints store a CRC.
+uint32_t MaskCrc32c(uint32_t crc) { return std::rotr(crc, 15) + 0xA282EAD8; }
 
 CodedInputStream StreamOf(absl::string_view bytes) {
   const size_t size = std::min<size_t>(bytes.size(), INT32_MAX);

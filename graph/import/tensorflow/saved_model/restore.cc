@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/attrs_box.h"
 #include "graph/core_ops.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/import/tensorflow/saved_model/checkpoint.h"
@@ -12,35 +13,43 @@
 namespace sluice::tensorflow {
 namespace {
 
+struct SavedTensorAttrs {
+  std::string name;
+  std::string slice;
+  DType dtype = DType::kUnknown;
+};
+
 absl::Status SavedTensorRule(ShapeContext& c) {
-  c.output() = TensorInfo::Unranked(c.attrs().Type("dtype"));
+  c.output() = TensorInfo::Unranked(c.attrs<SavedTensorAttrs>().dtype);
   return absl::OkStatus();
 }
 
-// () -> a tensor of the checkpoint. Attrs: name, slice, dtype. It has no
-// kernel: Restore reads those that are needed.
-const Op kSavedTensor{
-    .name = "SavedTensor", .min_inputs = 0, .rule = SavedTensorRule};
+// () -> a tensor of the checkpoint. It has no kernel: Restore reads those that
+// are needed.
+const OpWith<SavedTensorAttrs> kSavedTensor = With<SavedTensorAttrs>(
+    {.name = "SavedTensor", .min_inputs = 0, .rule = SavedTensorRule});
 
-absl::Status LowerRestore(NodeContext& c) {
-  c.IgnoreInputs(0);  // the path: Restore reads the model's own checkpoint
-  if (!c.value(1) || !c.value(2)) return Unsupported("computed names");
+absl::Status LowerRestore(NodeContext& n) {
+  n.IgnoreInput(0);  // the path: Restore reads the model's own checkpoint
+  if (!n.input(1).constant() || !n.input(2).constant())
+    return Unsupported("computed names");
   // Copies, since adding nodes moves what is known of the inputs.
-  const Tensor names = *c.value(1);
-  const Tensor slices = *c.value(2);
-  const absl::Span<const DType> dtypes = c.Types("dtypes");
+  const Tensor names = *n.input(1).constant();
+  const Tensor slices = *n.input(2).constant();
+  const absl::Span<const DType> dtypes = n.Types("dtypes");
   if (names.values<std::string>().size() != dtypes.size() ||
       slices.values<std::string>().size() != dtypes.size()) {
     return Invalid("it needs one name and one slice for each dtype");
   }
   Outputs outputs;
   for (size_t i = 0; i < dtypes.size(); ++i) {
-    outputs.push_back(c.Add(kSavedTensor, {},
-                            {{"name", names.data<std::string>()[i]},
-                             {"slice", slices.data<std::string>()[i]},
-                             {"dtype", dtypes[i]}}));
+    outputs.push_back(
+        n.Add(kSavedTensor({.name = names.data<std::string>()[i],
+                            .slice = slices.data<std::string>()[i],
+                            .dtype = dtypes[i]}),
+              {}));
   }
-  return c.SetOutputs(std::move(outputs));
+  return n.Yield(std::move(outputs));
 }
 
 Object* ObjectAt(const Graph& graph, Output output) {
@@ -57,8 +66,8 @@ class Reader {
     if (!checkpoint_) {
       ASSIGN_OR_RETURN(checkpoint_, Checkpoint::Open(folder_));
     }
-    return checkpoint_->Read(saved.attrs.String("name"),
-                             saved.attrs.String("slice"));
+    const auto& attrs = saved.attrs.As<SavedTensorAttrs>();
+    return checkpoint_->Read(attrs.name, attrs.slice);
   }
 
  private:
@@ -120,7 +129,7 @@ absl::Status Restore(const std::string& folder, const std::set<Object*>& used,
     if (node.op == &kSavedTensor) {
       ASSIGN_OR_RETURN(const Tensor value, reader.Read(node));
       node.op = &ops::kConst;
-      node.attrs = {{"value", value}};
+      node.attrs = ops::kConst({.value = value}).attrs;
       node.outputs = {TensorInfo::Constant(value)};
     }
   }

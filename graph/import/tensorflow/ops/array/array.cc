@@ -4,10 +4,11 @@
 
 #include <limits>
 
-#include "graph/core_ops.h"
-#include "graph/import/einsum.h"
+#include "absl/strings/match.h"
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/import/tensorflow/ops/array/with_axis.h"
+#include "graph/ops/control/assertion.h"
 #include "graph/ops/dims.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/reduce.h"
@@ -15,237 +16,244 @@
 namespace sluice::tensorflow {
 namespace {
 
-Attrs OutType(const NodeContext& c) {
-  return {{"dtype", c.Type("out_type", DType::kInt32)}};
+DType OutType(NodeContext& n) { return n.Type("out_type", DType::kInt32); }
+
+template <typename Struct>
+Lowering Describing(const OpWith<Struct>& op) {
+  return [&op](NodeContext& n) {
+    return n.Yield(n.Add(op({.dtype = OutType(n)}), n.inputs()));
+  };
 }
 
-Lowering Describing(const Op& op) {
-  return [&op](NodeContext& c) { return c.Emit(op, c.inputs(), OutType(c)); };
-}
-
-absl::Status LowerShapeN(NodeContext& c) {
+absl::Status LowerShapeN(NodeContext& n) {
   Outputs shapes;
-  for (const Output x : c.inputs()) {
-    shapes.push_back(c.Add(ops::kShape, {x}, OutType(c)));
+  for (const Output x : n.inputs()) {
+    shapes.push_back(n.Add(ops::kShape({.dtype = OutType(n)}), {x}));
   }
-  return c.SetOutputs(shapes);
+  return n.Yield(shapes);
 }
 
-absl::Status LowerSqueeze(NodeContext& c) {
-  return c.Emit(ops::kSqueeze,
-                {c.input(0), c.builder().Ints(c.Ints("squeeze_dims"))});
+// For each of two shapes, the axes along which it is broadcast.
+absl::Status LowerBroadcastAxes(NodeContext& n) {
+  const Value one = n.Scalar(n.dtype(0), 1);
+  const Value ones =
+      Fill(ShapeOf(n.Add(ops::kBroadcastShapes, n.inputs())), one);
+  const Value x = Binary(ops::kBroadcastShapes, n.input(0), ones);
+  const Value y = Binary(ops::kBroadcastShapes, n.input(1), ones);
+  const Value differ = Binary(
+      ops::kLogicalOr, Unary(ops::kReduceAny, Binary(ops::kNotEqual, x, y)),
+      Binary(ops::kNotEqual, ShapeOf(n.input(0)), ShapeOf(n.input(1))));
+  Outputs outputs;
+  for (const Value shape : {x, y}) {
+    const Value spread =
+        Binary(ops::kLogicalAnd, Binary(ops::kEqual, shape, one), differ);
+    const Value axes = AsVector(Unary(ops::kNonZero, spread));
+    outputs.push_back(Cast(axes, n.dtype(0)));
+  }
+  return n.Yield(outputs);
 }
 
-absl::Status LowerEnsureShape(NodeContext& c) {
-  const TensorInfo wanted = c.ShapeAttr("shape");
-  if (!wanted.ranked) return c.SetOutput(c.input(0));
-  return c.Emit(ops::kExpectShape, c.inputs(), {{"shape", wanted.dims}});
+absl::Status LowerSqueeze(NodeContext& n) {
+  return n.Yield(Squeeze(n.input(0), n.IntsOrNone("squeeze_dims")));
 }
 
-absl::Status LowerEquation(NodeContext& c) {
-  ASSIGN_OR_RETURN(const Output result,
-                   LowerEinsum(c.builder(), c.String("equation"), c.inputs()));
-  return c.SetOutput(result);
+absl::Status LowerEnsureShape(NodeContext& n) {
+  const TensorInfo wanted = n.ShapeAttr("shape");
+  if (!wanted.ranked) return n.Yield(n.input(0));
+  return n.Yield(n.Add(ops::kExpectShape({.shape = wanted.dims}), n.inputs()));
 }
 
-absl::Status LowerBitcast(NodeContext& c) {
-  return c.Emit(ops::kBitcast, c.inputs(), {{"dtype", c.Type("type")}});
+absl::Status LowerBitcast(NodeContext& n) {
+  return n.Yield(n.Add(ops::kBitcast({.dtype = n.Type("type")}), n.inputs()));
 }
 
-absl::StatusOr<Output> Zero(const NodeContext& c, DType dtype) {
+absl::StatusOr<Value> Zero(NodeContext& n, DType dtype) {
   if (dtype == DType::kObject) return Unsupported("of a variant or resource");
   // After a faulty node the dtype is unknown, and the run reports that node.
-  if (dtype == DType::kUnknown) return c.builder().Int(0);
+  if (dtype == DType::kUnknown) return n.IntLiteral(0);
   ASSIGN_OR_RETURN(const Tensor zero, Tensor::Zeros(dtype, {}));
-  return c.builder().Literal(zero);
+  return n.Literal(zero);
 }
 
-absl::Status LowerZerosLike(NodeContext& c) {
-  ASSIGN_OR_RETURN(const Output zero, Zero(c, c.Type("T", c.dtype(0))));
-  return c.Emit(ops::kFill, {c.Add(ops::kShape, {c.input(0)}), zero});
+absl::Status LowerZerosLike(NodeContext& n) {
+  ASSIGN_OR_RETURN(const Value zero, Zero(n, n.Type("T", n.dtype(0))));
+  return n.Yield(Fill(ShapeOf(n.input(0)), zero));
 }
 
-absl::Status LowerOnesLike(NodeContext& c) {
-  return c.Emit(ops::kFill, {c.Add(ops::kShape, {c.input(0)}),
-                             c.builder().Scalar(c.Type("T", c.dtype(0)), 1)});
+absl::Status LowerOnesLike(NodeContext& n) {
+  return n.Yield(
+      Fill(ShapeOf(n.input(0)), n.Scalar(n.Type("T", n.dtype(0)), 1)));
 }
 
-absl::Status LowerEmpty(NodeContext& c) {
-  c.Ignore({"init"});  // without it, any values will do
-  ASSIGN_OR_RETURN(const Output zero, Zero(c, c.Type("dtype")));
-  return c.Emit(ops::kFill, {c.input(0), zero});
+absl::Status LowerEmpty(NodeContext& n) {
+  n.Ignore({"init"});  // without it, any values will do
+  ASSIGN_OR_RETURN(const Value zero, Zero(n, n.Type("dtype")));
+  return n.Yield(Fill(n.input(0), zero));
 }
 
-// 0, 1, ..., count - 1 in the dtype of `count`.
-Output Iota(const NodeContext& c, Output count) {
-  Builder& b = c.builder();
-  const DType dtype = b.dtype(count);
-  return c.Add(ops::kRange, {b.Scalar(dtype, 0), count, b.Scalar(dtype, 1)});
-}
-
-absl::Status LowerLinSpace(NodeContext& c) {
-  const Output one = c.builder().Scalar(c.dtype(0), 1);
-  const Output count = c.Add(ops::kCast, {c.input(2)}, {{"dtype", c.dtype(0)}});
-  const Output step =
-      c.Add(ops::kDivNoNan, {c.Add(ops::kSub, {c.input(1), c.input(0)}),
-                             c.Add(ops::kSub, {count, one})});
-  const Output steps = Iota(c, count);
+absl::Status LowerLinSpace(NodeContext& n) {
+  const Value one = n.Scalar(n.dtype(0), 1);
+  const Value count = Cast(n.input(2), n.dtype(0));
+  const Value step =
+      Binary(ops::kDivNoNan, n.input(1) - n.input(0), count - one);
+  const Value steps = Iota(count);
   // The last of several is the end itself, with no rounding error.
-  const Output last =
-      c.Add(ops::kMaximum, {c.Add(ops::kSub, {count, one}), one});
-  return c.Emit(
-      ops::kSelect,
-      {c.Add(ops::kEqual, {steps, last}), c.input(1),
-       c.Add(ops::kAdd, {c.input(0), c.Add(ops::kMul, {steps, step})})});
+  const Value last = Binary(ops::kMaximum, count - one, one);
+  return n.Yield(Select(Binary(ops::kEqual, steps, last), n.input(1),
+                        n.input(0) + steps * step));
 }
 
-absl::Status LowerOneHot(NodeContext& c) {
-  return c.Emit(ops::kOneHot, c.inputs(), {{"axis", c.Int("axis", -1)}});
+absl::Status LowerOneHot(NodeContext& n) {
+  return n.Yield(n.Add(ops::kOneHot({.axis = n.Int("axis", -1)}), n.inputs()));
 }
 
-absl::Status LowerConcat(NodeContext& c) {
-  const bool axis_first = c.op() == "Concat";
+absl::Status LowerConcat(NodeContext& n) {
+  const bool axis_first = n.op() == "Concat";
   ASSIGN_OR_RETURN(const Outputs parts,
-                   c.InputRange(axis_first ? 1 : 0, c.num_inputs() - 1));
-  return EmitWithAxis(c, ops::kConcat, parts,
-                      c.input(axis_first ? 0 : c.num_inputs() - 1));
+                   n.InputRange(axis_first ? 1 : 0, n.num_inputs() - 1));
+  return YieldWithAxis(
+      n, n.input(axis_first ? 0 : n.num_inputs() - 1), parts,
+      [](int64_t axis) { return ops::kConcat({.axis = axis}); });
 }
 
-absl::Status LowerPack(NodeContext& c) {
-  return c.Emit(ops::kStack, c.inputs(), {{"axis", c.Int("axis")}});
+absl::Status LowerPack(NodeContext& n) {
+  return n.Yield(n.Add(ops::kStack({.axis = n.Int("axis", 0)}), n.inputs()));
 }
 
-absl::Status LowerUnpack(NodeContext& c) {
-  return c.Emit(ops::kUnstack, c.inputs(),
-                {{"axis", c.Int("axis")}, {"num_outputs", c.Int("num")}});
+absl::Status LowerUnpack(NodeContext& n) {
+  return n.YieldAll(n.Add(
+      ops::kUnstack({.axis = n.Int("axis", 0), .num_outputs = n.Int("num")}),
+      n.inputs()));
 }
 
-absl::Status LowerSplit(NodeContext& c) {
-  return EmitWithAxis(c, ops::kSplit, {c.input(1)}, c.input(0),
-                      {{"num_outputs", c.Int("num_split")}});
+absl::Status Split(NodeContext& n, Value axis, const Outputs& inputs) {
+  const int64_t parts = n.Int("num_split");
+  return YieldWithAxis(n, axis, inputs, [&](int64_t chosen) {
+    return ops::kSplit({.axis = chosen, .num_outputs = parts});
+  });
 }
 
-absl::Status LowerSplitV(NodeContext& c) {
-  return EmitWithAxis(c, ops::kSplit, {c.input(0), c.input(1)}, c.input(2),
-                      {{"num_outputs", c.Int("num_split")}});
+absl::Status LowerSplit(NodeContext& n) {
+  return Split(n, n.input(0), {n.input(1)});
 }
 
-absl::Status LowerConjugateTranspose(NodeContext& c) {
-  const Output y = c.Add(ops::kTranspose, c.inputs());
-  return c.SetOutput(IsComplex(c.dtype(0)) ? c.Add(ops::kConj, {y}) : y);
+absl::Status LowerSplitV(NodeContext& n) {
+  return Split(n, n.input(2), {n.input(0), n.input(1)});
 }
 
-absl::Status LowerInvertPermutation(NodeContext& c) {
-  const Output count = c.Add(ops::kSize, c.inputs(), {{"dtype", c.dtype(0)}});
-  const Output positions = Iota(c, count);
-  const Output inverse =
-      c.Add(ops::kScatterElements, {c.input(0), c.input(0), positions});
-  const Output undone = c.Add(ops::kGather, {inverse, c.input(0)});
-  c.Add(ops::kAssert, {c.Add(ops::kEqual, {undone, positions})},
-        {{"message", "a position occurs twice"}});
-  return c.SetOutput(inverse);
+absl::Status LowerConjugateTranspose(NodeContext& n) {
+  const Value y = n.Add(ops::kTranspose, n.inputs());
+  return n.Yield(IsComplex(n.dtype(0)) ? Unary(ops::kConj, y) : y);
 }
 
-absl::Status LowerReverseByMask(NodeContext& c) {
-  const Output axes = c.Add(ops::kNonZero, {c.input(1)});
-  return c.Emit(
-      ops::kReverse,
-      {c.input(0), c.Add(ops::kReshape, {axes, c.builder().Ints({-1})})});
+absl::Status LowerInvertPermutation(NodeContext& n) {
+  const Value count = n.Add(ops::kSize({.dtype = n.dtype(0)}), n.inputs());
+  const Value positions = Iota(count);
+  const Value inverse =
+      n.Add(ops::kScatterElements, {n.input(0), n.input(0), positions});
+  const Value undone = Gather(inverse, n.input(0));
+  n.Add(ops::kAssert({.message = "a position occurs twice"}),
+        {Binary(ops::kEqual, undone, positions)});
+  return n.Yield(inverse);
 }
 
-absl::Status LowerReverseSequence(NodeContext& c) {
-  return c.Emit(
-      ops::kReverseSequence, c.inputs(),
-      {{"batch_axis", c.Int("batch_dim")}, {"time_axis", c.Int("seq_dim")}});
+absl::Status LowerReverseByMask(NodeContext& n) {
+  const Value axes = Unary(ops::kNonZero, n.input(1));
+  return n.Yield(Binary(ops::kReverse, n.input(0), AsVector(axes)));
 }
 
-absl::Status LowerMirrorPad(NodeContext& c) {
-  const std::string mode = c.String("mode");
+absl::Status LowerReverseSequence(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kReverseSequence({.batch_axis = n.Int("batch_dim", 0),
+                                   .time_axis = n.Int("seq_dim")}),
+            n.inputs()));
+}
+
+absl::Status LowerMirrorPad(NodeContext& n) {
+  const std::string mode = n.String("mode");
   if (mode != "REFLECT" && mode != "SYMMETRIC") {
     return Invalid("there is no mode '", mode, "'");
   }
-  return c.Emit(ops::kPad, c.inputs(),
-                {{"mode", mode == "REFLECT" ? ops::PadMode::kReflect
-                                            : ops::PadMode::kSymmetric},
-                 {"strict", true}});
+  return n.Yield(
+      n.Add(ops::kPad({.mode = mode == "REFLECT" ? ops::PadMode::kReflect
+                                                 : ops::PadMode::kSymmetric,
+                       .strict = true}),
+            n.inputs()));
 }
 
-Lowering ExchangingDepth(const Op& op) {
-  return [&op](NodeContext& c) {
-    const std::string format = c.Choice("data_format", {"NHWC", "NCHW"});
-    return c.Emit(
-        op, c.inputs(),
-        {{"block", c.Int("block_size")}, {"channels_first", format == "NCHW"}});
+Lowering ExchangingDepth(const OpWith<ops::DepthToSpaceAttrs>& op) {
+  return [&op](NodeContext& n) {
+    const bool channels_first = n.Choice("data_format", {"NHWC", "NCHW"}) == 1;
+    return n.YieldAll(n.Add(
+        op({.block = n.Int("block_size"), .channels_first = channels_first}),
+        n.inputs()));
   };
 }
 
 Lowering ExchangingSquareBatch(const Op& op) {
-  return [&op](NodeContext& c) {
-    const int64_t block = c.Int("block_size");
-    return c.Emit(op,
-                  {c.input(0), c.builder().Ints({block, block}), c.input(1)});
+  return [&op](NodeContext& n) {
+    const int64_t block = n.Int("block_size");
+    return n.YieldAll(
+        n.Add(op, {n.input(0), n.IntsLiteral({block, block}), n.input(1)}));
   };
 }
 
 // A negative count of diagonals stands for all of them.
-absl::Status LowerBandPart(NodeContext& c) {
-  Builder& b = c.builder();
+absl::Status LowerBandPart(NodeContext& n) {
   const auto count = [&](int i) {
-    const Output given =
-        c.Add(ops::kCast, {c.input(i)}, {{"dtype", DType::kInt64}});
-    return c.Add(ops::kSelect,
-                 {c.Add(ops::kLess, {given, b.Int(0)}),
-                  b.Int(std::numeric_limits<int64_t>::max()), given});
+    const Value given = Cast(n.input(i), DType::kInt64);
+    return Select(Binary(ops::kLess, given, n.IntLiteral(0)),
+                  n.IntLiteral(std::numeric_limits<int64_t>::max()), given);
   };
-  return c.Emit(ops::kBand,
-                {c.input(0), c.Add(ops::kNeg, {count(1)}), count(2)});
+  return n.Yield(
+      n.Add(ops::kBand, {n.input(0), Unary(ops::kNeg, count(1)), count(2)}));
 }
 
 // `op` for each of the three versions of a TensorFlow op on diagonals. The
 // first has only the main diagonal, and lacks the inputs that say otherwise.
-Lowering OnDiagonals(const Op& op) {
-  return [&op](NodeContext& c) {
-    Builder& b = c.builder();
-    Outputs inputs = c.inputs();
-    if (c.num_inputs() < op.min_inputs) {
-      inputs.push_back(b.Int(0));
-      if (&op == &ops::kFromDiagonals)
-        inputs.insert(inputs.end(), 2, b.Int(-1));
+Lowering OnDiagonals(const OpWith<ops::DiagonalsAttrs>& op) {
+  return [&op](NodeContext& n) {
+    Outputs inputs = n.inputs();
+    if (n.num_inputs() < op.min_inputs) {
+      inputs.push_back(n.IntLiteral(0));
+      if (&op == &ops::kFromDiagonals) {
+        inputs.insert(inputs.end(), 2, n.IntLiteral(-1));
+      }
       if (&op != &ops::kSetDiagonals) {
-        ASSIGN_OR_RETURN(inputs.emplace_back(), Zero(c, c.dtype(0)));
+        ASSIGN_OR_RETURN(inputs.emplace_back(), Zero(n, n.dtype(0)));
       }
     }
-    const std::string align =
-        c.op().ends_with("V3") ? c.Choice("align", {"RIGHT_LEFT", "LEFT_RIGHT",
-                                                    "LEFT_LEFT", "RIGHT_RIGHT"})
-                               : "LEFT_LEFT";
-    return c.Emit(op, inputs,
-                  {{"right_align_upper", align.starts_with("RIGHT")},
-                   {"right_align_lower", align.ends_with("RIGHT")}});
+    static constexpr absl::string_view kAligns[] = {"RIGHT_LEFT", "LEFT_RIGHT",
+                                                    "LEFT_LEFT", "RIGHT_RIGHT"};
+    const absl::string_view align = n.op().ends_with("V3")
+                                        ? kAligns[n.Choice("align", kAligns)]
+                                        : "LEFT_LEFT";
+    return n.YieldAll(
+        n.Add(op({.right_align_upper = absl::StartsWith(align, "RIGHT"),
+                  .right_align_lower = absl::EndsWith(align, "RIGHT")}),
+              inputs));
   };
 }
 
 // Diag and DiagPart treat a tensor of rank 2k as a square matrix.
-absl::Status LowerDiag(NodeContext& c) {
-  Builder& b = c.builder();
-  ASSIGN_OR_RETURN(const Output zero, Zero(c, c.dtype(0)));
-  const Output flat = c.Add(ops::kReshape, {c.input(0), b.Ints({-1})});
-  const Output matrix =
-      c.Add(ops::kFromDiagonals, {flat, b.Int(0), b.Int(-1), b.Int(-1), zero});
-  const Output shape = c.Add(ops::kShape, c.inputs());
-  return c.Emit(ops::kReshape, {matrix, c.Add(ops::kConcat, {shape, shape})});
+absl::Status LowerDiag(NodeContext& n) {
+  ASSIGN_OR_RETURN(const Value zero, Zero(n, n.dtype(0)));
+  const Value flat = AsVector(n.input(0));
+  const Value matrix =
+      n.Add(ops::kFromDiagonals,
+            {flat, n.IntLiteral(0), n.IntLiteral(-1), n.IntLiteral(-1), zero});
+  const Value shape = ShapeOf(n.input(0));
+  return n.Yield(Reshape(matrix, Concat({shape, shape})));
 }
 
-absl::Status LowerDiagPart(NodeContext& c) {
-  Builder& b = c.builder();
-  ASSIGN_OR_RETURN(const Output zero, Zero(c, c.dtype(0)));
-  const Output half = c.Add(ops::kSplit, {c.Add(ops::kShape, c.inputs())},
-                            {{"num_outputs", 2}});
-  const Output side = c.Add(ops::kReduceProd, {half});
-  const Output matrix =
-      c.Add(ops::kReshape, {c.input(0), c.Add(ops::kStack, {side, side})});
-  return c.Emit(ops::kReshape,
-                {c.Add(ops::kDiagonals, {matrix, b.Int(0), zero}), half});
+absl::Status LowerDiagPart(NodeContext& n) {
+  ASSIGN_OR_RETURN(const Value zero, Zero(n, n.dtype(0)));
+  const Value half =
+      n.Add(ops::kSplit({.num_outputs = 2}), {ShapeOf(n.input(0))});
+  const Value side = Unary(ops::kReduceProd, half);
+  const Value matrix = Reshape(n.input(0), n.Add(ops::kStack, {side, side}));
+  return n.Yield(
+      Reshape(n.Add(ops::kDiagonals, {matrix, n.IntLiteral(0), zero}), half));
 }
 
 }  // namespace
@@ -256,6 +264,7 @@ void AddArrayLowerings(LoweringTable& table) {
   table.Add("Size", Describing(ops::kSize));
   table.Add("Rank", Describing(ops::kRank));
   table.Add("BroadcastArgs", Direct(ops::kBroadcastShapes));
+  table.Add("BroadcastGradientArgs", LowerBroadcastAxes, "r0 r1");
 
   table.Add("Reshape", Direct(ops::kReshape));
   table.Add("Squeeze", LowerSqueeze);
@@ -267,7 +276,7 @@ void AddArrayLowerings(LoweringTable& table) {
   table.Add("ZerosLike", LowerZerosLike);
   table.Add("OnesLike", LowerOnesLike);
   table.Add("Empty", LowerEmpty);
-  table.Add("Range", Direct(ops::kRange, {{"strict", true}}));
+  table.Add("Range", Direct(ops::kRange({.strict = true})));
   table.Add("LinSpace", LowerLinSpace);
   table.Add("BroadcastTo", Direct(ops::kBroadcastTo));
   table.Add("Tile", Direct(ops::kTile));
@@ -287,8 +296,8 @@ void AddArrayLowerings(LoweringTable& table) {
   table.Add("ReverseV2", Direct(ops::kReverse));
   table.Add("ReverseSequence", LowerReverseSequence);
   table.Add("Roll", Direct(ops::kRoll));
-  table.Add("Pad", Direct(ops::kPad, {{"strict", true}}));
-  table.Add("PadV2", Direct(ops::kPad, {{"strict", true}}));
+  table.Add("Pad", Direct(ops::kPad({.strict = true})));
+  table.Add("PadV2", Direct(ops::kPad({.strict = true})));
   table.Add("MirrorPad", LowerMirrorPad);
   table.Add("DepthToSpace", ExchangingDepth(ops::kDepthToSpace));
   table.Add("SpaceToDepth", ExchangingDepth(ops::kSpaceToDepth));
@@ -305,7 +314,6 @@ void AddArrayLowerings(LoweringTable& table) {
   }
   table.Add("Diag", LowerDiag);
   table.Add("DiagPart", LowerDiagPart);
-  table.Add("Einsum", LowerEquation);
 }
 
 }  // namespace sluice::tensorflow

@@ -8,10 +8,10 @@
 #include <cmath>
 
 #include "graph/base/limits.h"
-#include "graph/core_ops.h"
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/ops/array/with_axis.h"
-#include "graph/import/tensorflow/ops/math/elementwise.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/control/assertion.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/reduce.h"
 
@@ -22,19 +22,19 @@ using ops::ScatterMode;
 
 // The masks of a strided slice, with a bit for each subscript.
 struct Masks {
-  explicit Masks(const NodeContext& c)
-      : begin(c.Int("begin_mask")),
-        end(c.Int("end_mask")),
-        ellipsis(c.Int("ellipsis_mask")),
-        new_axis(c.Int("new_axis_mask") & ~ellipsis),
-        shrink(c.Int("shrink_axis_mask") & ~ellipsis & ~new_axis) {}
+  explicit Masks(const ops::StridedSliceAttrs& given)
+      : begin(given.begin_mask),
+        end(given.end_mask),
+        ellipsis(given.ellipsis_mask),
+        new_axis(given.new_axis_mask & ~ellipsis),
+        shrink(given.shrink_mask & ~ellipsis & ~new_axis) {}
 
-  Attrs ToAttrs() const {
-    return {{"begin_mask", begin},
-            {"end_mask", end},
-            {"ellipsis_mask", ellipsis},
-            {"new_axis_mask", new_axis},
-            {"shrink_mask", shrink}};
+  ops::StridedSliceAttrs ToAttrs() const {
+    return {.begin_mask = static_cast<int64_t>(begin),
+            .end_mask = static_cast<int64_t>(end),
+            .ellipsis_mask = static_cast<int64_t>(ellipsis),
+            .new_axis_mask = static_cast<int64_t>(new_axis),
+            .shrink_mask = static_cast<int64_t>(shrink)};
   }
 
   void Remove(int position) {
@@ -53,46 +53,48 @@ struct Masks {
 
 // Element i of a vector. Python packs subscripts, which this undoes, so that
 // the constant ones among them are seen to be constant.
-Output ElementOf(Builder& b, Output vector, int i) {
-  if (vector.valid()) {
-    const Node& producer = b.graph()[vector.node];
-    if (producer.op == &ops::kStack && b.info(vector).rank() == 1 &&
-        i < producer.inputs.size()) {
-      return producer.inputs[i];
+Value ElementOf(Value vector, int i) {
+  LoweringContext& n = vector.node();
+  if (vector.rank() == 1) {
+    const Node& producer = n.builder().graph()[Output(vector).node];
+    if (producer.op == &ops::kStack && i < producer.inputs.size()) {
+      return n.Wrap(producer.inputs[i]);
     }
   }
-  return b.Add(ops::kGather, {vector, b.Int(i)});
+  return Gather(vector, n.IntLiteral(i));
 }
 
 // Whether some single index varies, as in x[:, i], and the rest is in order.
-bool HasVaryingIndex(const NodeContext& c, const Masks& masks) {
-  const Tensor* strides = c.value(3);
-  if (c.value(1) || !strides || strides->size() > 2 * kMaxRank) return false;
+bool HasVaryingIndex(NodeContext& n, const Masks& masks) {
+  const bool is_constant = n.input(1).constant() != nullptr;
+  const Tensor* strides = n.input(3).constant();
+  if (is_constant || !strides || strides->size() > 2 * kMaxRank) {
+    return false;
+  }
   const uint64_t given = (uint64_t{1} << strides->size()) - 1;
   for (int i = 0; i < strides->size(); ++i) {
     if ((masks.shrink >> i & 1) != 0 && IntAt(*strides, i) <= 0) return false;
   }
   return (masks.shrink & given) != 0 &&
          std::popcount(masks.ellipsis & given) <= 1 &&
-         c.info(1).dims == strides->shape() &&
-         c.info(2).dims == strides->shape();
+         n.info(1).dims == strides->shape() &&
+         n.info(2).dims == strides->shape();
 }
 
 // Single indices that vary become Gathers, which take a few nanoseconds and
 // leave a slice whose shape is known beforehand.
-absl::Status LowerStridedSlice(NodeContext& c) {
-  Masks masks(c);
-  if (!HasVaryingIndex(c, masks)) {
-    return c.Emit(ops::kStridedSlice, c.inputs(), masks.ToAttrs());
+absl::Status LowerStridedSlice(NodeContext& n) {
+  Masks masks(SliceMasks(n));
+  if (!HasVaryingIndex(n, masks)) {
+    return n.Yield(n.Add(ops::kStridedSlice(masks.ToAttrs()), n.inputs()));
   }
-  c.IgnoreInputs(2);  // a single index has no end
-  Builder& b = c.builder();
-  const Tensor strides = *c.value(3);
+  n.IgnoreInput(2);  // a single index has no end
+  const Tensor strides = *n.input(3).constant();
   const int length = static_cast<int>(strides.size());
   const Masks given = masks;
   const uint64_t takes_axis =
       ~given.ellipsis & ~given.new_axis & ((uint64_t{1} << length) - 1);
-  Output x = c.input(0);
+  Value x = n.input(0);
   std::array<Outputs, 2> bounds;
   Shape steps;
   int axis = 0;
@@ -101,15 +103,16 @@ absl::Status LowerStridedSlice(NodeContext& c) {
     const uint64_t bit = uint64_t{1} << i;
     if (given.shrink & bit) {
       const bool from_end = given.ellipsis & (bit - 1);
-      x = c.Add(ops::kGather, {x, ElementOf(b, c.input(1), i)},
-                {{"axis", from_end ? -std::popcount(takes_axis >> i) : axis},
-                 {"negative", true}});
+      x = Binary(ops::kGather(
+                     {.axis = from_end ? -std::popcount(takes_axis >> i) : axis,
+                      .negative = true}),
+                 x, ElementOf(n.input(1), i));
       masks.Remove(static_cast<int>(steps.size()));
       continue;
     }
     axis += (takes_axis & bit) != 0;
     for (const int side : {0, 1}) {
-      bounds[side].push_back(ElementOf(b, c.input(1 + side), i));
+      bounds[side].push_back(ElementOf(n.input(1 + side), i));
     }
     steps.push_back(IntAt(strides, i));
     whole &=
@@ -117,101 +120,112 @@ absl::Status LowerStridedSlice(NodeContext& c) {
         ((takes_axis & given.begin & given.end & bit) && steps.back() == 1);
   }
   if (steps.empty() ||
-      (whole && c.info(0).rank() >= std::popcount(takes_axis))) {
-    return c.SetOutput(x);
+      (whole && n.info(0).rank() >= std::popcount(takes_axis))) {
+    return n.Yield(x);
   }
-  return c.Emit(ops::kStridedSlice,
-                {x, c.Add(ops::kStack, bounds[0]),
-                 c.Add(ops::kStack, bounds[1]), b.Ints(steps)},
-                masks.ToAttrs());
+  return n.Yield(n.Add(ops::kStridedSlice(masks.ToAttrs()),
+                       {x, n.Add(ops::kStack, bounds[0]),
+                        n.Add(ops::kStack, bounds[1]), n.IntsLiteral(steps)}));
 }
 
-absl::Status LowerStridedUpdate(NodeContext& c) {
-  return c.Emit(ops::kStridedUpdate, c.inputs(), Masks(c).ToAttrs());
+absl::Status LowerStridedUpdate(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kStridedUpdate(Masks(SliceMasks(n)).ToAttrs()), n.inputs()));
 }
 
-absl::Status LowerGatherV2(NodeContext& c) {
-  return EmitWithAxis(c, ops::kGather, {c.input(0), c.input(1)}, c.input(2),
-                      {{"batch_dims", c.Int("batch_dims")}});
+absl::Status LowerGatherV2(NodeContext& n) {
+  const int64_t batch_dims = n.Int("batch_dims", 0);
+  return YieldWithAxis(
+      n, n.input(2), {n.input(0), n.input(1)}, [&](int64_t axis) {
+        return ops::kGather({.axis = axis, .batch_dims = batch_dims});
+      });
 }
 
-absl::Status LowerGatherNd(NodeContext& c) {
-  RefuseIgnoredIndices(c);
-  return c.Emit(ops::kGatherNd, c.inputs());
+absl::Status LowerGatherNd(NodeContext& n) {
+  RefuseIgnoredIndices(n);
+  return n.Yield(n.Add(ops::kGatherNd, n.inputs()));
 }
 
-absl::Status LowerScatterNd(NodeContext& c) {
-  RefuseIgnoredIndices(c);
-  const DType dtype = c.Type("T", c.dtype(1));
+absl::Status LowerScatterNd(NodeContext& n) {
+  RefuseIgnoredIndices(n);
+  const DType dtype = n.Type("T", n.dtype(1));
   ASSIGN_OR_RETURN(const Tensor zero, Tensor::Zeros(dtype, {}));
-  const Output zeros =
-      c.Add(ops::kFill, {c.input(2), c.builder().Literal(zero)});
-  return c.Emit(ops::kScatterNd, {zeros, c.input(0), c.input(1)},
-                {{"mode", ScatterMode::kAdd}});
+  const Value zeros = Fill(n.input(2), n.Literal(zero));
+  return n.Yield(n.Add(ops::kScatterNd({.mode = ScatterMode::kAdd}),
+                       {zeros, n.input(0), n.input(1)}));
 }
 
 Lowering Scattering(ScatterMode mode) {
-  return [mode](NodeContext& c) {
-    RefuseIgnoredIndices(c);
-    return c.Emit(ops::kScatterNd,
-                  {c.input(0), c.input(1), ScatterUpdates(c, mode, c.input(2))},
-                  {{"mode", mode}});
+  return [mode](NodeContext& n) {
+    RefuseIgnoredIndices(n);
+    return n.Yield(
+        n.Add(ops::kScatterNd({.mode = mode}),
+              {n.input(0), n.input(1), ScatterUpdates(mode, n.input(2))}));
   };
 }
 
-absl::Status LowerPartition(NodeContext& c) {
-  return c.Emit(ops::kPartition, c.inputs(),
-                {{"num_outputs", c.Int("num_partitions")}});
+absl::Status LowerPartition(NodeContext& n) {
+  return n.YieldAll(n.Add(
+      ops::kPartition({.num_outputs = n.Int("num_partitions")}), n.inputs()));
 }
 
-Attrs OutIndex(const NodeContext& c) {
-  return {{"dtype", c.Type("out_idx", DType::kInt32)}};
-}
+DType OutIndex(NodeContext& n) { return n.Type("out_idx", DType::kInt32); }
 
 Lowering FindingUnique(int num_outputs) {
-  return [num_outputs](NodeContext& c) {
-    if (c.num_inputs() > 1 && c.builder().info(c.input(1)).size() != 0) {
-      RETURN_IF_ERROR(
-          EmitWithAxis(c, ops::kUnique, {c.input(0)}, c.input(1), OutIndex(c)));
-    } else {
-      RETURN_IF_ERROR(c.Emit(ops::kUnique, {c.input(0)}, OutIndex(c)));
-    }
-    Outputs outputs = c.outputs();
+  return [num_outputs](NodeContext& n) {
+    const auto along = [dtype = OutIndex(n)](std::optional<int64_t> axis) {
+      return ops::kUnique({.axis = axis, .dtype = dtype});
+    };
+    RETURN_IF_ERROR(n.has_input(1) && n.input(1).info().size() != 0
+                        ? YieldWithAxis(n, n.input(1), {n.input(0)}, along)
+                        : n.YieldAll(Unary(along(std::nullopt), n.input(0))));
+    Outputs outputs = n.outputs();
     outputs.resize(num_outputs);
-    return c.SetOutputs(outputs);
+    return n.Yield(outputs);
   };
 }
 
-absl::Status LowerListDiff(NodeContext& c) {
-  return c.Emit(ops::kSetDifference, c.inputs(), OutIndex(c));
+absl::Status LowerListDiff(NodeContext& n) {
+  return n.YieldAll(
+      n.Add(ops::kSetDifference({.dtype = OutIndex(n)}), n.inputs()));
 }
 
-absl::Status LowerUnravelIndex(NodeContext& c) {
-  Builder& b = c.builder();
+absl::Status LowerUnravelIndex(NodeContext& n) {
   // The sizes lie along a new first axis, against which the indices broadcast.
-  const Output ones =
-      c.Add(ops::kFill,
-            {c.Add(ops::kShape, {c.Add(ops::kShape, {c.input(0)})}), b.Int(1)});
-  const Output sizes = c.Add(
-      ops::kReshape, {c.input(1), c.Add(ops::kConcat, {b.Ints({-1}), ones})});
-  const Output strides = c.Add(ops::kCumProd, {sizes, b.Int(0)},
-                               {{"exclusive", true}, {"reverse", true}});
-  const Output size = c.Add(ops::kReduceProd, {c.input(1)});
-  c.Add(ops::kAssert, {c.Add(ops::kLess, {c.input(0), size})},
-        {{"message", "an index is out of range"}});
-  return c.Emit(ops::kFloorMod,
-                {c.Add(ops::kFloorDiv, {c.input(0), strides}), sizes});
+  const Value ones = Fill(ShapeOf(ShapeOf(n.input(0))), n.IntLiteral(1));
+  const Value sizes = Reshape(n.input(1), Concat({n.IntsLiteral({-1}), ones}));
+  const Value strides =
+      Binary(ops::kCumProd({.exclusive = true, .reverse = true}), sizes,
+             n.IntLiteral(0));
+  const Value size = Unary(ops::kReduceProd, n.input(1));
+  n.Add(ops::kAssert({.message = "an index is out of range"}),
+        {Binary(ops::kLess, n.input(0), size)});
+  return n.Yield(Binary(ops::kFloorMod,
+                        Binary(ops::kFloorDiv, n.input(0), strides), sizes));
 }
 
 }  // namespace
 
-void RefuseIgnoredIndices(const NodeContext& c) {
-  c.Choice("bad_indices_policy", {"", "DEFAULT", "ERROR"});
+void RefuseIgnoredIndices(NodeContext& n) {
+  n.Choice("bad_indices_policy", {"DEFAULT", "ERROR"});
 }
 
-Output ScatterUpdates(const NodeContext& c, ScatterMode mode, Output updates) {
-  if (mode == ScatterMode::kMin) return NanAs(c, updates, HUGE_VAL);
-  return mode == ScatterMode::kMax ? NanAs(c, updates, -HUGE_VAL) : updates;
+ops::StridedSliceAttrs SliceMasks(NodeContext& n) {
+  return {.begin_mask = n.Int("begin_mask", 0),
+          .end_mask = n.Int("end_mask", 0),
+          .ellipsis_mask = n.Int("ellipsis_mask", 0),
+          .new_axis_mask = n.Int("new_axis_mask", 0),
+          .shrink_mask = n.Int("shrink_axis_mask", 0)};
+}
+
+Value NanAs(Value x, double value) {
+  if (!IsFloat(x.dtype())) return x;
+  return Select(Unary(ops::kIsNan, x), x.Like(value), x);
+}
+
+Value ScatterUpdates(ScatterMode mode, Value updates) {
+  if (mode == ScatterMode::kMin) return NanAs(updates, HUGE_VAL);
+  return mode == ScatterMode::kMax ? NanAs(updates, -HUGE_VAL) : updates;
 }
 
 void AddIndexingLowerings(LoweringTable& table) {

@@ -7,11 +7,16 @@
 namespace sluice::tensorflow {
 
 // Makes the node unsupported if it asks to pass over indices out of range.
-void RefuseIgnoredIndices(const NodeContext& c);
+void RefuseIgnoredIndices(NodeContext& n);
+
+// As the node gives them.
+ops::StridedSliceAttrs SliceMasks(NodeContext& n);
+
+// `x` with `value` in place of each NaN.
+Value NanAs(Value x, double value);
 
 // The updates for a scatter of ours. TensorFlow's Min and Max pass over NaNs.
-Output ScatterUpdates(const NodeContext& c, ops::ScatterMode mode,
-                      Output updates);
+Value ScatterUpdates(ops::ScatterMode mode, Value updates);
 
 }  // namespace sluice::tensorflow
 

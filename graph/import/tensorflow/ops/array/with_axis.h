@@ -5,11 +5,11 @@
 
 namespace sluice::tensorflow {
 
-// Like NodeContext::Emit, for an op whose attr `axis`, an axis of inputs[0], is
-// a tensor in TensorFlow. If that is computed, each axis gets a branch; folding
+// Yields all outputs of an op whose attr `axis`, an axis of inputs[0], is a
+// tensor in TensorFlow. If that is computed, each axis gets a branch; folding
 // usually leaves one.
-absl::Status EmitWithAxis(NodeContext& c, const Op& op, const Outputs& inputs,
-                          Output axis, const Attrs& attrs = {});
+absl::Status YieldWithAxis(NodeContext& n, Value axis, const Outputs& inputs,
+                           absl::FunctionRef<Operation(int64_t axis)> along);
 
 }  // namespace sluice::tensorflow
 

@@ -5,8 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/lowering.h"
-#include "graph/ops/math/elementwise.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -16,17 +16,15 @@ using ops::Interpolation;
 using ops::ResampleFilter;
 
 // The inputs, with the images as float32, which these ops always give.
-Outputs WithFloatImages(const NodeContext& c) {
-  Outputs inputs = c.inputs();
-  if (!inputs.empty() && c.dtype(0) != DType::kFloat32) {
-    inputs[0] = c.Add(ops::kCast, {inputs[0]}, {{"dtype", DType::kFloat32}});
-  }
+Outputs WithFloatImages(NodeContext& n) {
+  Outputs inputs = n.inputs();
+  if (!inputs.empty()) inputs[0] = Cast(n.input(0), DType::kFloat32);
   return inputs;
 }
 
-absl::Status LowerResize(NodeContext& c, Interpolation interpolation) {
-  const bool corners = c.Bool("align_corners");
-  const bool half_pixel = c.Bool("half_pixel_centers");
+absl::Status LowerResize(NodeContext& n, Interpolation interpolation) {
+  const bool corners = n.Bool("align_corners", false);
+  const bool half_pixel = n.Bool("half_pixel_centers", false);
   const bool nearest = interpolation == Interpolation::kNearest;
   if (corners && half_pixel) {
     return Invalid("align_corners and half_pixel_centers exclude each other");
@@ -35,25 +33,26 @@ absl::Status LowerResize(NodeContext& c, Interpolation interpolation) {
                                   : !half_pixel ? Coordinates::kAsymmetric
                                   : nearest ? Coordinates::kHalfPixelUnshifted
                                             : Coordinates::kHalfPixel;
-  Attrs attrs{{"axes", Shape{1, 2}},
-              {"interpolation", interpolation},
-              {"coordinates", coordinates},
-              {"rounding", corners ? ops::NearestRounding::kHalfUp
-                                   : ops::NearestRounding::kFloor},
-              {"step_by_ratio", true}};
+  ops::ResizeAttrs attrs{.axes = {1, 2},
+                         .interpolation = interpolation,
+                         .coordinates = coordinates,
+                         .rounding = corners ? ops::NearestRounding::kHalfUp
+                                             : ops::NearestRounding::kFloor,
+                         .step_by_ratio = true};
   if (interpolation == Interpolation::kCubic) {
-    attrs.Set({"cubic_a", half_pixel ? -0.5 : -0.75});
-    attrs.Set({"cubic_steps", 1024});
-    attrs.Set({"exclude_outside", half_pixel});
+    attrs.cubic_a = half_pixel ? -0.5 : -0.75;
+    attrs.cubic_steps = 1024;
+    attrs.exclude_outside = half_pixel;
   }
-  return c.Emit(ops::kResize, nearest ? c.inputs() : WithFloatImages(c), attrs);
+  return n.Yield(
+      n.Add(ops::kResize(attrs), nearest ? n.inputs() : WithFloatImages(n)));
 }
 
 Lowering Resizing(Interpolation interpolation) {
-  return [=](NodeContext& c) { return LowerResize(c, interpolation); };
+  return [=](NodeContext& n) { return LowerResize(n, interpolation); };
 }
 
-absl::Status LowerScaleAndTranslate(NodeContext& c) {
+absl::Status LowerScaleAndTranslate(NodeContext& n) {
   static constexpr std::pair<const char*, ResampleFilter> kFilters[] = {
       {"box", ResampleFilter::kBox},
       {"triangle", ResampleFilter::kTriangle},
@@ -63,72 +62,81 @@ absl::Status LowerScaleAndTranslate(NodeContext& c) {
       {"lanczos1", ResampleFilter::kLanczos1},
       {"lanczos3", ResampleFilter::kLanczos3},
       {"lanczos5", ResampleFilter::kLanczos5}};
-  const std::string kernel = c.String("kernel_type", "lanczos3");
+  const std::string kernel = n.String("kernel_type", "lanczos3");
   for (const auto& [name, filter] : kFilters) {
     if (kernel != name) continue;
-    return c.Emit(
-        ops::kScaleAndTranslate, WithFloatImages(c),
-        {{"filter", filter}, {"antialias", c.Bool("antialias", true)}});
+    return n.Yield(
+        n.Add(ops::kScaleAndTranslate(
+                  {.filter = filter, .antialias = n.Bool("antialias", true)}),
+              WithFloatImages(n)));
   }
   return Invalid("there is no kernel type '", kernel, "'");
 }
 
-absl::Status LowerCropAndResize(NodeContext& c) {
-  return c.Emit(ops::kCropAndResize, WithFloatImages(c),
-                {{"interpolation",
-                  c.Choice("method", {"bilinear", "nearest"}) == "nearest"
-                      ? Interpolation::kNearest
-                      : Interpolation::kLinear},
-                 {"extrapolation", c.Float("extrapolation_value")}});
+absl::Status LowerCropAndResize(NodeContext& n) {
+  return n.Yield(n.Add(
+      ops::kCropAndResize(
+          {.interpolation = n.Choice("method", {"bilinear", "nearest"}) == 1
+                                ? Interpolation::kNearest
+                                : Interpolation::kLinear,
+           .extrapolation = n.Float("extrapolation_value", 0)}),
+      WithFloatImages(n)));
 }
 
-absl::Status LowerExtractPatches(NodeContext& c) {
+absl::Status LowerExtractPatches(NodeContext& n) {
   for (const char* name : {"ksizes", "strides", "rates"}) {
-    const absl::Span<const int64_t> all = c.Ints(name);
+    const absl::Span<const int64_t> all = n.IntsOrNone(name);
     if (!all.empty() && (all.front() != 1 || all.back() != 1)) {
       return Unsupported(name, " over the batch or the channels");
     }
   }
   const auto spatial = [&](const char* name) {
-    const absl::Span<const int64_t> all = c.Ints(name);
+    const absl::Span<const int64_t> all = n.Ints(name);
     return all.size() > 2 ? Shape(all.begin() + 1, all.end() - 1) : Shape();
   };
   const Shape window = spatial("ksizes");
-  const bool same = c.Choice("padding", {"VALID", "SAME"}) == "SAME";
-  return c.Emit(ops::kExtractPatches, c.inputs(),
-                {{"window", window},
-                 {"strides", spatial("strides")},
-                 {"dilations",
-                  c.Has("rates") ? spatial("rates") : Shape(window.size(), 1)},
-                 {"same", same},
-                 {"centered", same && c.op() == "ExtractVolumePatches"}});
+  const std::string padding = n.String("padding");
+  const bool same = padding == "SAME";
+  if (!same && padding != "VALID")
+    return Unsupported("padding '", padding, "'");
+  const bool volume = n.op() == "ExtractVolumePatches";
+  return n.Yield(n.Add(
+      ops::kExtractPatches(
+          {.window = window,
+           .strides = spatial("strides"),
+           .dilations = volume ? Shape(window.size(), 1) : spatial("rates"),
+           .same = same,
+           .centered = same && volume}),
+      n.inputs()));
 }
 
 // `ports` are the outputs of our op that this version has.
 Lowering Suppressing(std::vector<int> ports) {
-  return [ports = std::move(ports)](NodeContext& c) {
-    Outputs inputs = c.inputs();
+  return [ports = std::move(ports)](NodeContext& n) {
+    Outputs inputs = n.inputs();
     if (inputs.size() == 3) {
       inputs.push_back(
-          c.builder().Scalar(DType::kFloat32, c.Float("iou_threshold", 0.5)));
+          n.Scalar(DType::kFloat32, n.Float("iou_threshold", 0.5)));
     }
     if (inputs.size() == 4) {
-      inputs.push_back(c.builder().Scalar(
-          DType::kFloat32, std::numeric_limits<float>::lowest()));
+      inputs.push_back(
+          n.Scalar(DType::kFloat32, std::numeric_limits<float>::lowest()));
     }
-    const Output node = c.Add(ops::kNonMaxSuppression, inputs,
-                              {{"pad", c.Bool("pad_to_max_output_size")},
-                               {"overlaps", c.op().ends_with("Overlaps")}});
+    const Value node = n.Add(
+        ops::kNonMaxSuppression({.pad = n.Bool("pad_to_max_output_size", false),
+                                 .overlaps = n.op().ends_with("Overlaps")}),
+        inputs);
     Outputs outputs;
     for (const int port : ports) outputs.push_back(node.WithPort(port));
-    return c.SetOutputs(outputs);
+    return n.Yield(outputs);
   };
 }
 
-absl::Status LowerCombinedSuppression(NodeContext& c) {
-  return c.Emit(ops::kCombinedNonMaxSuppression, c.inputs(),
-                {{"pad_per_class", c.Bool("pad_per_class")},
-                 {"clip", c.Bool("clip_boxes", true)}});
+absl::Status LowerCombinedSuppression(NodeContext& n) {
+  return n.YieldAll(n.Add(ops::kCombinedNonMaxSuppression(
+                              {.pad_per_class = n.Bool("pad_per_class", false),
+                               .clip = n.Bool("clip_boxes", true)}),
+                          n.inputs()));
 }
 
 }  // namespace

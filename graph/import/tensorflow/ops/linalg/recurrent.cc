@@ -1,5 +1,6 @@
 // The fused cells and the decoder that speech and handwriting models use.
 
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/linalg/matmul.h"
@@ -17,145 +18,132 @@ constexpr int kCell = 1;
 constexpr int kHidden = 6;
 
 // [x, h] * weights + bias, in `parts` groups of columns.
-Output Gates(const NodeContext& c, Output x, Output h, Output weights,
-             Output bias, int parts) {
-  const Output joined = c.Add(ops::kConcat, {x, h}, {{"axis", 1}});
-  const Output sums =
-      c.Add(ops::kAdd, {c.Add(ops::kMatMul, {joined, weights}), bias});
-  return c.Add(ops::kSplit, {sums}, {{"axis", 1}, {"num_outputs", parts}});
+Value Gates(NodeContext& n, Value x, Value h, Value weights, Value bias,
+            int parts) {
+  const Value joined = Concat({x, h}, 1);
+  const Value sums = Binary(ops::kMatMul, joined, weights) + bias;
+  return n.Add(ops::kSplit({.axis = 1, .num_outputs = parts}), {sums});
 }
 
 // The node's last five inputs are the weights, three peepholes and the bias.
-Outputs LstmStep(const NodeContext& c, Output x, Output cell, Output hidden) {
+Outputs LstmStep(NodeContext& n, Value x, Value cell, Value hidden) {
   // Version 2 has other defaults, and swaps two gates.
-  const bool v2 = c.op() == "BlockLSTMV2";
-  const int weights = c.num_inputs() - 5;
+  const bool v2 = n.op() == "BlockLSTMV2";
+  const int weights = n.num_inputs() - 5;
   const auto number = [&](double value) {
-    return c.builder().Scalar(c.dtype(weights), value);
+    return n.Scalar(n.dtype(weights), value);
   };
-  const auto gate = [&](Output sum, Output seen, int peephole) {
-    const Output weight = c.input(weights + peephole);
-    if (c.Bool("use_peephole")) {
-      sum = c.Add(ops::kAdd, {sum, c.Add(ops::kMul, {seen, weight})});
-    }
-    return c.Add(ops::kSigmoid, {sum});
+  const auto gate = [&](Value sum, Value seen, int peephole) {
+    const Value weight = n.input(weights + peephole);
+    if (n.Bool("use_peephole", false)) sum = sum + seen * weight;
+    return Unary(ops::kSigmoid, sum);
   };
-  const Output sums =
-      Gates(c, x, hidden, c.input(weights), c.input(weights + 4), 4);
-  const Output forget_bias = number(c.Float("forget_bias", v2 ? 0 : 1));
-  const Output input = gate(sums, cell, 1);
-  const Output forget =
-      gate(c.Add(ops::kAdd, {sums.WithPort(v2 ? 1 : 2), forget_bias}), cell, 2);
-  const Output candidate = c.Add(ops::kTanh, {sums.WithPort(v2 ? 2 : 1)});
-  cell = c.Add(ops::kAdd, {c.Add(ops::kMul, {candidate, input}),
-                           c.Add(ops::kMul, {cell, forget})});
-  if (const float clip = c.Float("cell_clip", v2 ? 0 : 3); clip > 0) {
-    cell = c.Add(ops::kClip, {cell, number(-clip), number(clip)});
+  const Value sums =
+      Gates(n, x, hidden, n.input(weights), n.input(weights + 4), 4);
+  const Value forget_bias = number(n.Float("forget_bias", v2 ? 0 : 1));
+  const Value input = gate(sums, cell, 1);
+  const Value forget = gate(sums.WithPort(v2 ? 1 : 2) + forget_bias, cell, 2);
+  const Value candidate = Unary(ops::kTanh, sums.WithPort(v2 ? 2 : 1));
+  cell = candidate * input + cell * forget;
+  if (const float clip = n.Float("cell_clip", v2 ? 0 : 3); clip > 0) {
+    cell = n.Add(ops::kClip, {cell, number(-clip), number(clip)});
   }
-  const Output output = gate(sums.WithPort(3), cell, 3);
-  const Output squashed = c.Add(ops::kTanh, {cell});
-  hidden = c.Add(ops::kMul, {squashed, output});
+  const Value output = gate(sums.WithPort(3), cell, 3);
+  const Value squashed = Unary(ops::kTanh, cell);
+  hidden = squashed * output;
   return {input, cell, forget, output, candidate, squashed, hidden};
 }
 
-absl::Status LowerLstmCell(NodeContext& c) {
-  return c.SetOutputs(LstmStep(c, c.input(0), c.input(1), c.input(2)));
+absl::Status LowerLstmCell(NodeContext& n) {
+  return n.Yield(LstmStep(n, n.input(0), n.input(1), n.input(2)));
 }
 
 // The inputs start with the number of steps, x, the cell and the hidden state.
 // The loop carries the step, the last two, and a list for each output.
-absl::Status LowerLstm(NodeContext& c) {
+absl::Status LowerLstm(NodeContext& n) {
   constexpr int kFirstList = 3;
-  Builder& b = c.builder();
-  const Output length =
-      c.Add(ops::kGather, {c.Add(ops::kShape, {c.input(1)}), b.Int(0)});
-  const Output list =
-      c.Add(ops::kListReserve, {length, c.Add(ops::kShape, {c.input(2)})},
-            {{"dtype", c.dtype(1)}});
-  Outputs initial = {b.Int(0), c.input(2), c.input(3)};
+  Builder& b = n.builder();
+  const Value length = Pick(ShapeOf(n.input(1)), 0);
+  const Value list = Binary(ops::kListReserve({.dtype = n.dtype(1)}), length,
+                            ShapeOf(n.input(2)));
+  Outputs initial = {n.IntLiteral(0), n.input(2), n.input(3)};
   initial.resize(kFirstList + kNumLstmOutputs, list);
   const auto test = [&](const Outputs& state) -> absl::StatusOr<Output> {
-    return c.Add(ops::kLess, {state[0], c.input(0)});
+    return n.Add(ops::kLess, {state[0], n.input(0)});
   };
   const auto body = [&](const Outputs& state) -> absl::StatusOr<Outputs> {
-    const Output x = c.Add(ops::kGather, {c.input(1), state[0]});
-    const Outputs step = LstmStep(c, x, state[1], state[2]);
-    Outputs next = {c.Add(ops::kAdd, {state[0], b.Int(1)}), step[kCell],
-                    step[kHidden]};
+    const Value time = n.Wrap(state[0]);
+    const Outputs step = LstmStep(n, Gather(n.input(1), time), n.Wrap(state[1]),
+                                  n.Wrap(state[2]));
+    Outputs next = {time + 1, step[kCell], step[kHidden]};
     for (int i = 0; i < kNumLstmOutputs; ++i) {
       next.push_back(
-          c.Add(ops::kListSet, {state[kFirstList + i], state[0], step[i]}));
+          n.Add(ops::kListSet, {state[kFirstList + i], state[0], step[i]}));
     }
     return next;
   };
   ASSIGN_OR_RETURN(const Outputs last,
-                   b.While(initial, test, body, {.name = c.node().name}));
+                   b.While(initial, test, body, {.name = n.node().name}));
   Outputs outputs;
   for (int i = 0; i < kNumLstmOutputs; ++i) {
-    outputs.push_back(c.Add(ops::kListStack, {last[kFirstList + i]},
-                            {{"axis", 0}, {"dtype", c.dtype(1)}}));
+    outputs.push_back(
+        n.Add(ops::kListStack({.dtype = n.dtype(1)}), {last[kFirstList + i]}));
   }
-  return c.SetOutputs(outputs);
+  return n.Yield(outputs);
 }
 
-absl::Status LowerGruCell(NodeContext& c) {
-  const Output x = c.input(0);
-  const Output hidden = c.input(1);
-  const Output sums = Gates(c, x, hidden, c.input(2), c.input(4), 2);
-  const Output reset = c.Add(ops::kSigmoid, {sums});
-  const Output update = c.Add(ops::kSigmoid, {sums.WithPort(1)});
-  const Output candidate =
-      c.Add(ops::kTanh, {Gates(c, x, c.Add(ops::kMul, {hidden, reset}),
-                               c.input(3), c.input(5), 1)});
-  const Output kept =
-      c.Add(ops::kMul, {update, c.Add(ops::kSub, {hidden, candidate})});
-  return c.SetOutputs(
-      {reset, update, candidate, c.Add(ops::kAdd, {kept, candidate})});
+absl::Status LowerGruCell(NodeContext& n) {
+  const Value x = n.input(0);
+  const Value hidden = n.input(1);
+  const Value sums = Gates(n, x, hidden, n.input(2), n.input(4), 2);
+  const Value reset = Unary(ops::kSigmoid, sums);
+  const Value update = Unary(ops::kSigmoid, sums.WithPort(1));
+  const Value candidate =
+      Unary(ops::kTanh, Gates(n, x, hidden * reset, n.input(3), n.input(5), 1));
+  const Value kept = update * (hidden - candidate);
+  return n.Yield({reset, update, candidate, kept + candidate});
 }
 
 // Takes the best class of each step of [time, batch, classes] logits, drops
 // blanks and perhaps repeats, and gives a sparse tensor and the paths' costs.
-absl::Status LowerGreedyDecoder(NodeContext& c) {
-  Builder& b = c.builder();
-  const Attrs to_int64{{"dtype", DType::kInt64}};
-  const Output logits = c.Add(ops::kTranspose, {c.input(0), b.Ints({1, 0, 2})});
-  const Output batch = c.Add(ops::kUnstack, {c.Add(ops::kShape, {logits})},
-                             {{"axis", 0}, {"num_outputs", 3}});
-  const Output steps =
-      c.Add(ops::kRange, {b.Int(0), batch.WithPort(1), b.Int(1)});
-  const Output lengths = c.Add(
-      ops::kExpandDims, {c.Add(ops::kCast, {c.input(1)}, to_int64), b.Int(1)});
-  const Output inside = c.Add(ops::kLess, {steps, lengths});
-  const Output best = c.Add(ops::kArgMax, {logits, b.Int(2)});
-  const Output blank = c.Add(
-      ops::kFloorMod, {b.Int(c.Int("blank_index", -1)), batch.WithPort(2)});
+absl::Status LowerGreedyDecoder(NodeContext& n) {
+  const Value logits = Transpose(n.input(0), {1, 0, 2});
+  const Value batch =
+      n.Add(ops::kUnstack({.num_outputs = 3}), {ShapeOf(logits)});
+  const Value steps = Iota(batch.WithPort(1));
+  const Value lengths = ExpandDims(Cast(n.input(1), DType::kInt64), {1});
+  const Value inside = Binary(ops::kLess, steps, lengths);
+  const Value best = Binary(ops::kArgMax, logits, n.IntLiteral(2));
+  const Value blank =
+      Binary(ops::kFloorMod, n.IntLiteral(n.Int("blank_index", -1)),
+             batch.WithPort(2));
 
-  Output kept =
-      c.Add(ops::kLogicalAnd, {inside, c.Add(ops::kNotEqual, {best, blank})});
-  if (c.Bool("merge_repeated")) {
-    const Output previous = c.Add(ops::kRoll, {best, b.Int(1), b.Int(1)});
-    const Output fresh =
-        c.Add(ops::kLogicalOr, {c.Add(ops::kNotEqual, {best, previous}),
-                                c.Add(ops::kEqual, {steps, b.Int(0)})});
-    kept = c.Add(ops::kLogicalAnd, {kept, fresh});
+  Value kept =
+      Binary(ops::kLogicalAnd, inside, Binary(ops::kNotEqual, best, blank));
+  if (n.Bool("merge_repeated", false)) {
+    const Value previous =
+        n.Add(ops::kRoll, {best, n.IntLiteral(1), n.IntLiteral(1)});
+    const Value fresh =
+        Binary(ops::kLogicalOr, Binary(ops::kNotEqual, best, previous),
+               Binary(ops::kEqual, steps, n.IntLiteral(0)));
+    kept = Binary(ops::kLogicalAnd, kept, fresh);
   }
-  const Output where = c.Add(ops::kNonZero, {kept});
-  const Output counts =
-      c.Add(ops::kCumSum, {c.Add(ops::kCast, {kept}, to_int64), b.Int(1)});
-  const Output columns =
-      c.Add(ops::kSub, {c.Add(ops::kGatherNd, {counts, where}), b.Int(1)});
-  const Output rows = c.Add(ops::kGather, {where, b.Int(0)}, {{"axis", 1}});
-  const Output longest =
-      c.Add(ops::kMaximum, {c.Add(ops::kReduceMax, {counts}), b.Int(0)});
-  const Output scores =
-      c.Add(ops::kSelect, {inside, c.Add(ops::kReduceMax, {logits, b.Int(2)}),
-                           b.Scalar(c.dtype(0), 0)});
-  const Output totals =
-      c.Add(ops::kReduceSum, {scores, b.Int(1)}, {{"keep_dims", true}});
-  return c.SetOutputs({c.Add(ops::kStack, {rows, columns}, {{"axis", 1}}),
-                       c.Add(ops::kGatherNd, {best, where}),
-                       c.Add(ops::kStack, {batch, longest}, {{"axis", 0}}),
-                       c.Add(ops::kNeg, {totals})});
+  const Value where = Unary(ops::kNonZero, kept);
+  const Value counts =
+      Binary(ops::kCumSum, Cast(kept, DType::kInt64), n.IntLiteral(1));
+  const Value columns = Binary(ops::kGatherNd, counts, where) - 1;
+  const Value rows = Pick(where, 0, 1);
+  const Value longest =
+      Binary(ops::kMaximum, Unary(ops::kReduceMax, counts), n.IntLiteral(0));
+  const Value scores =
+      Select(inside, Binary(ops::kReduceMax, logits, n.IntLiteral(2)),
+             n.Scalar(n.dtype(0), 0));
+  const Value totals =
+      Binary(ops::kReduceSum({.keep_dims = true}), scores, n.IntLiteral(1));
+  return n.Yield({n.Add(ops::kStack({.axis = 1}), {rows, columns}),
+                  Binary(ops::kGatherNd, best, where),
+                  n.Add(ops::kStack, {batch, longest}),
+                  Unary(ops::kNeg, totals)});
 }
 
 }  // namespace

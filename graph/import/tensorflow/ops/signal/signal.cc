@@ -3,72 +3,71 @@
 
 #include "graph/ops/signal/signal.h"
 
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/lowering.h"
-#include "graph/ops/array/array.h"
 
 namespace sluice::tensorflow {
 namespace {
 
 Lowering ComplexFft(int dimensions, bool inverse) {
-  return [=](NodeContext& c) {
-    Output x = c.input(0);
+  return [=](NodeContext& n) {
+    Value x = n.input(0);
     for (int axis = -1; axis >= -dimensions; --axis) {
-      x = c.Add(ops::kFft, {x}, {{"axis", axis}, {"inverse", inverse}});
+      x = Unary(ops::kFft({.axis = axis, .inverse = inverse}), x);
     }
-    return c.SetOutput(x);
+    return n.Yield(x);
   };
 }
 
 // The length along an axis, which counts from the end.
-Output Length(const NodeContext& c, int axis) {
-  return c.Add(ops::kGather, {c.input(1), c.builder().Int(axis)},
-               {{"negative", true}});
-}
+Value Length(NodeContext& n, int axis) { return Pick(n.input(1), axis); }
 
-Output AlongOuterAxes(const NodeContext& c, Output x, int dimensions,
-                      bool inverse) {
+Value AlongOuterAxes(NodeContext& n, Value x, int dimensions, bool inverse) {
   for (int axis = -2; axis >= -dimensions; --axis) {
-    x = c.Add(ops::kFft, {x, Length(c, axis)},
-              {{"axis", axis}, {"inverse", inverse}});
+    x = Binary(ops::kFft({.axis = axis, .inverse = inverse}), x,
+               Length(n, axis));
   }
   return x;
 }
 
 Lowering RealFft(int dimensions) {
-  return [=](NodeContext& c) {
-    const Output rows =
-        c.Add(ops::kFft, {c.input(0), Length(c, -1)}, {{"one_sided", true}});
-    return c.SetOutput(AlongOuterAxes(c, rows, dimensions, /*inverse=*/false));
+  return [=](NodeContext& n) {
+    const Value rows =
+        Binary(ops::kFft({.one_sided = true}), n.input(0), Length(n, -1));
+    return n.Yield(AlongOuterAxes(n, rows, dimensions, /*inverse=*/false));
   };
 }
 
 Lowering InverseRealFft(int dimensions) {
-  return [=](NodeContext& c) {
-    const Output rows =
-        AlongOuterAxes(c, c.input(0), dimensions, /*inverse=*/true);
-    return c.Emit(ops::kInverseRealFft, {rows, Length(c, -1)});
+  return [=](NodeContext& n) {
+    const Value rows =
+        AlongOuterAxes(n, n.input(0), dimensions, /*inverse=*/true);
+    return n.Yield(Binary(ops::kInverseRealFft, rows, Length(n, -1)));
   };
 }
 
-absl::Status LowerDecodeWav(NodeContext& c) {
-  return c.Emit(ops::kDecodeWav, c.inputs(),
-                {{"channels", c.Int("desired_channels", -1)},
-                 {"samples", c.Int("desired_samples", -1)}});
+absl::Status LowerDecodeWav(NodeContext& n) {
+  return n.YieldAll(
+      n.Add(ops::kDecodeWav({.channels = n.Int("desired_channels", -1),
+                             .samples = n.Int("desired_samples", -1)}),
+            n.inputs()));
 }
 
-absl::Status LowerAudioSpectrogram(NodeContext& c) {
-  return c.Emit(ops::kAudioSpectrogram, c.inputs(),
-                {{"window", c.Int("window_size")},
-                 {"stride", c.Int("stride")},
-                 {"squared", c.Bool("magnitude_squared")}});
+absl::Status LowerAudioSpectrogram(NodeContext& n) {
+  return n.Yield(n.Add(
+      ops::kAudioSpectrogram({.window = n.Int("window_size"),
+                              .stride = n.Int("stride"),
+                              .squared = n.Bool("magnitude_squared", false)}),
+      n.inputs()));
 }
 
-absl::Status LowerMfcc(NodeContext& c) {
-  return c.Emit(ops::kMfcc, c.inputs(),
-                {{"low_hz", c.Float("lower_frequency_limit", 20)},
-                 {"high_hz", c.Float("upper_frequency_limit", 4000)},
-                 {"filters", c.Int("filterbank_channel_count", 40)},
-                 {"coefficients", c.Int("dct_coefficient_count", 13)}});
+absl::Status LowerMfcc(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kMfcc({.low_hz = n.Float("lower_frequency_limit", 20),
+                        .high_hz = n.Float("upper_frequency_limit", 4000),
+                        .filters = n.Int("filterbank_channel_count", 40),
+                        .coefficients = n.Int("dct_coefficient_count", 13)}),
+            n.inputs()));
 }
 
 }  // namespace

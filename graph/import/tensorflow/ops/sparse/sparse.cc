@@ -6,216 +6,175 @@
 #include <string>
 
 #include "graph/base/limits.h"
-#include "graph/core_ops.h"
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/control/assertion.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/reduce.h"
 
 namespace sluice::tensorflow {
 namespace {
 
-// Shorthand for the index arithmetic that these lowerings add, in int64.
-class Indexing {
- public:
-  explicit Indexing(const NodeContext& c) : c_(c) {}
+Value AsIndex(Value x) { return Cast(x, DType::kInt64); }
+Value Length(Value x, int axis) { return Pick(ShapeOf(x), axis); }
 
-  Output Int(int64_t value) const { return c_.builder().Int(value); }
-  Output Ints(const Shape& values) const { return c_.builder().Ints(values); }
-  Output Cast(Output x, DType dtype = DType::kInt64) const {
-    if (c_.builder().dtype(x) == dtype) return x;
-    return c_.Add(ops::kCast, {x}, {{"dtype", dtype}});
-  }
-  Output Flat(Output x) const { return c_.Add(ops::kReshape, {x, Ints({-1})}); }
-  Output Gather(Output x, Output indices, int axis = 0) const {
-    return c_.Add(ops::kGather, {x, indices}, {{"axis", axis}});
-  }
-  Output At(Output x, int64_t index, int axis = 0) const {
-    return Gather(x, Int(index), axis);
-  }
-  Output Dim(Output x, int axis) const {
-    return At(c_.Add(ops::kShape, {x}), axis);
-  }
-  Output Plus(Output x, int64_t n) const {
-    return c_.Add(ops::kAdd, {x, Int(n)});
-  }
-  Output Iota(Output count) const {
-    return c_.Add(ops::kRange, {Int(0), count, Int(1)});
-  }
-
-  // The splits of `rows` rows, from each value's row, in order.
-  Output SplitsFromIds(Output ids, Output rows) const {
-    return c_.Add(ops::kSearchSorted, {Cast(ids), Iota(Plus(Cast(rows), 1))});
-  }
-  Output SplitsOfSparse(Output indices, Output shape) const {
-    return SplitsFromIds(At(indices, 0, 1), At(shape, 0));
-  }
-  Output SplitsOfMatrix(Output x) const {
-    return c_.Add(ops::kMul, {Iota(Plus(Dim(x, 0), 1)), Dim(x, 1)});
-  }
-
- private:
-  const NodeContext& c_;
-};
-
-absl::Status LowerSparseToDense(NodeContext& c) {
-  return c.Emit(ops::kSparseToDense, c.inputs(),
-                {{"ordered", c.Bool("validate_indices", true)}});
+// The splits of `rows` rows, from each value's row, in order.
+Value SplitsFromIds(Value ids, Value rows) {
+  return Binary(ops::kSearchSorted, AsIndex(ids), Iota(AsIndex(rows) + 1));
 }
 
-Outputs Reordered(const NodeContext& c, Output indices, Output values) {
-  const Indexing x(c);
-  const Output order = c.Add(ops::kSparseOrder, {indices});
-  return {x.Gather(indices, order), x.Gather(values, order)};
+Value SplitsOfSparse(Value indices, Value shape) {
+  return SplitsFromIds(Pick(indices, 0, 1), Pick(shape, 0));
 }
 
-absl::Status LowerSparseSlice(NodeContext& c) {
-  const Output part = c.Add(ops::kSparseSlice,
-                            {c.input(0), c.input(2), c.input(3), c.input(4)});
-  return c.SetOutputs({part, Indexing(c).Gather(c.input(1), part.WithPort(2)),
-                       part.WithPort(1)});
+Value SplitsOfMatrix(Value x) { return Iota(Length(x, 0) + 1) * Length(x, 1); }
+
+absl::Status LowerSparseToDense(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kSparseToDense({.ordered = n.Bool("validate_indices", true)}),
+            n.inputs()));
 }
 
-absl::Status LowerSparseConcat(NodeContext& c) {
-  const Indexing x(c);
-  const int count = c.num_inputs() / 3;
-  ASSIGN_OR_RETURN(Outputs indices, c.InputRange(0, count));
-  ASSIGN_OR_RETURN(const Outputs values, c.InputRange(count, count));
-  const Output first = c.input(2 * count);
-  const Output along =
-      c.Add(ops::kOneHot,
-            {x.Int(c.Int("concat_dim")), x.Dim(first, 0), x.Int(1), x.Int(0)},
-            {{"negative", true}});
-  Output offset = c.Add(ops::kMul, {first, along});
-  const Output across = c.Add(ops::kSub, {first, offset});
+Outputs Reordered(Value indices, Value values) {
+  const Value order = Unary(ops::kSparseOrder, indices);
+  return {Gather(indices, order), Gather(values, order)};
+}
+
+absl::Status LowerSparseSlice(NodeContext& n) {
+  const Value part = n.Add(ops::kSparseSlice,
+                           {n.input(0), n.input(2), n.input(3), n.input(4)});
+  return n.Yield(
+      {part, Gather(n.input(1), part.WithPort(2)), part.WithPort(1)});
+}
+
+absl::Status LowerSparseConcat(NodeContext& n) {
+  const int count = n.num_inputs() / 3;
+  ASSIGN_OR_RETURN(Outputs indices, n.InputRange(0, count));
+  ASSIGN_OR_RETURN(const Outputs values, n.InputRange(count, count));
+  const Value first = n.input(2 * count);
+  const Value along =
+      n.Add(ops::kOneHot({.negative = true}),
+            {n.IntLiteral(n.Int("concat_dim")), Length(first, 0),
+             n.IntLiteral(1), n.IntLiteral(0)});
+  Value offset = first * along;
+  const Value across = first - offset;
   for (int i = 1; i < count; ++i) {
-    const Output shape = c.input(2 * count + i);
-    const Output extent = c.Add(ops::kMul, {shape, along});
-    c.Add(ops::kAssert,
-          {c.Add(ops::kEqual, {shape, c.Add(ops::kAdd, {across, extent})}),
-           first, shape},
-          {{"message", absl::string_view("cannot join the shapes")}});
-    indices[i] = c.Add(ops::kAdd, {indices[i], offset});
-    offset = c.Add(ops::kAdd, {offset, extent});
+    const Value shape = n.input(2 * count + i);
+    const Value extent = shape * along;
+    n.Add(ops::kAssert({.message = "cannot join the shapes"}),
+          {Binary(ops::kEqual, shape, across + extent), first, shape});
+    indices[i] = n.Wrap(indices[i]) + offset;
+    offset = offset + extent;
   }
-  const Output all_indices = c.Add(ops::kConcat, indices);
-  Outputs outputs = Reordered(c, all_indices, c.Add(ops::kConcat, values));
-  outputs.push_back(c.Add(ops::kAdd, {across, offset}));
-  return c.SetOutputs(outputs);
+  const Value all_indices = n.Add(ops::kConcat, indices);
+  Outputs outputs = Reordered(all_indices, n.Add(ops::kConcat, values));
+  outputs.push_back(across + offset);
+  return n.Yield(outputs);
 }
 
-absl::Status LowerSparseMatMul(NodeContext& c) {
-  const Indexing x(c);
-  const int row_axis = c.Bool("adjoint_a");
-  if (IsComplex(c.dtype(1))) return Unsupported("complex numbers");
-  const Output dense =
-      c.Bool("adjoint_b") ? c.Add(ops::kTranspose, {c.input(3)}) : c.input(3);
-  const Output terms =
-      c.Add(ops::kMul, {x.Gather(dense, x.At(c.input(0), 1 - row_axis, 1)),
-                        c.Add(ops::kExpandDims, {c.input(1), x.Int(1)})});
-  return c.Emit(ops::kSegmentSum, {terms, x.At(c.input(0), row_axis, 1),
-                                   x.At(c.input(2), row_axis)});
+absl::Status LowerSparseMatMul(NodeContext& n) {
+  const int row_axis = n.Bool("adjoint_a", false);
+  if (IsComplex(n.dtype(1))) return Unsupported("complex numbers");
+  const Value dense = n.Bool("adjoint_b", false)
+                          ? Unary(ops::kTranspose, n.input(3))
+                          : n.input(3);
+  const Value terms = Gather(dense, Pick(n.input(0), 1 - row_axis, 1)) *
+                      ExpandDims(n.input(1), {1});
+  return n.Yield(n.Add(ops::kSegmentSum, {terms, Pick(n.input(0), row_axis, 1),
+                                          Pick(n.input(2), row_axis)}));
 }
 
-absl::Status LowerSparseDenseAdd(NodeContext& c) {
-  const Output shape = c.Add(ops::kShape, {c.input(3)});
-  c.Add(ops::kAssert,
-        {c.Add(ops::kEqual, {Indexing(c).Cast(c.input(2)), shape})},
-        {{"message", "the two shapes differ"}});
-  return c.Emit(ops::kScatterNd, {c.input(3), c.input(0), c.input(1)},
-                {{"mode", ops::ScatterMode::kAdd}});
+absl::Status LowerSparseDenseAdd(NodeContext& n) {
+  const Value shape = ShapeOf(n.input(3));
+  n.Add(ops::kAssert({.message = "the two shapes differ"}),
+        {Binary(ops::kEqual, AsIndex(n.input(2)), shape)});
+  return n.Yield(n.Add(ops::kScatterNd({.mode = ops::ScatterMode::kAdd}),
+                       {n.input(3), n.input(0), n.input(1)}));
 }
 
 // Counts each value in its row, giving [rows, size].
-Output CountByRow(const NodeContext& c, Output row_ids, Output rows,
-                  Output given_values, Output given_size, Output weights) {
-  const Indexing x(c);
-  const Output values = x.Cast(given_values);
-  const Output size = x.Cast(given_size);
-  const Output places = c.Add(ops::kMul, {rows, size});
-  const Output start = c.Add(ops::kMul, {row_ids, size});
+Value CountByRow(NodeContext& n, Value row_ids, Value rows, Value given_values,
+                 Value given_size, Value weights) {
+  const Value values = AsIndex(given_values);
+  const Value size = AsIndex(given_size);
+  const Value places = rows * size;
+  const Value start = row_ids * size;
   // Bincount leaves out what is too large, and refuses what is negative.
-  Output place = c.Add(ops::kAdd, {start, values});
-  place =
-      c.Add(ops::kSelect, {c.Add(ops::kLess, {values, size}), place, places});
-  place = c.Add(ops::kSelect,
-                {c.Add(ops::kLess, {values, x.Int(0)}), values, place});
-  const Output counts = c.Add(ops::kBincount, {place, places, weights},
-                              {{"binary", c.Bool("binary_output")}});
-  return c.Add(ops::kReshape, {counts, c.Add(ops::kStack, {rows, size})});
+  Value place = start + values;
+  place = Select(Binary(ops::kLess, values, size), place, places);
+  place = Select(Binary(ops::kLess, values, n.IntLiteral(0)), values, place);
+  const Value counts =
+      n.Add(ops::kBincount({.binary = n.Bool("binary_output", false)}),
+            {place, places, weights});
+  return Reshape(counts, n.Add(ops::kStack, {rows, size}));
 }
 
-absl::Status LowerRaggedBincount(NodeContext& c) {
-  const Indexing x(c);
-  const Output ids = x.At(c.Add(ops::kRaggedIndices, {c.input(0)}), 0, 1);
-  const Output rows = x.Plus(x.Dim(c.input(0), 0), -1);
-  return c.SetOutput(
-      CountByRow(c, ids, rows, c.input(1), c.input(2), c.input(3)));
+absl::Status LowerRaggedBincount(NodeContext& n) {
+  const Value ids = Pick(n.Add(ops::kRaggedIndices, {n.input(0)}), 0, 1);
+  const Value rows = Length(n.input(0), 0) - 1;
+  return n.Yield(CountByRow(n, ids, rows, n.input(1), n.input(2), n.input(3)));
 }
 
 // The tensor has rank 1 or 2; sums and products over all axes but the last
 // serve both.
-absl::Status LowerSparseBincount(NodeContext& c) {
-  const Indexing x(c);
-  const auto but_last = [&](Output of) {
-    return c.Add(ops::kSlice, {of, x.Ints({0}), x.Ints({-1}), x.Ints({-1})});
-  };
-  const Output outer = but_last(c.input(2));
-  const Output ids = c.Add(ops::kReduceSum, {but_last(c.input(0)), x.Int(1)});
-  const Output counts = CountByRow(c, ids, c.Add(ops::kReduceProd, {outer}),
-                                   c.input(1), c.input(3), c.input(4));
-  const Output shape = c.Add(ops::kConcat, {outer, x.Flat(x.Cast(c.input(3)))});
-  return c.Emit(ops::kReshape, {counts, shape});
+absl::Status LowerSparseBincount(NodeContext& n) {
+  const auto but_last = [](Value x) { return Slice(x, -1, 0, -1); };
+  const Value outer = but_last(n.input(2));
+  const Value ids =
+      Binary(ops::kReduceSum, but_last(n.input(0)), n.IntLiteral(1));
+  const Value counts = CountByRow(n, ids, Unary(ops::kReduceProd, outer),
+                                  n.input(1), n.input(3), n.input(4));
+  const Value shape = Concat({outer, AsVector(AsIndex(n.input(3)))});
+  return n.Yield(Reshape(counts, shape));
 }
 
 Lowering EmbeddingBag(ops::Combiner combiner) {
-  return Direct(ops::kEmbeddingBag, {{"combiner", combiner}});
+  return Direct(ops::kEmbeddingBag({.combiner = combiner}));
 }
 
-// Crosses ragged features, into the dtype of attr `type`.
-Output Cross(const NodeContext& c, const Outputs& inputs, const char* type,
-             absl::string_view separator) {
-  c.Ignore({"hashed_output"});  // TensorFlow too goes by the dtype
-  return c.Add(ops::kRaggedCross, inputs,
-               {{"hashed", c.Type(type) == DType::kInt64},
-                {"buckets", c.Int("num_buckets")},
-                {"key", c.Int("hash_key")},
-                {"separator", separator}});
+// For a cross of ragged features into the dtype of attribute `type`.
+ops::RaggedCrossAttrs Crossing(NodeContext& n, const char* type) {
+  n.Ignore({"hashed_output"});  // TensorFlow too goes by the dtype
+  return {.separator = "_X_",
+          .hashed = n.Type(type) == DType::kInt64,
+          .key = n.Int("hash_key"),
+          .buckets = n.Int("num_buckets")};
 }
 
 // Inputs: the indices, values and shapes of the sparse features, the dense
 // features and, in the second version, the separator.
-absl::Status LowerSparseCross(NodeContext& c) {
-  const Indexing x(c);
-  const int64_t sparse = std::ssize(c.Types("sparse_types"));
-  const int64_t dense = std::ssize(c.Types("dense_types"));
+absl::Status LowerSparseCross(NodeContext& n) {
+  const int64_t sparse = std::ssize(n.Types("sparse_types"));
+  const int64_t dense = std::ssize(n.Types("dense_types"));
   Outputs inputs;
   for (int64_t i = 0; i < sparse; ++i) {
-    inputs.push_back(c.input(sparse + i));
-    inputs.push_back(x.SplitsOfSparse(c.input(i), c.input(2 * sparse + i)));
+    inputs.push_back(n.input(sparse + i));
+    inputs.push_back(SplitsOfSparse(n.input(i), n.input(2 * sparse + i)));
   }
   for (int64_t i = 3 * sparse; i < 3 * sparse + dense; ++i) {
     inputs.insert(inputs.end(),
-                  {x.Flat(c.input(i)), x.SplitsOfMatrix(c.input(i))});
+                  {AsVector(n.input(i)), SplitsOfMatrix(n.input(i))});
   }
-  std::string separator = "_X_";
-  if (c.op() == "SparseCrossV2") {
-    const Tensor* given = c.value(3 * sparse + dense);
+  ops::RaggedCrossAttrs attrs;
+  if (n.op() == "SparseCrossV2") {
+    const Tensor* given = n.input(3 * sparse + dense).constant();
     if (given == nullptr || given->values<std::string>().size() != 1) {
       return Unsupported("a separator that is not one constant string");
     }
-    separator = *given->data<std::string>();
+    attrs.separator = *given->data<std::string>();
+  } else {
+    n.Ignore({"internal_type"});  // it selects among equal kernels
+    attrs = Crossing(n, "out_type");
   }
-  c.Ignore({"internal_type"});  // it selects among equal kernels
-  const Output values = Cross(c, inputs, "out_type", separator);
-  const Output indices = c.Add(ops::kRaggedIndices, {values.WithPort(1)});
-  return c.SetOutputs({indices, values, indices.WithPort(1)});
+  const Value values = n.Add(ops::kRaggedCross(attrs), inputs);
+  const Value indices = n.Add(ops::kRaggedIndices, {values.WithPort(1)});
+  return n.Yield({indices, values, indices.WithPort(1)});
 }
 
 // Inputs: the values and splits of the ragged features, then as SparseCross.
-absl::Status LowerRaggedCross(NodeContext& c) {
-  const Indexing x(c);
-  const std::string order = c.String("input_order");
+absl::Status LowerRaggedCross(NodeContext& n) {
+  const std::string order = n.String("input_order");
   const int64_t ragged = std::ranges::count(order, 'R');
   const int64_t sparse = std::ranges::count(order, 'S');
   int64_t r = 0;
@@ -224,117 +183,108 @@ absl::Status LowerRaggedCross(NodeContext& c) {
   Outputs inputs;
   for (const char kind : order) {
     if (kind == 'R') {
-      inputs.insert(inputs.end(), {c.input(r), c.input(ragged + r)});
+      inputs.insert(inputs.end(), {n.input(r), n.input(ragged + r)});
       ++r;
     } else if (kind == 'S') {
-      inputs.push_back(c.input(sparse + s));
-      inputs.push_back(x.SplitsOfSparse(c.input(s), c.input(2 * sparse + s)));
+      inputs.push_back(n.input(sparse + s));
+      inputs.push_back(SplitsOfSparse(n.input(s), n.input(2 * sparse + s)));
       ++s;
     } else {
       inputs.insert(inputs.end(),
-                    {x.Flat(c.input(d)), x.SplitsOfMatrix(c.input(d))});
+                    {AsVector(n.input(d)), SplitsOfMatrix(n.input(d))});
       ++d;
     }
   }
   // They describe the inputs.
-  c.Ignore({"Nsparse", "ragged_values_types", "ragged_splits_types",
+  n.Ignore({"Nsparse", "ragged_values_types", "ragged_splits_types",
             "sparse_values_types", "dense_types"});
-  const Output values = Cross(c, inputs, "out_values_type", "_X_");
-  return c.SetOutputs(
-      {values, x.Cast(values.WithPort(1), c.Type("out_row_splits_type"))});
+  const Value values =
+      n.Add(ops::kRaggedCross(Crossing(n, "out_values_type")), inputs);
+  return n.Yield(
+      {values, Cast(values.WithPort(1), n.Type("out_row_splits_type"))});
 }
 
-absl::Status LowerRaggedToDense(NodeContext& c) {
-  const Indexing x(c);
-  c.Ignore({"num_row_partition_tensors"});  // one for each type
-  Outputs inputs = {c.input(1), c.input(2), c.input(0)};
+absl::Status LowerRaggedToDense(NodeContext& n) {
+  n.Ignore({"num_row_partition_tensors"});  // one for each type
+  Outputs inputs = {n.input(1), n.input(2), n.input(0)};
   int i = 3;
   std::string previous;
-  for (const std::string& kind : c.Strings("row_partition_types")) {
+  for (const std::string& kind : n.Strings("row_partition_types")) {
     if (kind == "ROW_SPLITS") {
-      inputs.push_back(c.input(i));
+      inputs.push_back(n.input(i));
     } else if (kind == "VALUE_ROWIDS" && !previous.empty()) {
-      const Output outer = c.input(i - 1);
-      const Output rows = previous == "FIRST_DIM_SIZE" ? outer
-                          : previous == "VALUE_ROWIDS"
-                              ? x.Dim(outer, 0)
-                              : c.Add(ops::kReduceMax, {outer});
-      inputs.push_back(x.SplitsFromIds(c.input(i), rows));
+      const Value outer = n.input(i - 1);
+      const Value rows = previous == "FIRST_DIM_SIZE" ? outer
+                         : previous == "VALUE_ROWIDS"
+                             ? Length(outer, 0)
+                             : Unary(ops::kReduceMax, outer);
+      inputs.push_back(SplitsFromIds(n.input(i), rows));
     } else if (kind == "FIRST_DIM_SIZE") {
-      c.IgnoreInputs(i);  // row splits tell as much, and row ids read it
+      n.IgnoreInput(i);  // row splits tell as much, and row ids read it
     } else {
       return Unsupported("partition type ", kind);
     }
     previous = kind;
     ++i;
   }
-  return c.Emit(ops::kRaggedToDense, inputs);
+  return n.Yield(n.Add(ops::kRaggedToDense, inputs));
 }
 
 // Each element of the values has the position of its row, and then its own in
 // the further axes, if there are any.
-absl::Status LowerRaggedToSparse(NodeContext& c) {
-  const Indexing x(c);
-  c.Ignore({"RAGGED_RANK"});  // the number of splits
-  const Output values = c.input(c.num_inputs() - 1);
-  ASSIGN_OR_RETURN(const Outputs splits, c.InputRange(0, c.num_inputs() - 1));
-  const Output rows = c.Add(ops::kRaggedIndices, splits);
-  if (c.builder().info(values).rank() == 1) {
-    return c.SetOutputs({rows, values, rows.WithPort(1)});
+absl::Status LowerRaggedToSparse(NodeContext& n) {
+  n.Ignore({"RAGGED_RANK"});  // the number of splits
+  const Value values = n.input(n.num_inputs() - 1);
+  ASSIGN_OR_RETURN(const Outputs splits, n.InputRange(0, n.num_inputs() - 1));
+  const Value rows = n.Add(ops::kRaggedIndices, splits);
+  if (values.rank() == 1) {
+    return n.Yield({rows, values, rows.WithPort(1)});
   }
-  const Output shape = c.Add(ops::kShape, {values});
-  const Output everywhere =
-      c.Add(ops::kNonZero,
-            {c.Add(ops::kFill, {shape, c.builder().Scalar(DType::kBool, 1)})});
-  const auto but_first = [&](Output of) {
-    return c.Add(ops::kSlice,
-                 {of, x.Ints({1}), x.Ints({kMaxRank}), x.Ints({-1})});
-  };
-  return c.SetOutputs(
-      {c.Add(ops::kConcat,
-             {x.Gather(rows, x.At(everywhere, 0, 1)), but_first(everywhere)},
-             {{"axis", 1}}),
-       x.Flat(values),
-       c.Add(ops::kConcat, {rows.WithPort(1), but_first(shape)})});
+  const Value shape = ShapeOf(values);
+  const Value everywhere =
+      Unary(ops::kNonZero, Fill(shape, n.Scalar(DType::kBool, 1)));
+  const auto but_first = [](Value x) { return Slice(x, -1, 1, kToEnd); };
+  return n.Yield(
+      {Concat({Gather(rows, Pick(everywhere, 0, 1)), but_first(everywhere)}, 1),
+       AsVector(values), Concat({rows.WithPort(1), but_first(shape)})});
 }
 
-absl::Status LowerRaggedRange(NodeContext& c) {
-  return c.Emit(ops::kRaggedRange, c.inputs(),
-                {{"dtype", c.Type("Tsplits", DType::kInt64)}});
+absl::Status LowerRaggedRange(NodeContext& n) {
+  return n.YieldAll(
+      n.Add(ops::kRaggedRange({.dtype = n.Type("Tsplits", DType::kInt64)}),
+            n.inputs()));
 }
 
-absl::Status LowerRaggedGather(NodeContext& c) {
-  const Indexing x(c);
-  c.Ignore({"PARAMS_RAGGED_RANK"});  // the number of splits
-  const int levels = c.num_inputs() - 2;
-  const Output indices = c.input(levels + 1);
+absl::Status LowerRaggedGather(NodeContext& n) {
+  n.Ignore({"PARAMS_RAGGED_RANK"});  // the number of splits
+  const int levels = n.num_inputs() - 2;
+  const Value indices = n.input(levels + 1);
   Outputs outputs;
-  Output rows = x.Dim(indices, 0);
+  Value rows = Length(indices, 0);
   const int64_t all_levels =
-      std::clamp<int64_t>(c.Int("OUTPUT_RAGGED_RANK"), 0, kMaxRank);
+      std::clamp<int64_t>(n.Int("OUTPUT_RAGGED_RANK"), 0, kMaxRank);
   for (int axis = 1; axis <= all_levels - levels; ++axis) {
-    const Output width = x.Dim(indices, axis);
-    const Output splits = c.Add(ops::kMul, {x.Iota(x.Plus(rows, 1)), width});
-    outputs.push_back(x.Cast(splits, c.dtype(0)));
-    rows = c.Add(ops::kMul, {rows, width});
+    const Value width = Length(indices, axis);
+    const Value splits = Iota(rows + 1) * width;
+    outputs.push_back(Cast(splits, n.dtype(0)));
+    rows = rows * width;
   }
-  Output items = x.Flat(indices);
+  Value items = AsVector(indices);
   for (int level = 0; level < levels; ++level) {
-    outputs.push_back(c.Add(ops::kRaggedSelect, {c.input(level), items}));
-    items = outputs.back().WithPort(1);
+    outputs.push_back(Binary(ops::kRaggedSelect, n.input(level), items));
+    items = n.Wrap(outputs.back()).WithPort(1);
   }
-  outputs.push_back(x.Gather(c.input(levels), items));
-  return c.SetOutputs(outputs);
+  outputs.push_back(Gather(n.input(levels), items));
+  return n.Yield(outputs);
 }
 
-absl::Status LowerRaggedFillEmptyRows(NodeContext& c) {
-  const Indexing x(c);
-  const Output indices = c.Add(ops::kExpandDims, {c.input(0), x.Int(1)});
-  const Output filled =
-      c.Add(ops::kSparseFillEmptyRows,
-            {indices, c.input(1), x.Flat(c.input(2)), c.input(3)});
-  return c.SetOutputs({x.Flat(filled), filled.WithPort(1), filled.WithPort(2),
-                       filled.WithPort(3)});
+absl::Status LowerRaggedFillEmptyRows(NodeContext& n) {
+  const Value indices = ExpandDims(n.input(0), {1});
+  const Value filled =
+      n.Add(ops::kSparseFillEmptyRows,
+            {indices, n.input(1), AsVector(n.input(2)), n.input(3)});
+  return n.Yield({AsVector(filled), filled.WithPort(1), filled.WithPort(2),
+                  filled.WithPort(3)});
 }
 
 }  // namespace
@@ -351,9 +301,9 @@ void AddSparseLowerings(LoweringTable& table) {
       "output_indices output_values empty_row_indicator reverse_index_map");
   table.Add(
       "SparseReorder",
-      [](NodeContext& c) {
-        c.IgnoreInputs(2);  // the order does not depend on the shape
-        return c.SetOutputs(Reordered(c, c.input(0), c.input(1)));
+      [](NodeContext& n) {
+        n.IgnoreInput(2);  // the order does not depend on the shape
+        return n.Yield(Reordered(n.input(0), n.input(1)));
       },
       kSparse);
   table.Add("SparseReshape", Direct(ops::kSparseReshape),

@@ -3,144 +3,147 @@
 
 #include "graph/ops/state/list.h"
 
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/math/elementwise.h"
 
 namespace sluice::tensorflow {
 namespace {
 
-// The attrs of an op that reads elements of the dtype in attr `name`.
-Attrs Reading(const NodeContext& c, absl::string_view name = "element_dtype") {
-  return {{"dtype", c.Type(name)}};
+// The dtype that a node reads, which its list fixes too.
+DType Reading(NodeContext& n, absl::string_view attr = "element_dtype") {
+  return n.Type(attr, DType::kUnknown);
 }
 
-Output Reserve(const NodeContext& c, Output length, Output pattern) {
-  return c.Add(ops::kListReserve, {length, pattern}, Reading(c));
+Value Reserve(DType dtype, Value length, Value pattern) {
+  return Binary(ops::kListReserve({.dtype = dtype}), length, pattern);
 }
 
-Output PatternOf(const NodeContext& c, const TensorInfo& shape) {
-  return shape.ranked ? c.builder().Ints(shape.dims) : c.builder().Int(-1);
+Value PatternOf(NodeContext& n, const TensorInfo& shape) {
+  return shape.ranked ? n.IntsLiteral(shape.dims) : n.IntLiteral(-1);
 }
 
-absl::Status LowerReserve(NodeContext& c) {
-  return c.SetOutput(Reserve(c, c.input(1), c.input(0)));
+absl::Status LowerReserve(NodeContext& n) {
+  return n.Yield(Reserve(n.Type("element_dtype"), n.input(1), n.input(0)));
 }
 
-absl::Status LowerEmpty(NodeContext& c) {
-  c.IgnoreInputs(1);  // a limit on the length, which could only fail a run
-  return c.SetOutput(Reserve(c, c.builder().Int(0), c.input(0)));
+absl::Status LowerEmpty(NodeContext& n) {
+  n.IgnoreInput(1);  // a limit on the length, which could only fail a run
+  return n.Yield(Reserve(n.Type("element_dtype"), n.IntLiteral(0), n.input(0)));
 }
 
-absl::Status LowerFromTensor(NodeContext& c) {
-  c.IgnoreInputs(1);  // the elements have a shape of their own
-  return c.Emit(ops::kListUnstack, {c.input(0)});
+absl::Status LowerFromTensor(NodeContext& n) {
+  n.IgnoreInput(1);  // the elements have a shape of their own
+  return n.Yield(Unary(ops::kListUnstack, n.input(0)));
 }
 
-absl::Status LowerSplit(NodeContext& c) {
-  c.IgnoreInputs(1);  // the elements have a shape of their own
-  return c.Emit(ops::kListSplit, {c.input(0), c.input(2)});
+absl::Status LowerSplit(NodeContext& n) {
+  n.IgnoreInput(1);  // the elements have a shape of their own
+  return n.Yield(Binary(ops::kListSplit, n.input(0), n.input(2)));
 }
 
-absl::Status LowerGetItem(NodeContext& c) {
-  return c.Emit(ops::kListGet, c.inputs(), Reading(c));
+absl::Status LowerGetItem(NodeContext& n) {
+  return n.Yield(n.Add(ops::kListGet({.dtype = Reading(n)}), n.inputs()));
 }
 
-absl::Status LowerSetItem(NodeContext& c) {
-  return c.Emit(ops::kListSet, c.inputs(),
-                {{"grow", c.Bool("resize_if_index_out_of_bounds")}});
+absl::Status LowerSetItem(NodeContext& n) {
+  return n.Yield(n.Add(
+      ops::kListSet({.grow = n.Bool("resize_if_index_out_of_bounds", false)}),
+      n.inputs()));
 }
 
-absl::Status LowerPopBack(NodeContext& c) {
-  const Output last =
-      c.Add(ops::kListGet, {c.input(0), c.builder().Int(-1), c.input(1)},
-            {{"dtype", c.Type("element_dtype")}, {"wrap", true}});
-  return c.SetOutputs({c.Add(ops::kListErase, {c.input(0)}), last});
+absl::Status LowerPopBack(NodeContext& n) {
+  const Value last = n.Add(ops::kListGet({.dtype = Reading(n), .wrap = true}),
+                           {n.input(0), n.IntLiteral(-1), n.input(1)});
+  return n.Yield({Unary(ops::kListErase, n.input(0)), last});
 }
 
-absl::Status LowerGather(NodeContext& c) {
-  return c.Emit(ops::kListGather, c.inputs(), Reading(c));
+absl::Status LowerGather(NodeContext& n) {
+  return n.Yield(n.Add(ops::kListGather({.dtype = Reading(n)}), n.inputs()));
 }
 
 // The second version takes a length, which is -1 if the indices decide it.
-absl::Status LowerScatter(NodeContext& c) {
-  Builder& b = c.builder();
-  const Tensor* given = c.value(3);
+absl::Status LowerScatter(NodeContext& n) {
+  const Tensor* given = n.has_input(3) ? n.input(3).constant() : nullptr;
   const bool fixed = given && given->size() == 1 && IntAt(*given, 0) != -1;
-  Output length = b.Int(0);
+  Value length = n.IntLiteral(0);
   if (fixed) {
-    length = c.input(3);
-  } else if (c.num_inputs() > 3 && !given) {
-    length = c.Add(ops::kMaximum, {c.input(3), b.Scalar(c.dtype(3), 0)});
+    length = n.input(3);
+  } else if (n.has_input(3) && !given) {
+    length = Binary(ops::kMaximum, n.input(3), n.Scalar(n.dtype(3), 0));
   }
-  return c.Emit(ops::kListScatter,
-                {Reserve(c, length, c.input(2)), c.input(1), c.input(0)},
-                {{"grow", !fixed}});
+  return n.Yield(
+      n.Add(ops::kListScatter({.grow = !fixed}),
+            {Reserve(n.Type("element_dtype", n.dtype(0)), length, n.input(2)),
+             n.input(1), n.input(0)}));
 }
 
-absl::Status LowerScatterInto(NodeContext& c) {
-  return c.Emit(ops::kListScatter, {c.input(0), c.input(2), c.input(1)},
-                {{"grow", true}});
+absl::Status LowerScatterInto(NodeContext& n) {
+  return n.Yield(n.Add(ops::kListScatter({.grow = true}),
+                       {n.input(0), n.input(2), n.input(1)}));
 }
 
-absl::Status LowerStack(NodeContext& c) {
-  return c.Emit(ops::kListStack, c.inputs(),
-                {{"dtype", c.Type("element_dtype")},
-                 {"length", c.Int("num_elements", -1)}});
+absl::Status LowerStack(NodeContext& n) {
+  return n.Yield(n.Add(ops::kListStack({.dtype = Reading(n),
+                                        .length = n.Int("num_elements", -1)}),
+                       n.inputs()));
 }
 
-absl::Status LowerConcat(NodeContext& c) {
-  TensorInfo shape = c.ShapeAttr("element_shape");
+absl::Status LowerConcat(NodeContext& n) {
+  TensorInfo shape = n.ShapeAttr("element_shape", TensorInfo());
   if (shape.rank() > 0) shape.dims[0] = kUnknownDim;
-  return c.Emit(ops::kListConcat, {c.input(0), PatternOf(c, shape)},
-                Reading(c));
+  return n.YieldAll(n.Add(ops::kListConcat({.dtype = Reading(n)}),
+                          {n.input(0), PatternOf(n, shape)}));
 }
 
-absl::Status LowerConcatV2(NodeContext& c) {
-  return c.Emit(ops::kListConcat, c.inputs(), Reading(c));
+absl::Status LowerConcatV2(NodeContext& n) {
+  return n.YieldAll(n.Add(ops::kListConcat({.dtype = Reading(n)}), n.inputs()));
 }
 
-absl::Status LowerArray(NodeContext& c) {
+absl::Status LowerArray(NodeContext& n) {
   // The first two could only fail a run.
-  c.Ignore(
+  n.Ignore(
       {"clear_after_read", "identical_element_shapes", "tensor_array_name"});
-  const Output flow =
-      c.Add(ops::kListReserve,
-            {c.input(0), PatternOf(c, c.ShapeAttr("element_shape"))},
-            {{"dtype", c.Type("dtype")}, {"growable", c.Bool("dynamic_size")}});
-  return c.SetOutputs({c.builder().Int(0), flow});
+  const Value flow = Binary(
+      ops::kListReserve({.dtype = n.Type("dtype"),
+                         .growable = n.Bool("dynamic_size", false)}),
+      n.input(0), PatternOf(n, n.ShapeAttr("element_shape", TensorInfo())));
+  return n.Yield({n.IntLiteral(0), flow});
 }
 
-absl::Status LowerArrayRead(NodeContext& c) {
-  return c.Emit(ops::kListGet, {c.input(2), c.input(1)}, Reading(c, "dtype"));
+absl::Status LowerArrayRead(NodeContext& n) {
+  return n.Yield(Binary(ops::kListGet({.dtype = Reading(n, "dtype")}),
+                        n.input(2), n.input(1)));
 }
 
 // For the ops that take (handle, where, value, flow).
 Lowering ArrayWrite(const Op& op) {
-  return [&op](NodeContext& c) {
-    return c.Emit(op, {c.input(3), c.input(1), c.input(2)});
+  return [&op](NodeContext& n) {
+    return n.YieldAll(n.Add(op, {n.input(3), n.input(1), n.input(2)}));
   };
 }
 
-absl::Status LowerArrayGather(NodeContext& c) {
-  const Output pattern = PatternOf(c, c.ShapeAttr("element_shape"));
-  return c.Emit(ops::kListGather, {c.input(2), c.input(1), pattern},
-                Reading(c, "dtype"));
+absl::Status LowerArrayGather(NodeContext& n) {
+  const Value pattern =
+      PatternOf(n, n.ShapeAttr("element_shape", TensorInfo()));
+  return n.Yield(n.Add(ops::kListGather({.dtype = Reading(n, "dtype")}),
+                       {n.input(2), n.input(1), pattern}));
 }
 
-absl::Status LowerArrayConcat(NodeContext& c) {
-  TensorInfo shape = c.ShapeAttr("element_shape_except0");
+absl::Status LowerArrayConcat(NodeContext& n) {
+  TensorInfo shape = n.ShapeAttr("element_shape_except0", TensorInfo());
   shape.dims.insert(shape.dims.begin(), kUnknownDim);
-  return c.Emit(ops::kListConcat, {c.input(1), PatternOf(c, shape)},
-                Reading(c, "dtype"));
+  return n.YieldAll(n.Add(ops::kListConcat({.dtype = Reading(n, "dtype")}),
+                          {n.input(1), PatternOf(n, shape)}));
 }
 
-absl::Status LowerArraySplit(NodeContext& c) {
-  c.IgnoreInputs(3);  // the list before, all of which is replaced
-  return c.Emit(ops::kListSplit, {c.input(1), c.input(2)});
+absl::Status LowerArraySplit(NodeContext& n) {
+  n.IgnoreInput(3);  // the list before, all of which is replaced
+  return n.Yield(Binary(ops::kListSplit, n.input(1), n.input(2)));
 }
 
-absl::Status LowerArraySize(NodeContext& c) {
-  return c.Emit(ops::kListLength, {c.input(1)}, {{"dtype", DType::kInt32}});
+absl::Status LowerArraySize(NodeContext& n) {
+  return n.Yield(Unary(ops::kListLength({.dtype = DType::kInt32}), n.input(1)));
 }
 
 }  // namespace
@@ -153,7 +156,7 @@ void AddListLowerings(LoweringTable& table) {
   table.Add("TensorListGather", LowerGather);
   table.Add("TensorListGetItem", LowerGetItem);
   table.Add("TensorListLength",
-            Direct(ops::kListLength, {{"dtype", DType::kInt32}}));
+            Direct(ops::kListLength({.dtype = DType::kInt32})));
   table.Add("TensorListPopBack", LowerPopBack, "output_handle tensor");
   table.Add("TensorListPushBack", Direct(ops::kListInsert));
   table.Add("TensorListReserve", LowerReserve);
@@ -168,13 +171,13 @@ void AddListLowerings(LoweringTable& table) {
   table.Add("TensorArrayV3", LowerArray, "handle flow");
   const auto add = [&](absl::string_view op, const Lowering& lower,
                        absl::string_view outputs = "") {
-    const auto without_handle = [lower](NodeContext& c) {
-      c.IgnoreInputs(0);
-      return lower(c);
+    const auto without_handle = [lower](NodeContext& n) {
+      n.IgnoreInput(0);
+      return lower(n);
     };
     table.Add(op, without_handle, outputs);
   };
-  add("TensorArrayCloseV3", [](NodeContext& c) { return c.SetOutputs({}); });
+  add("TensorArrayCloseV3", [](NodeContext& n) { return n.Yield(Outputs()); });
   add("TensorArrayConcatV3", LowerArrayConcat, "value lengths");
   add("TensorArrayGatherV3", LowerArrayGather);
   add("TensorArrayReadV3", LowerArrayRead);

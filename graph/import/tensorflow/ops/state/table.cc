@@ -4,23 +4,24 @@
 #include <utility>
 
 #include "graph/import/tensorflow/lowering.h"
-#include "graph/import/tensorflow/resources.h"
+#include "graph/import/tensorflow/ops/state/names.h"
 #include "graph/ops/state/lookup_table.h"
 
 namespace sluice::tensorflow {
 namespace {
 
-absl::Status LowerTable(NodeContext& c, bool is_mutable) {
-  LookupTable::Options options{.key_dtype = c.Type("key_dtype"),
-                               .value_dtype = c.Type("value_dtype"),
-                               .value_shape = c.ShapeAttr("value_shape").dims,
-                               .is_mutable = is_mutable};
-  c.Ignore({"initial_num_buckets", "max_load_factor"});  // hints for speed
+absl::Status LowerTable(NodeContext& n, bool is_mutable) {
+  LookupTable::Options options{
+      .key_dtype = n.Type("key_dtype"),
+      .value_dtype = n.Type("value_dtype"),
+      .value_shape = n.ShapeAttr("value_shape", TensorInfo()).dims,
+      .is_mutable = is_mutable};
+  n.Ignore({"initial_num_buckets", "max_load_factor"});  // hints for speed
   // A dense table's inputs are the keys that mark free places in a checkpoint.
   ASSIGN_OR_RETURN(options.reserved_keys,
-                   Tensor::Zeros(options.key_dtype, {c.num_inputs()}));
-  for (int i = 0; i < c.num_inputs(); ++i) {
-    const Tensor* key = c.value(i);
+                   Tensor::Zeros(options.key_dtype, {n.num_inputs()}));
+  for (int i = 0; i < n.num_inputs(); ++i) {
+    const Tensor* key = n.input(i).constant();
     if (!key || key->size() != 1 || key->dtype() != options.key_dtype) {
       return Unsupported("an empty or deleted key that is not one constant");
     }
@@ -30,25 +31,27 @@ absl::Status LowerTable(NodeContext& c, bool is_mutable) {
   }
   ASSIGN_OR_RETURN(const ObjectPtr table,
                    LookupTable::Create(std::move(options)));
-  return c.SetOutput(c.Resource(TableName(c), [&] { return table; }));
+  return n.Yield(n.Resource(TableName(n), [&] { return table; }));
 }
 
-absl::Status LowerExport(NodeContext& c) {
-  return c.Emit(
-      ops::kTableExport, c.inputs(),
-      {{"key_dtype", c.Type("Tkeys")}, {"value_dtype", c.Type("Tvalues")}});
+absl::Status LowerExport(NodeContext& n) {
+  return n.YieldAll(n.Add(
+      ops::kTableExport({.key_dtype = n.Type("Tkeys", DType::kUnknown),
+                         .value_dtype = n.Type("Tvalues", DType::kUnknown)}),
+      n.inputs()));
 }
 
-absl::Status LowerLoad(NodeContext& c) {
-  const Output here = c.builder().Literal(Tensor::Scalar<std::string>("."));
-  ASSIGN_OR_RETURN(const std::string folder, c.AssetPath(here));
-  return c.Emit(ops::kTableLoad, c.inputs(),
-                {{"folder", folder},
-                 {"key_column", c.Int("key_index")},
-                 {"value_column", c.Int("value_index")},
-                 {"delimiter", c.String("delimiter", "\t")},
-                 {"lines", c.Int("vocab_size", -1)},
-                 {"offset", c.Int("offset")}});
+absl::Status LowerLoad(NodeContext& n) {
+  const Value here = n.Literal(Tensor::Scalar<std::string>("."));
+  ASSIGN_OR_RETURN(const std::string folder, n.AssetPath(here));
+  return n.YieldAll(
+      n.Add(ops::kTableLoad({.folder = folder,
+                             .key_column = n.Int("key_index"),
+                             .value_column = n.Int("value_index"),
+                             .delimiter = n.String("delimiter", "\t"),
+                             .lines = n.Int("vocab_size", -1),
+                             .offset = n.Int("offset", 0)}),
+            n.inputs()));
 }
 
 }  // namespace
@@ -60,10 +63,10 @@ void AddTableLowerings(LoweringTable& table) {
     table.Add(op, lower, outputs);
     table.Add(absl::StrCat(op, "V2"), lower, outputs);
   };
-  add("HashTable", [](NodeContext& c) { return LowerTable(c, false); });
+  add("HashTable", [](NodeContext& n) { return LowerTable(n, false); });
   for (const char* op : {"MutableHashTable", "MutableHashTableOfTensors",
                          "MutableDenseHashTable"}) {
-    add(op, [](NodeContext& c) { return LowerTable(c, true); });
+    add(op, [](NodeContext& n) { return LowerTable(n, true); });
   }
   add("InitializeTable", Direct(ops::kTableFill));
   add("InitializeTableFromTextFile", LowerLoad);

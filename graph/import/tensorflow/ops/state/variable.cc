@@ -1,14 +1,14 @@
-#include "graph/import/tensorflow/variables.h"
+#include "graph/ops/state/variable.h"
 
 #include <memory>
 #include <utility>
 
-#include "absl/strings/match.h"
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/import/tensorflow/ops/array/indexing.h"
-#include "graph/import/tensorflow/resources.h"
+#include "graph/import/tensorflow/ops/state/names.h"
+#include "graph/import/tensorflow/variables.h"
 #include "graph/ops/array/array.h"
-#include "graph/ops/state/variable.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -16,121 +16,92 @@ namespace {
 using ops::ScatterMode;
 using ops::VariableUpdate;
 
-const Variable* Frozen(const Builder& b, Output handle) {
-  const Tensor* value = b.value(handle);
-  const Variable* variable = value ? ObjectIn<Variable>(*value) : nullptr;
-  return variable && variable->frozen() ? variable : nullptr;
-}
-
-absl::Status LowerVariable(NodeContext& c) {
-  TensorInfo type = c.ShapeAttr("shape");
+absl::Status LowerVariable(NodeContext& n) {
+  TensorInfo type = n.ShapeAttr("shape", TensorInfo());
   // Old files write an unknown shape as an empty one.
-  if (IsReferenceVariable(c.op()) && type.rank() == 0) type = {};
-  type.dtype = c.Type("dtype");
+  if (IsReferenceVariable(n.op()) && type.rank() == 0) type = {};
+  type.dtype = n.Type("dtype");
   if (!IsPlain(type.dtype) && type.dtype != DType::kString) {
     return Unsupported("this dtype");
   }
-  c.Ignore({"debug_name"});
-  const std::string name = VariableName(c);
-  if (IsAnonymousVariable(c)) {
-    Attrs attrs{{"name", c.node().name}, {"dtype", type.dtype}};
-    if (type.ranked) attrs.Set({"shape", type.dims});
-    return c.Emit(ops::kNewVariable, {}, attrs);
+  n.Ignore({"debug_name"});
+  const std::string name = VariableName(n);
+  if (IsAnonymousVariable(n)) {
+    return n.Yield(
+        n.Add(ops::kNewVariable({.name = n.node().name, .type = type}), {}));
   }
-  return c.SetOutput(c.Resource(
-      name, [&] { return std::make_shared<Variable>(c.node().name, type); }));
+  return n.Yield(n.Resource(
+      name, [&] { return std::make_shared<Variable>(n.node().name, type); }));
 }
 
-absl::Status LowerRead(NodeContext& c) {
-  return c.SetOutput(ReadVariable(c.builder(), c.input(0), c.Type("dtype")));
+// The variable fixes the dtype too.
+Output Read(NodeContext& n) {
+  return ReadVariable(n.builder(), n.input(0),
+                      n.Type("dtype", DType::kUnknown));
 }
+
+absl::Status LowerRead(NodeContext& n) { return n.Yield(Read(n)); }
 
 // Lowers as `op` on the variable's value and the other inputs.
-absl::Status OnValue(NodeContext& c, absl::string_view op, Outputs others) {
-  others.insert(others.begin(),
-                ReadVariable(c.builder(), c.input(0), c.Type("dtype")));
-  ASSIGN_OR_RETURN(Outputs outputs, c.LowerAs(op, std::move(others)));
-  return c.SetOutputs(std::move(outputs));
+absl::Status OnValue(NodeContext& n, absl::string_view op, Outputs others) {
+  others.insert(others.begin(), Read(n));
+  ASSIGN_OR_RETURN(Outputs outputs, n.LowerAs(op, std::move(others)));
+  return n.Yield(std::move(outputs));
 }
 
 // Adds a node that writes. A reference goes on to the output.
-absl::Status Write(NodeContext& c, const Op& op, const Outputs& inputs,
-                   Attrs attrs = {}) {
+absl::Status Write(NodeContext& n, Operation operation, const Outputs& inputs) {
   // Only an initializer can name a frozen variable here, and the loader has
   // made that very assignment.
-  if (!Frozen(c.builder(), c.input(0))) c.Add(op, inputs, std::move(attrs));
-  return TakesReference(c.op()) ? c.SetOutput(c.input(0)) : absl::OkStatus();
+  if (!FrozenVariable(n.builder(), n.input(0))) {
+    n.Add(std::move(operation), inputs);
+  }
+  return TakesReference(n.op()) ? n.Yield(n.input(0)) : absl::OkStatus();
 }
 
 Lowering Update(VariableUpdate update) {
-  return [update](NodeContext& c) {
-    return Write(c, ops::kUpdateVariable, c.inputs(), {{"update", update}});
+  return [update](NodeContext& n) {
+    return Write(n, ops::kUpdateVariable({.update = update}), n.inputs());
   };
 }
 
-absl::Status Scatter(NodeContext& c, ScatterMode mode, Output indices,
-                     Output updates) {
-  return Write(c, ops::kUpdateVariable,
-               {c.input(0), indices, ScatterUpdates(c, mode, updates)},
-               {{"update", VariableUpdate::kScatterNd}, {"mode", mode}});
+absl::Status Scatter(NodeContext& n, ScatterMode mode, Value indices,
+                     Value updates) {
+  return Write(n,
+               ops::kUpdateVariable({.update = VariableUpdate::kScatterNd,
+                                     .scatter = {.mode = mode}}),
+               {n.input(0), indices, ScatterUpdates(mode, updates)});
 }
 
 Lowering ScatterNd(ScatterMode mode) {
-  return [mode](NodeContext& c) {
-    RefuseIgnoredIndices(c);
-    return Scatter(c, mode, c.input(1), c.input(2));
+  return [mode](NodeContext& n) {
+    RefuseIgnoredIndices(n);
+    return Scatter(n, mode, n.input(1), n.input(2));
   };
 }
 
 // Indices name rows, and a scalar update goes to all their elements.
 Lowering ScatterRows(ScatterMode mode) {
-  return [mode](NodeContext& c) {
-    Builder& b = c.builder();
-    Output updates = c.input(2);
-    if (c.info(2).rank() <= 0) {
-      const Output row =
-          c.Add(ops::kShape, {ReadVariable(b, c.input(0), c.dtype(2))},
-                {{"start", 1}});
-      const Output shape = c.Add(
-          ops::kConcat, {c.Add(ops::kShape, {c.input(1)}), row}, {{"axis", 0}});
-      updates = c.Add(ops::kBroadcastTo, {updates, shape});
+  return [mode](NodeContext& n) {
+    Value updates = n.input(2);
+    if (n.info(2).rank() <= 0) {
+      const Value row =
+          ShapeOf(n.Wrap(ReadVariable(n.builder(), n.input(0), n.dtype(2))), 1);
+      const Value shape = Concat({ShapeOf(n.input(1)), row});
+      updates = Binary(ops::kBroadcastTo, updates, shape);
     }
-    return Scatter(c, mode, c.Add(ops::kExpandDims, {c.input(1), b.Int(-1)}),
-                   updates);
+    return Scatter(n, mode, ExpandDims(n.input(1), {-1}), updates);
   };
 }
 
-absl::Status LowerSliceAssign(NodeContext& c) {
-  return Write(c, ops::kUpdateVariable, c.inputs(),
-               {{"update", VariableUpdate::kStridedUpdate},
-                {"begin_mask", c.Int("begin_mask")},
-                {"end_mask", c.Int("end_mask")},
-                {"ellipsis_mask", c.Int("ellipsis_mask")},
-                {"new_axis_mask", c.Int("new_axis_mask")},
-                {"shrink_mask", c.Int("shrink_axis_mask")}});
+absl::Status LowerSliceAssign(NodeContext& n) {
+  return Write(n,
+               ops::kUpdateVariable({.update = VariableUpdate::kStridedUpdate,
+                                     .slice = SliceMasks(n)}),
+               n.inputs());
 }
 
 }  // namespace
-
-bool IsReferenceVariable(absl::string_view op) {
-  return op == "Variable" || op == "VariableV2";
-}
-
-bool TakesReference(absl::string_view op) {
-  return op == "Assign" || op == "AssignAdd" || op == "AssignSub" ||
-         op == "StridedSliceAssign" || op == "IsVariableInitialized" ||
-         absl::StartsWith(op, "Ref") ||
-         (absl::StartsWith(op, "Scatter") && op != "ScatterNd" &&
-          op != "ScatterNdNonAliasingAdd");
-}
-
-Output ReadVariable(Builder& builder, Output handle, DType dtype) {
-  if (const Variable* variable = Frozen(builder, handle)) {
-    const absl::StatusOr<Tensor> value = variable->Read();
-    if (value.ok()) return builder.Literal(*value);
-  }
-  return builder.Add(ops::kReadVariable, {handle}, {{"dtype", dtype}});
-}
 
 void AddVariableLowerings(LoweringTable& table) {
   for (const char* op : {"VarHandleOp", "Variable", "VariableV2"}) {
@@ -139,25 +110,25 @@ void AddVariableLowerings(LoweringTable& table) {
   table.Add("ReadVariableOp", LowerRead);
   table.Add("VarIsInitializedOp", Direct(ops::kVariableIsAssigned));
   table.Add("IsVariableInitialized", Direct(ops::kVariableIsAssigned));
-  table.Add("DisableCopyOnRead", [](NodeContext& c) {
-    c.IgnoreInputs(0);  // no read copies anyway
+  table.Add("DisableCopyOnRead", [](NodeContext& n) {
+    n.IgnoreInput(0);  // no read copies anyway
     return absl::OkStatus();
   });
   table.Add("VariableShape",
-            [](NodeContext& c) { return OnValue(c, "Shape", {}); });
-  table.Add("ResourceGather", [](NodeContext& c) {
-    c.Ignore({"validate_indices"});  // they are always checked
-    const Output axis = c.builder().Int(c.Int("batch_dims"));
-    return OnValue(c, "GatherV2", {c.input(1), axis});
+            [](NodeContext& n) { return OnValue(n, "Shape", {}); });
+  table.Add("ResourceGather", [](NodeContext& n) {
+    n.Ignore({"validate_indices"});  // they are always checked
+    const Value axis = n.IntLiteral(n.Int("batch_dims", 0));
+    return OnValue(n, "GatherV2", {n.input(1), axis});
   });
-  table.Add("ResourceGatherNd", [](NodeContext& c) {
-    return OnValue(c, "GatherNd", {c.input(1)});
+  table.Add("ResourceGatherNd", [](NodeContext& n) {
+    return OnValue(n, "GatherNd", {n.input(1)});
   });
 
   for (const std::string suffix : {"", "VariableOp"}) {
-    table.Add("Assign" + suffix, [](NodeContext& c) {
-      c.Ignore({"validate_shape"});  // the declared shape is always checked
-      return Write(c, ops::kAssignVariable, c.inputs());
+    table.Add("Assign" + suffix, [](NodeContext& n) {
+      n.Ignore({"validate_shape"});  // the declared shape is always checked
+      return Write(n, ops::kAssignVariable, n.inputs());
     });
     table.Add("AssignAdd" + suffix, Update(VariableUpdate::kAdd));
     table.Add("AssignSub" + suffix, Update(VariableUpdate::kSub));

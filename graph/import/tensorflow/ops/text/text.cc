@@ -5,159 +5,185 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "graph/import/expressions.h"
 #include "graph/import/tensorflow/lowering.h"
 #include "graph/ops/sparse/sparse.h"
 
 namespace sluice::tensorflow {
 namespace {
 
-Output TextAttr(const NodeContext& c, absl::string_view name) {
-  return c.builder().Literal(Tensor::Scalar(c.String(name)));
+Value TextAttr(NodeContext& n, absl::string_view name) {
+  return n.Literal(Tensor::Scalar(n.String(name)));
+}
+
+Shape IntList(NodeContext& n, absl::string_view name) {
+  const absl::Span<const int64_t> values = n.Ints(name);
+  return {values.begin(), values.end()};
 }
 
 Lowering ChangeCase(bool upper) {
-  return [upper](NodeContext& c) {
-    const std::string encoding = c.String("encoding");
+  return [upper](NodeContext& n) {
+    const std::string encoding = n.String("encoding", "");
     if (!encoding.empty() && encoding != "utf-8") {
       return Invalid("the encoding cannot be '", encoding, "'");
     }
-    return c.Emit(ops::kStringCase, c.inputs(),
-                  {{"upper", upper}, {"utf8", !encoding.empty()}});
+    return n.Yield(
+        n.Add(ops::kStringCase({.upper = upper, .utf8 = !encoding.empty()}),
+              n.inputs()));
   };
 }
 
-Lowering WithUnit(const Op& op) {
-  return [&op](NodeContext& c) {
-    return c.Emit(
-        op, c.inputs(),
-        {{"utf8", c.Choice("unit", {"BYTE", "UTF8_CHAR"}) == "UTF8_CHAR"}});
+template <typename Struct>
+Lowering WithUnit(const OpWith<Struct>& op) {
+  return [&op](NodeContext& n) {
+    const bool utf8 = n.Choice("unit", {"BYTE", "UTF8_CHAR"}) == 1;
+    return n.Yield(n.Add(op({.utf8 = utf8}), n.inputs()));
   };
 }
 
-Lowering Joining(const Op& op) {
-  return [&op](NodeContext& c) {
-    return c.Emit(op, c.inputs(),
-                  {{"separator", c.String("separator")},
-                   {"keep_dims", c.Bool("keep_dims")}});
+Lowering Joining(const OpWith<ops::StringJoinAttrs>& op) {
+  return [&op](NodeContext& n) {
+    return n.Yield(
+        n.Add(op({.separator = n.String("separator", "")}), n.inputs()));
   };
+}
+
+absl::Status LowerReduceJoin(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kStringReduce({.separator = n.String("separator", ""),
+                                .keep_dims = n.Bool("keep_dims", false)}),
+            n.inputs()));
 }
 
 Lowering Bucket(ops::StringHash hash) {
-  return [hash](NodeContext& c) {
-    return c.Emit(ops::kStringBucket, c.inputs(),
-                  {{"hash", hash},
-                   {"buckets", c.Int("num_buckets")},
-                   {"key", c.Ints("key")}});
+  return [hash](NodeContext& n) {
+    ops::StringBucketAttrs attrs{.hash = hash, .buckets = n.Int("num_buckets")};
+    if (hash == ops::StringHash::kSipHash) attrs.key = IntList(n, "key");
+    return n.Yield(n.Add(ops::kStringBucket(attrs), n.inputs()));
   };
 }
 
-absl::Status Replace(NodeContext& c, Output pattern, Output rewrite) {
-  return c.Emit(ops::kRegexReplace, {c.input(0), pattern, rewrite},
-                {{"all", c.Bool("replace_global", true)}});
+absl::Status Replace(NodeContext& n, Value pattern, Value rewrite) {
+  return n.Yield(
+      n.Add(ops::kRegexReplace({.all = n.Bool("replace_global", true)}),
+            {n.input(0), pattern, rewrite}));
 }
 
-absl::Status LowerAsString(NodeContext& c) {
-  const bool scientific = c.Bool("scientific");
-  const bool shortest = c.Bool("shortest");
+absl::Status LowerAsString(NodeContext& n) {
+  const bool scientific = n.Bool("scientific", false);
+  const bool shortest = n.Bool("shortest", false);
   if (scientific && shortest) {
     return Invalid("scientific and shortest exclude each other");
   }
   const char* notation = scientific ? "e" : shortest ? "g" : "f";
-  return c.Emit(ops::kFormatNumber, c.inputs(),
-                {{"flag", c.String("fill")},
-                 {"width", c.Int("width", -1)},
-                 {"precision", c.Int("precision", -1)},
-                 {"notation", absl::string_view(notation)}});
+  return n.Yield(n.Add(ops::kFormatNumber({.flag = n.String("fill", ""),
+                                           .width = n.Int("width", -1),
+                                           .precision = n.Int("precision", -1),
+                                           .notation = notation}),
+                       n.inputs()));
 }
 
-absl::Status LowerToNumber(NodeContext& c) {
-  return c.Emit(ops::kParseNumber, c.inputs(),
-                {{"dtype", c.Type("out_type", DType::kFloat32)}});
+absl::Status LowerToNumber(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kParseNumber({.dtype = n.Type("out_type", DType::kFloat32)}),
+            n.inputs()));
 }
 
-absl::Status LowerFormat(NodeContext& c) {
+absl::Status LowerFormat(NodeContext& n) {
   const std::vector<std::string> pieces =
-      absl::StrSplit(c.String("template", "%s"), c.String("placeholder", "%s"));
-  return c.Emit(ops::kFormatTensors, c.inputs(),
-                {{"pieces", Tensor::Vector<std::string>(pieces)},
-                 {"edge_items", c.Int("summarize", 3)}});
+      absl::StrSplit(n.String("template", "%s"), n.String("placeholder", "%s"));
+  return n.Yield(
+      n.Add(ops::kFormatTensors(
+                {.pieces = pieces, .edge_items = n.Int("summarize", 3)}),
+            n.inputs()));
 }
 
-absl::Status LowerDecodeRaw(NodeContext& c) {
-  return c.Emit(ops::kDecodeBytes, c.inputs(),
-                {{"dtype", c.Type("out_type")},
-                 {"big_endian", !c.Bool("little_endian", true)}});
+absl::Status LowerDecodeRaw(NodeContext& n) {
+  return n.Yield(
+      n.Add(ops::kDecodeBytes({.dtype = n.Type("out_type"),
+                               .big_endian = !n.Bool("little_endian", true)}),
+            n.inputs()));
 }
 
-absl::Status Split(NodeContext& c, Attrs attrs) {
-  const Output tokens = c.Add(ops::kStringSplit, c.inputs(), std::move(attrs));
-  const Output indices = c.Add(ops::kRaggedIndices, {tokens.WithPort(1)});
-  return c.SetOutputs({indices, tokens, indices.WithPort(1)});
+absl::Status Split(NodeContext& n, const ops::StringSplitAttrs& attrs) {
+  const Value tokens = n.Add(ops::kStringSplit(attrs), n.inputs());
+  const Value indices = n.Add(ops::kRaggedIndices, {tokens.WithPort(1)});
+  return n.Yield({indices, tokens, indices.WithPort(1)});
 }
 
-absl::Status LowerSplit(NodeContext& c) {
-  return Split(c,
-               {{"any_of", true}, {"skip_empty", c.Bool("skip_empty", true)}});
+absl::Status LowerSplit(NodeContext& n) {
+  return Split(n, {.any_of = true, .skip_empty = n.Bool("skip_empty", true)});
 }
 
-absl::Status LowerSplitV2(NodeContext& c) {
-  return Split(c,
-               {{"split_empty", true}, {"max_splits", c.Int("maxsplit", -1)}});
+absl::Status LowerSplitV2(NodeContext& n) {
+  return Split(n, {.max_splits = n.Int("maxsplit", -1), .split_empty = true});
 }
 
-absl::Status LowerNGrams(NodeContext& c) {
-  return c.Emit(ops::kNGrams, c.inputs(),
-                {{"widths", c.Ints("ngram_widths")},
-                 {"separator", c.String("separator")},
-                 {"left_pad", c.String("left_pad")},
-                 {"right_pad", c.String("right_pad")},
-                 {"pad_width", c.Int("pad_width")},
-                 {"keep_short", c.Bool("preserve_short_sequences")}});
+absl::Status LowerNGrams(NodeContext& n) {
+  return n.YieldAll(
+      n.Add(ops::kNGrams({.widths = IntList(n, "ngram_widths"),
+                          .separator = n.String("separator"),
+                          .left_pad = n.String("left_pad"),
+                          .right_pad = n.String("right_pad"),
+                          .pad_width = n.Int("pad_width"),
+                          .keep_short = n.Bool("preserve_short_sequences")}),
+            n.inputs()));
 }
 
-// The op's first `outputs` outputs are the node's.
-Lowering Unicode(const Op& op, const char* encoding_attr, int outputs) {
-  return [=, &op](NodeContext& c) {
-    const std::string encoding = c.String(encoding_attr);
-    if (!absl::EqualsIgnoreCase(encoding, "UTF-8") &&
-        !absl::EqualsIgnoreCase(encoding, "UTF8")) {
-      return Unsupported("encoding ", encoding);
-    }
-    using enum ops::BadUnicode;
-    const std::string errors =
-        c.Choice("errors", {"replace", "strict", "ignore"});
-    Outputs results = c.builder().AllOutputs(
-        c.Add(op, c.inputs(),
-              {{"errors", errors == "strict"   ? kFail
-                          : errors == "ignore" ? kIgnore
-                                               : kReplace},
-               {"replacement", c.Int("replacement_char", 0xFFFD)},
-               {"replace_controls", c.Bool("replace_control_characters")},
-               {"dtype", c.Type("Tsplits", DType::kInt64)}}));
-    results.resize(outputs);
-    return c.SetOutputs(results);
-  };
+// What both Unicode ops say of bad characters. `attr` names the encoding.
+absl::StatusOr<ops::EncodeUtf8Attrs> Utf8Attrs(NodeContext& n,
+                                               const char* attr) {
+  const std::string encoding = n.String(attr);
+  if (!absl::EqualsIgnoreCase(encoding, "UTF-8") &&
+      !absl::EqualsIgnoreCase(encoding, "UTF8")) {
+    return Unsupported("encoding ", encoding);
+  }
+  using enum ops::BadUnicode;
+  constexpr ops::BadUnicode kErrors[] = {kReplace, kFail, kIgnore};
+  return ops::EncodeUtf8Attrs{
+      .errors = kErrors[n.Choice("errors", {"replace", "strict", "ignore"})],
+      .replacement = n.Int("replacement_char", 0xFFFD)};
+}
+
+absl::Status LowerUnicodeEncode(NodeContext& n) {
+  ASSIGN_OR_RETURN(const auto attrs, Utf8Attrs(n, "output_encoding"));
+  return n.Yield(n.Add(ops::kEncodeUtf8(attrs), n.inputs()));
+}
+
+absl::Status LowerUnicodeDecode(NodeContext& n) {
+  ASSIGN_OR_RETURN(const auto common, Utf8Attrs(n, "input_encoding"));
+  const Value splits =
+      n.Add(ops::kDecodeUtf8({.dtype = n.Type("Tsplits", DType::kInt64),
+                              .errors = common.errors,
+                              .replacement = common.replacement,
+                              .replace_controls =
+                                  n.Bool("replace_control_characters", false)}),
+            n.inputs());
+  if (n.op().ends_with("WithOffsets")) return n.YieldAll(splits);
+  return n.Yield({splits, splits.WithPort(1)});
 }
 
 }  // namespace
 
-void AddStringLowerings(LoweringTable& table) {
+void AddTextLowerings(LoweringTable& table) {
   table.Add("AsString", LowerAsString);
   table.Add("DecodeBase64", Direct(ops::kDecodeBase64));
   table.Add("DecodeRaw", LowerDecodeRaw);
-  table.Add("EncodeBase64", [](NodeContext& c) {
-    return c.Emit(ops::kEncodeBase64, c.inputs(), {{"pad", c.Bool("pad")}});
+  table.Add("EncodeBase64", [](NodeContext& n) {
+    return n.Yield(
+        n.Add(ops::kEncodeBase64({.pad = n.Bool("pad", false)}), n.inputs()));
   });
-  table.Add("ReduceJoin", Joining(ops::kStringReduce));
+  table.Add("ReduceJoin", LowerReduceJoin);
   table.Add("RegexFullMatch", Direct(ops::kRegexMatch));
   table.Add("RegexReplace",
-            [](NodeContext& c) { return Replace(c, c.input(1), c.input(2)); });
-  table.Add("StaticRegexFullMatch", [](NodeContext& c) {
-    return c.Emit(ops::kRegexMatch, {c.input(0), TextAttr(c, "pattern")});
+            [](NodeContext& n) { return Replace(n, n.input(1), n.input(2)); });
+  table.Add("StaticRegexFullMatch", [](NodeContext& n) {
+    return n.Yield(
+        Binary(ops::kRegexMatch, n.input(0), TextAttr(n, "pattern")));
   });
-  table.Add("StaticRegexReplace", [](NodeContext& c) {
-    const Output pattern = TextAttr(c, "pattern");
-    return Replace(c, pattern, TextAttr(c, "rewrite"));
+  table.Add("StaticRegexReplace", [](NodeContext& n) {
+    const Value pattern = TextAttr(n, "pattern");
+    return Replace(n, pattern, TextAttr(n, "rewrite"));
   });
   table.Add("StringFormat", LowerFormat);
   table.Add("StringJoin", Joining(ops::kStringJoin));
@@ -173,12 +199,10 @@ void AddStringLowerings(LoweringTable& table) {
   table.Add("StringToNumber", LowerToNumber);
   table.Add("StringUpper", ChangeCase(true));
   table.Add("Substr", WithUnit(ops::kSubstring));
-  table.Add("UnicodeDecode", Unicode(ops::kDecodeUtf8, "input_encoding", 2),
-            "row_splits char_values");
-  table.Add("UnicodeDecodeWithOffsets",
-            Unicode(ops::kDecodeUtf8, "input_encoding", 3),
+  table.Add("UnicodeDecode", LowerUnicodeDecode, "row_splits char_values");
+  table.Add("UnicodeDecodeWithOffsets", LowerUnicodeDecode,
             "row_splits char_values char_to_byte_starts");
-  table.Add("UnicodeEncode", Unicode(ops::kEncodeUtf8, "output_encoding", 1));
+  table.Add("UnicodeEncode", LowerUnicodeEncode);
   table.Add("UnsortedSegmentJoin", Joining(ops::kStringSegmentJoin));
 }
 
