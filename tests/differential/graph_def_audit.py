@@ -3,6 +3,7 @@
 
 A node with all its inputs and attributes must import. With any one attribute given a value of
 the wrong type it must not, which shows that the attribute is read, unless it is listed here.
+Without the attributes that have defaults it must import, and without any other it must not.
 """
 
 import re
@@ -37,6 +38,16 @@ UNREAD = {
     "TensorArrayV3": "clear_after_read identical_element_shapes",
     "TopK(V2)?": "sorted",
     "Empty": "init",
+}
+# TensorFlow requires these, but hand-written files leave them out. The inputs fix the types.
+OPTIONAL = {
+    "Variable(V2)?|VarHandleOp": "shape",
+    "ReadVariableOp|TensorArray(Concat|Gather|Read)V3|StatelessRandomUniformInt.*": "dtype",
+    "ResourceGather(Nd)?": "dtype",
+    "TensorList(Concat.*|Gather|GetItem|PopBack|Stack)": "element_dtype",
+    "LookupTableExport.*": "Tkeys Tvalues",
+    # The first version has no ragged features, and is lowered alike.
+    "ParseExampleV2": "ragged_value_types ragged_split_types",
 }
 FUNCTION = v1.NameAttrList(name="same")
 BY_TYPE = {"int": 1, "float": 1.0, "bool": False, "string": "", "shape": [], "func": FUNCTION}
@@ -98,29 +109,42 @@ def graph_with(schema):
     return graph
 
 
-def may_be_unread(schema, name):
-    if any(name in (a.type_attr, a.number_attr, a.type_list_attr) for a in schema.input_arg):
-        return True
-    listed = [
-        names for ops, names in UNREAD.items() if ops == "*" or re.fullmatch(ops, schema.name)
-    ]
+def is_listed(table, schema, name):
+    listed = [names for ops, names in table.items() if ops == "*" or re.fullmatch(ops, schema.name)]
     return not {name, "*"}.isdisjoint(" ".join(listed).split())
 
 
+def may_be_unread(schema, name):
+    if any(name in (a.type_attr, a.number_attr, a.type_list_attr) for a in schema.input_arg):
+        return True
+    return is_listed(UNREAD, schema, name)
+
+
 def problems(schema, worker):
-    def answer(graph):
+    def answer(without=(), **changed):
+        graph = graph_with(schema)
+        for name in without:
+            del graph.node[-1].attr[name]
+        for name, value in changed.items():
+            graph.node[-1].attr[name].CopyFrom(value)
         case = harness.Case("pb", graph.SerializeToString(), {}, ["output"], 0, str)
         return worker.ask(case)[0][1].decode()
 
-    if "must be fed" not in (message := answer(graph_with(schema))):
+    if "must be fed" not in (message := answer()):
         yield message
+    defaults = [attr.name for attr in schema.attr if attr.HasField("default_value")]
+    if "must be fed" not in (message := answer(without=defaults)):
+        yield f"without its defaults: {message}"
     for attr in schema.attr:
-        if not may_be_unread(schema, attr.name):
-            graph = graph_with(schema)
-            wrong = v1.AttrValue(i=1) if "float" in attr.type else v1.AttrValue(f=1)
-            graph.node[-1].attr[attr.name].CopyFrom(wrong)
-            if f"attribute '{attr.name}' must be of type" not in (message := answer(graph)):
-                yield f"does not read {attr.name}: {message}"
+        name = attr.name
+        if may_be_unread(schema, name):
+            continue
+        wrong = v1.AttrValue(i=1) if "float" in attr.type else v1.AttrValue(f=1)
+        if f"attribute '{name}' is of the wrong type" not in (message := answer(**{name: wrong})):
+            yield f"does not read {name}: {message}"
+        if name not in defaults and not is_listed(OPTIONAL, schema, name):
+            if f"attribute '{name}' is missing" not in (message := answer(without=[name])):
+                yield f"does not require {name}: {message}"
 
 
 def main():

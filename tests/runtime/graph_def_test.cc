@@ -255,6 +255,12 @@ TEST(GraphDefTest, AnAttributeOfTheWrongTypeIsNotTakenForAbsent) {
   }
 }
 
+TEST(GraphDefTest, ARequiredAttributeIsNotTakenForZero) {
+  const std::string text =
+      Constant("x", Floats(2, "")) + Def("y", "Bucketize", {"x"});
+  EXPECT_TRUE(FailsWith(Fetch(text, "y"), "attribute 'boundaries' is missing"));
+}
+
 // `outer` hands its attribute b on to `inner` as a, whose default is 7.
 TEST(GraphDefTest, FunctionsTakeAttributesFromTheirCallers) {
   const std::string inner = absl::StrReplaceAll(
