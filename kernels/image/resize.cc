@@ -101,9 +101,10 @@ void Widen(const Tensor& x, Tensor& y) {
   });
 }
 
+// The weights are floats, so a blend of equal values can fall just short.
+constexpr double kSlack = 1e-4;
+
 void Narrow(const Tensor& x, bool truncate, Tensor& y) {
-  // The weights are floats, so a blend of equal values can fall just short.
-  static constexpr double kSlack = 1e-4;
   Dispatch(kIntegerTypes, y.dtype(), [&]<typename T>() {
     using Limits = std::numeric_limits<T>;
     std::ranges::transform(

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Random graphs and fuzzers under sanitizers.
 #
-#   run.sh           100,000 graphs, 5,000 under each sanitizer, and ten minutes
-#                    of each fuzzer
+#   run.sh           100,000 graphs, 5,000 under each sanitizer, ten minutes of
+#                    each fuzzer, and what --peers runs
+#   run.sh --peers   50,000 ONNX files and 10,000 GraphDefs beside their runtimes
 #   run.sh --short   the scheduler's tests, the version swap and 300 graphs,
 #                    with only the engine's core instrumented
 #   run.sh --fuzz TARGET [SECONDS]   one of: npy pb pbtxt onnx saved
@@ -41,8 +42,15 @@ fuzz() (
     -timeout=60 -rss_limit_mb=4096 -malloc_limit_mb=1000000 -print_final_stats=1
 )
 
+compare_with_peers() {
+  cmake --build build --target sluice-worker
+  python3 tests/differential/onnx_graphs.py build/sluice-worker --graphs 50000
+  python3 tests/differential/graph_defs.py build/sluice-worker --graphs 10000
+}
+
 case ${1:-} in
   "")
+    compare_with_peers
     cmake --build build --target sluice-stress
     build/sluice-stress --graphs 100000
     for sanitizer in asan tsan; do
@@ -66,6 +74,7 @@ case ${1:-} in
     done
     build-tsan/serving_tests --gtest_brief=1 --gtest_filter='*Swaps*'
     ;;
+  --peers) compare_with_peers ;;
   --fuzz)
     build asan sluice-fuzz
     fuzz "${2:?which target?}" "${3:-600}"
