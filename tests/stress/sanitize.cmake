@@ -15,14 +15,14 @@ function(quicken_sanitizer_build)
   if(SLUICE_PREBUILT)
     instrument_only(graph "^(analysis/|tensor/tensor|base/fork)")
     instrument_only(kernels
-      "^(kernel|run_kernel|weight_cache|state/list.*|math/(elementwise|select))[.]cc")
+      "^(kernel|run_kernel|weight_cache|state/list.*|math/elementwise(_select)?)[.]cc")
   endif()
   # Parsing headers would be nearly half of the time.
   foreach(target sluice_graph sluice_kernels sluice_scheduler sluice_runtime
       stress_support)
     target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <map>
       <mutex> <numeric> <absl/container/flat_hash_map.h>
-      <absl/container/flat_hash_set.h> graph/builder.h graph/status.h)
+      <absl/container/flat_hash_set.h> graph/builder.h graph/base/status.h)
   endforeach()
   set_source_files_properties(scheduler/run/workers.cc
     TARGET_DIRECTORY sluice_scheduler PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
