@@ -5,7 +5,7 @@
 
 #include "graph/base/fork.h"
 #include "graph/base/status.h"
-#include "graph/core_ops.h"
+#include "graph/ops/control/assertion.h"
 #include "runtime/boundary.h"
 #include "runtime/machine.h"
 #include "runtime/model.h"
