@@ -2,6 +2,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 
 sluice_layer(graph)
+# See runtime/include/sluice/over_c/tensor.h.
+target_compile_definitions(sluice_graph PUBLIC SLUICE_INSIDE_LIBRARY)
 target_link_libraries(sluice_graph
   PUBLIC absl::cleanup absl::flat_hash_map absl::flat_hash_set
     absl::function_ref absl::inlined_vector absl::span absl::status

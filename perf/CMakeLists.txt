@@ -6,3 +6,7 @@ add_executable(sluice_benchmarks EXCLUDE_FROM_ALL ${sources})
 target_link_libraries(sluice_benchmarks PRIVATE
   sluice_serving
   benchmark::benchmark_main hwy::hwy TBB::tbb)
+
+add_executable(sluice_call_benchmark EXCLUDE_FROM_ALL call.cc)
+target_link_libraries(sluice_call_benchmark PRIVATE
+  sluice::sluice benchmark::benchmark_main)

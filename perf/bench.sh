@@ -11,7 +11,8 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 
 if [[ ${1:-} == micro ]]; then
-  cmake --build "$root/build" --target sluice_benchmarks
+  cmake --build "$root/build" --target sluice_benchmarks sluice_call_benchmark
+  "$root/build/sluice_call_benchmark" "${@:2}"
   exec "$root/build/sluice_benchmarks" "${@:2}"
 fi
 

@@ -1,4 +1,4 @@
-// What scheduling costs: for a node, for an iteration and for a call.
+// What scheduling costs: for a node and for an iteration.
 
 #include <benchmark/benchmark.h>
 #include <oneapi/tbb/flow_graph.h>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "runtime/model.h"
+#include "sluice/graph_builder.h"
 
 namespace sluice {
 namespace {
@@ -107,13 +108,6 @@ void Iteration(benchmark::State& state, double grain_ns) {
 }
 BENCHMARK_CAPTURE(Iteration, back_edge, kDefaultGrainNs);
 BENCHMARK_CAPTURE(Iteration, on_frames, kFinestGrain);
-
-void CallOfOneOp(benchmark::State& state) {
-  GraphBuilder g;
-  g.Output("y", g.Apply("Neg", {g.Input("x", DType::kFloat32, Shape{kWidth})}));
-  Time(state, g, kDefaultGrainNs);
-}
-BENCHMARK(CallOfOneOp);
 
 }  // namespace
 }  // namespace sluice

@@ -1,7 +1,8 @@
-sluice_layer(runtime EXCLUDE "^(cli|server|serving)/")
+sluice_layer(runtime EXCLUDE "^(c|cli|python|server|serving)/")
 target_link_libraries(sluice_runtime PUBLIC sluice_scheduler)
 
 add_subdirectory(serving)
+add_subdirectory(c)
 if(SLUICE_BUILD_PROGRAM)
   add_subdirectory(server)
   add_subdirectory(cli)

@@ -31,10 +31,8 @@ class DefaultFloatModes {
   std::optional<std::fenv_t> callers_;
 };
 
-// Every public call goes through this. Nothing throws out of it.
 template <typename Call>
-auto Contained(Call call) -> decltype(call()) {
-  const DefaultFloatModes modes;
+auto WithoutExceptions(Call call) -> decltype(call()) {
   try {
     return call();
   } catch (const std::bad_alloc&) {
@@ -42,6 +40,13 @@ auto Contained(Call call) -> decltype(call()) {
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
   }
+}
+
+// Every call that computes goes through this.
+template <typename Call>
+auto Contained(Call call) -> decltype(call()) {
+  const DefaultFloatModes modes;
+  return WithoutExceptions(call);
 }
 
 // Runs `work`, which throws nothing, under a long ForkShield and with stack

@@ -16,9 +16,10 @@ std::vector<TensorSpec> SpecsOf(
     const std::vector<SourceSignature::Entry>& entries) {
   std::vector<TensorSpec> specs;
   for (const SourceSignature::Entry& entry : entries) {
-    specs.push_back(
-        {entry.name, entry.type.dtype, std::nullopt, entry.optional});
+    specs.push_back({entry.name, entry.type.dtype, std::nullopt, entry.optional,
+                     entry.dim_names});
     if (entry.type.ranked) specs.back().shape = entry.type.dims;
+    specs.back().dim_names.resize(entry.type.dims.size());
   }
   return specs;
 }
@@ -51,6 +52,7 @@ absl::StatusOr<Model> Model::Impl::Create(std::shared_ptr<Engine::Impl> engine,
   model->compiler->engine = std::move(engine);
   model->compiler->optimize = options.optimize;
   model->source = std::move(source);
+  model->metadata = model->source->metadata();
   for (const SourceSignature& signature : model->source->signatures()) {
     model->signatures.push_back({signature.name, SpecsOf(signature.inputs),
                                  SpecsOf(signature.outputs)});
@@ -141,6 +143,10 @@ Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 absl::Span<const Signature> Model::signatures() const {
   return impl_->signatures;
+}
+
+const std::map<std::string, std::string>& Model::metadata() const {
+  return impl_->metadata;
 }
 
 absl::StatusOr<Callable> Model::Prepare(absl::Span<const std::string> inputs,

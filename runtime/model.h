@@ -1,6 +1,7 @@
 #ifndef RUNTIME_MODEL_H_
 #define RUNTIME_MODEL_H_
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -32,6 +33,7 @@ class [[gnu::visibility("hidden")]] Model::Impl {
   std::shared_ptr<Compiler> compiler;
   std::shared_ptr<const ModelSource> source;
   std::vector<Signature> signatures;
+  std::map<std::string, std::string> metadata;
 
  private:
   std::shared_ptr<Callable::Impl> FindRecent(const ExtractRequest& request);

@@ -15,19 +15,19 @@ function(sluice_tests folder)
   list(REMOVE_ITEM sources ${taken})
   set(taken ${taken} ${sources} PARENT_SCOPE)
   add_executable(${name}_tests ${sources})
-  target_link_libraries(${name}_tests PRIVATE
-    test_support GTest::gtest_main ${ARGN})
+  target_link_libraries(${name}_tests PRIVATE GTest::gtest_main ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_tests
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
-sluice_tests(graph)
-sluice_tests(kernels hwy::hwy)
+sluice_tests(graph test_support)
+sluice_tests(kernels test_support hwy::hwy)
 add_subdirectory(stress)
-sluice_tests(scheduler stress_support)
-sluice_tests(runtime/serving sluice_serving)
-sluice_tests(runtime sluice_runtime)
-sluice_tests(cases sluice_cli)
+sluice_tests(scheduler test_support stress_support)
+sluice_tests(runtime/c sluice::sluice)
+sluice_tests(runtime/serving test_support sluice_serving)
+sluice_tests(runtime test_support sluice_runtime)
+sluice_tests(cases test_support sluice_cli)
 
 set(SLUICE_PYTHON python3 CACHE STRING "A Python with tests/requirements.txt")
 

@@ -37,6 +37,7 @@ ORDER = [
     "scheduler/run",
     "runtime",
     "runtime/serving",
+    "runtime/c",
     "runtime/server",
     "runtime/cli",
 ]

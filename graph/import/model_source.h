@@ -1,6 +1,7 @@
 #ifndef GRAPH_IMPORT_MODEL_SOURCE_H_
 #define GRAPH_IMPORT_MODEL_SOURCE_H_
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct SourceSignature {
     std::string name;
     TensorInfo type;
     bool optional = false;  // an input with a default
+    // Empty, or one for each dimension.
+    std::vector<std::string> dim_names;
   };
 
   std::string name;
@@ -66,6 +69,9 @@ class ModelSource {
   virtual absl::StatusOr<Extraction> ExtractInitializer() const {
     return Extraction();
   }
+
+  // What the file says about itself.
+  virtual std::map<std::string, std::string> metadata() const { return {}; }
 
   // Whether a feed must have the shape that the model declares for it.
   virtual bool EnforcesShapes() const { return true; }

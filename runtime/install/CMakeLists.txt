@@ -5,7 +5,7 @@ include(GNUInstallDirs)
 
 add_library(sluice_shared SHARED)
 add_library(sluice::sluice ALIAS sluice_shared)
-foreach(layer graph kernels scheduler runtime serving)
+foreach(layer graph kernels scheduler runtime serving c_api)
   target_sources(sluice_shared PRIVATE $<TARGET_OBJECTS:sluice_${layer}>)
 endforeach()
 foreach(layer graph runtime)
@@ -19,7 +19,7 @@ set(public_abseil inlined_vector span status statusor time)
 list(TRANSFORM public_abseil PREPEND absl:: OUTPUT_VARIABLE abseil_targets)
 target_link_libraries(sluice_shared
   PUBLIC ${abseil_targets}
-  PRIVATE sluice_serving)
+  PRIVATE sluice_c_api)
 target_compile_features(sluice_shared PUBLIC cxx_std_20)
 
 # Before 1.0, a new minor version may change the binary interface.

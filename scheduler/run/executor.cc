@@ -17,18 +17,20 @@ absl::Status OutOfMemory() {
   return {absl::StatusCode::kResourceExhausted, "out of memory"};
 }
 
-bool Overlap(const Tensor& a, const Tensor& b) {
-  const std::less<const char*> before;
-  return before(a.data<char>(), b.data<char>() + b.bytes()) &&
-         before(b.data<char>(), a.data<char>() + a.bytes());
-}
-
 bool IsReusable(const Tensor& old, const Tensor& value,
                 absl::Span<const Tensor> feeds) {
-  return old.dtype() == value.dtype() && old.size() == value.size() &&
-         TensorAccess::IsUnshared(old) &&
-         std::ranges::none_of(
-             feeds, [&](const Tensor& feed) { return Overlap(old, feed); });
+  const bool offered = old.dtype() == DType::kUnknown && old.data() != nullptr;
+  const bool fits =
+      offered ? IsPlain(value.dtype()) &&
+                    static_cast<int64_t>(value.bytes()) <= old.size()
+              : old.dtype() == value.dtype() && old.size() == value.size() &&
+                    TensorAccess::IsUnshared(old);
+  const auto overlaps = [&](const Tensor& feed) {
+    const std::less<const char*> before;
+    return before(old.data<char>(), feed.data<char>() + feed.bytes()) &&
+           before(feed.data<char>(), old.data<char>() + value.bytes());
+  };
+  return fits && std::ranges::none_of(feeds, overlaps);
 }
 
 }  // namespace
@@ -116,7 +118,8 @@ absl::Status Executor::CopyResults(absl::Span<const Tensor> feeds,
       return Invalid("output '", name, "' is a list or a handle, not a tensor");
     }
     if (IsReusable(results[i], value, feeds)) {
-      if (results[i].shape() != value.shape()) {
+      if (results[i].dtype() != value.dtype() ||
+          results[i].shape() != value.shape()) {
         TensorAccess::SetType(results[i], value.dtype(), value.shape());
       }
       CopyElements(value.dtype(), value.data(), results[i].mutable_data(),

@@ -1,6 +1,7 @@
 #ifndef SCHEDULER_RUN_EXECUTOR_H_
 #define SCHEDULER_RUN_EXECUTOR_H_
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <memory>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "graph/base/limits.h"
 #include "scheduler/plan/plan.h"
 #include "scheduler/run/buffer_pool.h"
 #include "scheduler/run/frame_state.h"
@@ -47,6 +49,15 @@ struct RunControl {
   size_t memory_limit = 0;
   Observer* observer = nullptr;
 };
+
+// Makes `result` an offer of plain memory to Executor::Run, which writes a
+// result of any dtype there if it fits.
+inline void OfferBytes(void* data, size_t bytes, Tensor& result) {
+  if (data == nullptr) return;
+  result = Tensor::View(
+      DType::kUnknown, data,
+      {static_cast<int64_t>(std::min<size_t>(bytes, kMaxTensorBytes))});
+}
 
 // Runs a Plan, one run at a time, keeping its memory from each for the next.
 //

@@ -77,4 +77,8 @@ class SLUICE_API GraphBuilder {
 
 }  // namespace sluice
 
+#ifndef SLUICE_INSIDE_LIBRARY
+#include "sluice/over_c/graph_builder.h"
+#endif
+
 #endif  // SLUICE_GRAPH_BUILDER_H_

@@ -160,4 +160,8 @@ class SLUICE_API Tensor {
 
 }  // namespace sluice
 
+#ifndef SLUICE_INSIDE_LIBRARY
+#include "sluice/over_c/tensor.h"
+#endif
+
 #endif  // SLUICE_TENSOR_H_

@@ -470,7 +470,7 @@ SLUICE_C_API sluice_status* sluice_repository_list(
  * sluice_model_load_graph. docs/graph-builder.md lists the ops. */
 
 typedef struct sluice_graph sluice_graph;
-/* A tensor in one graph; -1 after a mistake. */
+/* A tensor in one graph; any other number is a mistake. */
 typedef int32_t sluice_value;
 
 typedef struct sluice_values {

@@ -17,6 +17,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -113,7 +114,10 @@ class SLUICE_API Service {
   Metrics metrics() const;
 
  private:
+  friend class Internals;
   class Impl;
+  explicit Service(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
   std::shared_ptr<Impl> impl_;
 };
 
@@ -163,5 +167,9 @@ class SLUICE_API Repository {
 };
 
 }  // namespace sluice
+
+#ifndef SLUICE_INSIDE_LIBRARY
+#include "sluice/over_c/serving.h"
+#endif
 
 #endif  // SLUICE_SERVING_H_

@@ -14,6 +14,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -82,6 +83,8 @@ struct TensorSpec {
   std::optional<Shape> shape;
   // Whether the input has a default.
   bool optional = false;
+  // What an ONNX file calls each dimension: "batch", or "" if it has no name.
+  std::vector<std::string> dim_names;
 };
 
 // One way to call a model. Only SavedModels name theirs, or have several.
@@ -121,6 +124,8 @@ class SLUICE_API Model {
  public:
   // At least one; the first is the default.
   absl::Span<const Signature> signatures() const;
+  // What an ONNX file says about itself.
+  const std::map<std::string, std::string>& metadata() const;
 
   // Compiles what these outputs need. With no names, the outputs are those of
   // the signature. An empty `signature` stands for the default.
@@ -172,5 +177,9 @@ class SLUICE_API Engine {
 };
 
 }  // namespace sluice
+
+#ifndef SLUICE_INSIDE_LIBRARY
+#include "sluice/over_c/sluice.h"
+#endif
 
 #endif  // SLUICE_SLUICE_H_
