@@ -50,6 +50,9 @@ set_tests_properties(examples/custom_op PROPERTIES
   PASS_REGULAR_EXPRESSION "^lalala\n$")
 sluice_script_test(install bash tests/runtime/install/install_test.sh
   ${PROJECT_BINARY_DIR})
+sluice_script_test(application bash tests/runtime/install/application_test.sh
+  ${PROJECT_BINARY_DIR})
+set_tests_properties(application PROPERTIES SKIP_RETURN_CODE 77)
 
 add_executable(sluice-worker differential/worker.cc)
 target_link_libraries(sluice-worker PRIVATE sluice_cli)

@@ -9,39 +9,58 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 fail() { echo "FAILED: $*" >&2 && exit 1; }
-expect() { [[ $("${@:2}") == "$1" ]] || fail "${*:2} did not print: $1"; }
+expect() {
+  local printed
+  printed=$("${@:2}") && [[ $printed == "$1" ]] || fail "${*:2} did not print: $1"
+}
 
 echo "The README's example is hello.cc"
 sed -n '/^```cpp/,/^```$/{/^```/!p}' README.md | diff - docs/examples/hello.cc
 
-echo "The library is small and exports only what the public headers declare"
+echo "The library is small and exports exactly what c_api.h declares"
 prefix=$scratch/prefix
 cmake --install "$build" --prefix "$prefix" --strip >/dev/null
 library=$(find "$prefix" -name libsluice.so)
 bytes=$(stat -Lc %s "$library")
 echo "$bytes bytes"
 ((bytes < 12000000)) || fail "the library is too large"
-nm -DC --defined-only "$library" | cut -c20- |
-  sed -E 's/^(typeinfo|typeinfo name|vtable) for //; s/(\[abi:.*|[(<].*)//' | sort -u |
-  while read -r symbol; do
-    [[ $symbol == sluice::* && $symbol != *::Impl* ]] || fail "exports $symbol"
-    word=${symbol##*::}
-    grep -qrwF -- "$(tr -d '~' <<<"${word%%[ =]*}")" "$prefix/include" || fail "exports $symbol"
-  done
+diff <(nm -D --defined-only --just-symbols "$library" | sort) \
+  <(grep -Pzo '(?<=\nSLUICE_C_API )[^(;]*\(' "$prefix/include/sluice/c_api.h" |
+    grep -aoP 'sluice_\w+(?=\()' | sort)
+expect libsluice.so.1 awk '$1 == "SONAME" { print $2 }' <(objdump -p "$library")
 "$prefix/bin/sluice" --version
+
+echo "It brings its own protobuf, RE2, Highway and LevelDB, and can be moved"
+mv "$prefix" "$scratch/moved"
+expect 4 grep -c "=> $scratch/moved/" <(ldd "${library/#"$prefix"/$scratch/moved}")
+mv "$scratch/moved" "$prefix"
+for name in protobuf re2 hwy leveldb; do
+  test -s "${library%/*}/sluice/licenses/$name" || fail "no licence for $name"
+done
 
 echo "find_package"
 cp -r docs/examples/embed "$scratch"
 cmake -S "$scratch/embed" -B "$scratch/embed/build" -G Ninja \
   -DCMAKE_PREFIX_PATH="$prefix" >/dev/null
 cmake --build "$scratch/embed/build"
-expect "input digits: int32[?]" sed 1q <("$scratch/embed/build/embed" "$speller")
-"$scratch/embed/build/embed" "$speller" | grep -q '^output text: string'
+spelled=$'input digits: int32[?]\noutput text: string[]\nresult text: string[] zero.'
+expect "$spelled" "$scratch/embed/build/embed" "$speller"
+
+echo "find_package in C, without Abseil; the example leaks nothing"
+cmake -S docs/examples/embed_c -B "$scratch/embed_c" -G Ninja -DCMAKE_PREFIX_PATH="$prefix" \
+  -DCMAKE_DISABLE_FIND_PACKAGE_absl=ON -DCMAKE_C_FLAGS=-fsanitize=leak >/dev/null
+cmake --build "$scratch/embed_c"
+expect "$spelled" "$scratch/embed_c/embed_c" "$speller"
 
 echo "pkg-config"
-read -ra flags < <(PKG_CONFIG_PATH=${library%/*}/pkgconfig pkg-config --cflags --libs sluice)
+export PKG_CONFIG_PATH=${library%/*}/pkgconfig
+read -ra flags < <(pkg-config --cflags --libs sluice)
 c++ -std=c++20 docs/examples/hello.cc "${flags[@]}" -Wl,-rpath,"${library%/*}" -o "$scratch/hello"
 expect "one thousand nine hundred and eighty-four." "$scratch/hello"
+read -ra flags < <(pkg-config --cflags --libs sluice-c)
+cc -std=c11 -Wall -Wextra -Wpedantic -Werror docs/examples/embed_c/embed_c.c "${flags[@]}" \
+  -Wl,-rpath,"${library%/*}" -o "$scratch/from_c"
+expect "$spelled" "$scratch/from_c" "$speller"
 
 echo "A repository inside a process"
 install -D "$speller" "$scratch/models/speller/3/model.pb"
@@ -52,6 +71,7 @@ cpack --config "$build/CPackConfig.cmake" -B "$scratch/deb" >/dev/null
 dpkg-deb --field "$scratch"/deb/*.deb Depends | grep libtbb
 dpkg-deb --extract "$scratch"/deb/*.deb "$scratch/root"
 diff <(cd "$prefix" && find . | sort) <(cd "$scratch/root/usr" && find . | sort)
+expect 4 grep -c "=> $scratch/root/" <(ldd "$scratch/root/usr${library#"$prefix"}")
 
 # Compiling everything again would take longer than all other tests together,
 # so this stops at what would be built.
