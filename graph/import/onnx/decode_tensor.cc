@@ -35,7 +35,7 @@ absl::StatusOr<Tensor> FromFile(const wire::Tensor& proto, DType dtype,
   uint64_t offset = 0;
   ASSIGN_OR_RETURN(const uint64_t bytes, CheckedBytes(dtype, shape));
   uint64_t length = bytes;
-  for (const wire::Tensor::Entry& entry : proto.external()) {
+  for (const wire::Entry& entry : proto.external()) {
     if (entry.key() == "location") location = entry.value();
     uint64_t* number = entry.key() == "offset"   ? &offset
                        : entry.key() == "length" ? &length

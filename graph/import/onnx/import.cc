@@ -29,12 +29,15 @@ class OnnxSource final : public ModelSource {
       const bool has_default = graph().initializers.contains(input.name);
       if (has_default && model_.ir_version < kFirstIrWithDefaults) continue;
       inputs_[input.name] = &input;
-      signature_.inputs.push_back(
-          {input.name, CallerType(input), has_default || input.optional});
+      signature_.inputs.push_back({input.name, CallerType(input),
+                                   has_default || input.optional,
+                                   input.dim_names});
     }
     for (const Declaration& output : graph().outputs) {
       outputs_[output.name] = &output;
-      signature_.outputs.push_back({output.name, CallerType(output)});
+      signature_.outputs.push_back({.name = output.name,
+                                    .type = CallerType(output),
+                                    .dim_names = output.dim_names});
     }
     for (const NodeDef& node : graph().nodes) {
       computed_.insert(node.outputs.begin(), node.outputs.end());
@@ -44,6 +47,10 @@ class OnnxSource final : public ModelSource {
 
   absl::Span<const SourceSignature> signatures() const override {
     return {&signature_, 1};
+  }
+
+  std::map<std::string, std::string> metadata() const override {
+    return model_.metadata;
   }
 
   absl::StatusOr<Extraction> Extract(

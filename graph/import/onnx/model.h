@@ -43,6 +43,8 @@ struct Declaration {
   TensorInfo type;
   bool optional = false;
   absl::Status support;  // Unimplemented if Sluice lacks the type
+  // Empty, or one for each dimension of the tensor, be it optional or not.
+  std::vector<std::string> dim_names;
 };
 
 struct GraphDef;
@@ -103,6 +105,7 @@ struct ModelDef {
   GraphDef graph;
   Opsets opsets;
   ByName<ByName<FunctionDef>> functions;  // by op, then by overload
+  std::map<std::string, std::string> metadata;
 };
 
 // External data is read from `folder`, and refused if that is empty.

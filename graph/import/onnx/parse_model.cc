@@ -60,6 +60,7 @@ Declaration ParseTensorType(const wire::Type::Array& proto) {
   for (const wire::Type::Dimension& dim : proto.shape().dims()) {
     const bool known = dim.has_size() && dim.size() >= 0;
     result.type.dims.push_back(known ? dim.size() : kUnknownDim);
+    result.dim_names.push_back(known ? "" : dim.name());
   }
   return result;
 }
@@ -76,6 +77,7 @@ Declaration ParseType(const wire::Type& proto) {
       (proto.has_maybe() ? proto.maybe() : proto.sequence()).element());
   result.type = ListInfo(result.type);
   result.optional = proto.has_maybe();
+  if (!result.optional) result.dim_names.clear();
   return result;
 }
 
@@ -94,6 +96,9 @@ class Parser {
   absl::StatusOr<ModelDef> ParseModel(wire::Model& proto) {
     ModelDef model{.ir_version = proto.ir_version(),
                    .opsets = ParseOpsets(proto.opsets())};
+    for (const wire::Entry& entry : proto.metadata()) {
+      model.metadata[entry.key()] = entry.value();
+    }
     RETURN_IF_ERROR(ParseGraph(*proto.mutable_graph(), model.graph));
     for (wire::Function& function : *proto.mutable_functions()) {
       const std::string op = QualifiedOp(function.domain(), function.name());

@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "graph/core_ops.h"
 #include "graph/import/onnx/onnx.pb.h"
 #include "tests/support/tensors.h"
@@ -81,7 +83,7 @@ TEST(OnnxImportTest, ExternalDataNeedsAFolder) {
   wire::Model model;
   wire::Tensor& tensor = AddDoubles(*model.mutable_graph(), "w", 1);
   tensor.set_location(1);
-  wire::Tensor::Entry& entry = *tensor.add_external();
+  wire::Entry& entry = *tensor.add_external();
   entry.set_key("location");
   entry.set_value("weights.bin");
   EXPECT_TRUE(FailsWith(Extract(model, {}, "w"), "'weights.bin'"));
@@ -135,6 +137,21 @@ TEST(OnnxImportTest, EachSupportedOpIsListedOnceInOrder) {
   EXPECT_TRUE(std::ranges::binary_search(names, "Conv"));
   EXPECT_EQ(std::ranges::adjacent_find(names, std::greater_equal()),
             names.end());
+}
+
+// The bytes are those that the onnx package writes for an Identity from
+// x: float[batch,3,?] to y: float[rows,3,?], with the property labels="a\nb".
+TEST(OnnxImportTest, KeepsDimensionNamesAndMetadata) {
+  const std::string bytes = absl::HexStringToBytes(
+      "08083a4c0a100a017812017922084964656e746974791201675a1a0a017812150a130801"
+      "120f0a07120562617463680a0208030a0062190a017912140a120801120e0a061204726f"
+      "77730a0208030a0042040a001011720d0a066c6162656c731203610a62");
+  ASSERT_OK_AND_ASSIGN(const auto source, ImportModel(bytes, {}));
+  const SourceSignature& signature = source->signatures()[0];
+  EXPECT_EQ(signature.inputs[0].dim_names, Names({"batch", "", ""}));
+  EXPECT_EQ(signature.outputs[0].dim_names, Names({"rows", "", ""}));
+  const std::map<std::string, std::string> expected = {{"labels", "a\nb"}};
+  EXPECT_EQ(source->metadata(), expected);
 }
 
 // Whatever inputs a node has or lacks, lowering it gives a graph or a Status.
