@@ -11,9 +11,9 @@
 #include "runtime/cli/call.h"
 #include "runtime/cli/commands.h"
 #include "runtime/cli/drawings.h"
+#include "runtime/cli/made_up.h"
 #include "runtime/cli/text.h"
 #include "runtime/server/json_text.h"
-#include "runtime/signatures.h"
 
 namespace sluice::cli {
 namespace {
@@ -157,27 +157,33 @@ std::string CostJson(const Cost& cost) {
                          JsonString(cost.name), cost.calls, cost.us);
 }
 
+absl::Status BlameInputs(const absl::Status& error,
+                         const std::string& made_up) {
+  if (made_up.empty()) return error;
+  return absl::Status(
+      error.code(),
+      absl::StrCat(
+          error.message(),
+          "\nThe cause may be an input that was made up, with integers "
+          "of 1 and floats in [-1, 1):\n",
+          made_up,
+          "Choose sizes with --dim NAME=SIZE or --shape INPUT=2x3, and "
+          "values with --input INPUT=FILE.npy."));
+}
+
 }  // namespace
 
 absl::Status BenchCommand(const Flags& flags, std::ostream& out) {
   ASSIGN_OR_RETURN(Call call, Call::Load(flags));
-  std::string made_up;
-  for (const TensorSpec& spec : call.MissingInputs()) {
-    // One that cannot be made up is reported by Prepare, if it is needed.
-    if (absl::StatusOr<Tensor> input = MakeUpInput(spec); input.ok()) {
-      absl::StrAppend(&made_up, "made up     ", Printable(spec.name), ": ",
-                      input->TypeString(), "\n");
-      call.input_names.push_back(spec.name);
-      call.inputs.push_back(*std::move(input));
-    }
-  }
+  ASSIGN_OR_RETURN(const std::string made_up, MakeUpInputs(flags, call));
 
   const Clock::time_point start = Clock::now();
   ASSIGN_OR_RETURN(const Callable callable, call.Prepare());
   const double load_ms = absl::ToDoubleMilliseconds(call.load_time) +
                          Microseconds(Clock::now() - start) / 1e3;
   const Benchmark benchmark{flags, call, callable};
-  ASSIGN_OR_RETURN(const Timings first, TimeCaller(benchmark, 0, 1));
+  const absl::StatusOr<Timings> first = TimeCaller(benchmark, 0, 1);
+  if (!first.ok()) return BlameInputs(first.status(), made_up);
   RETURN_IF_ERROR(
       TimeCallers(benchmark, flags.seconds * kWarmUpShare, 1).status());
   ASSIGN_OR_RETURN(const Timings timings,
@@ -199,7 +205,7 @@ absl::Status BenchCommand(const Flags& flags, std::ostream& out) {
         R"("runs_per_second": %.3f, "runs": %d, "load_ms": %.3f, )"
         R"("first_run_ms": %.3f, "threads": %d, "callers": %d)",
         timings.Percentile(0), timings.Percentile(50), timings.Percentile(99),
-        runs_per_second, timings.runs, load_ms, first.elapsed_us / 1e3,
+        runs_per_second, timings.runs, load_ms, first->elapsed_us / 1e3,
         call.engine.threads(), flags.callers);
     if (flags.profile) {
       out << R"(, "profile": [)" << JsonList(profile.ops, CostJson) << "]";
@@ -212,7 +218,7 @@ absl::Status BenchCommand(const Flags& flags, std::ostream& out) {
              "load        %.2f ms, then %.2f ms for the first run\n"
              "latency     min %.2f us, median %.2f us, p99 %.2f us\n"
              "throughput  %.1f runs/s (runs %d, callers %d, threads %d)\n",
-             load_ms, first.elapsed_us / 1e3, timings.Percentile(0),
+             load_ms, first->elapsed_us / 1e3, timings.Percentile(0),
              timings.Percentile(50), timings.Percentile(99), runs_per_second,
              timings.runs, flags.callers, call.engine.threads());
   if (flags.profile) {

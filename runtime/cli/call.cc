@@ -20,6 +20,11 @@ std::pair<std::string, std::string> NameAndFile(const std::string& word) {
   return absl::StrSplit(word, absl::MaxSplits('=', 1));
 }
 
+// In a GraphDef, "x" and "x:0" are one tensor.
+bool SameTensor(absl::string_view a, absl::string_view b) {
+  return absl::StripSuffix(a, ":0") == absl::StripSuffix(b, ":0");
+}
+
 absl::StatusOr<Tensor> ReadNpy(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string contents, ReadFile(path));
   absl::StatusOr<Tensor> tensor = ParseNpy(contents);
@@ -59,19 +64,17 @@ absl::StatusOr<Call> Call::Load(const Flags& flags) {
   return call;
 }
 
-std::vector<TensorSpec> Call::MissingInputs() const {
-  std::vector<TensorSpec> missing;
+const TensorSpec* Call::FindInput(const std::string& name) const {
   for (const TensorSpec& spec : signature.inputs) {
-    // In a GraphDef, "x" and "x:0" are one tensor.
-    const auto feeds_it = [&](const std::string& name) {
-      return absl::StripSuffix(name, ":0") ==
-             absl::StripSuffix(spec.name, ":0");
-    };
-    if (!spec.optional && std::ranges::none_of(input_names, feeds_it)) {
-      missing.push_back(spec);
-    }
+    if (SameTensor(name, spec.name)) return &spec;
   }
-  return missing;
+  return nullptr;
+}
+
+bool Call::Feeds(const TensorSpec& input) const {
+  return std::ranges::any_of(input_names, [&](const std::string& name) {
+    return SameTensor(name, input.name);
+  });
 }
 
 RunOptions RunOptionsOf(const Flags& flags) {

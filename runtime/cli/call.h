@@ -17,8 +17,9 @@ struct Call {
   // Loads the model and reads the input files.
   static absl::StatusOr<Call> Load(const Flags& flags);
 
-  // The inputs that the signature requires and no flag gave.
-  std::vector<TensorSpec> MissingInputs() const;
+  // The signature's input of that name, or null.
+  const TensorSpec* FindInput(const std::string& name) const;
+  bool Feeds(const TensorSpec& input) const;
 
   absl::StatusOr<Callable> Prepare() const {
     return model.Prepare(input_names, output_names, signature.name);

@@ -36,6 +36,8 @@ struct Flags {
   bool profile = false;
 
   // bench and inspect
+  std::map<std::string, int64_t> dims;
+  std::map<std::string, std::vector<int64_t>> shapes;
   bool json = false;
 
   // inspect

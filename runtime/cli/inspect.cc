@@ -11,6 +11,7 @@
 #include "runtime/cli/call.h"
 #include "runtime/cli/commands.h"
 #include "runtime/cli/drawings.h"
+#include "runtime/cli/made_up.h"
 #include "runtime/cli/text.h"
 #include "runtime/inspection.h"
 #include "runtime/server/json_text.h"
@@ -37,9 +38,8 @@ absl::Span<const Inspection::Frame> LoopsOf(const Inspection& inspection) {
 void PrintSpecs(const char* role, absl::Span<const TensorSpec> specs,
                 std::ostream& out) {
   for (const TensorSpec& spec : specs) {
-    out << absl::StrFormat("  %-7s %s: %s%s%s\n", role, Printable(spec.name),
-                           NameOf(spec.dtype),
-                           spec.shape ? ShapeString(*spec.shape) : "[...]",
+    out << absl::StrFormat("  %-7s %s: %s%s\n", role, Printable(spec.name),
+                           DeclaredType(spec),
                            spec.optional ? ", optional" : "");
   }
 }
@@ -92,10 +92,11 @@ void PrintText(const Model& model, const Inspection& inspection,
 
 std::string SpecJson(const TensorSpec& spec) {
   return absl::StrFormat(
-      R"({"name": %s, "dtype": "%s", "shape": %s, "optional": %s})",
+      R"({"name": %s, "dtype": "%s", "shape": %s, "dim_names": [%s], )"
+      R"("optional": %s})",
       JsonString(spec.name), NameOf(spec.dtype),
       spec.shape ? "[" + absl::StrJoin(*spec.shape, ", ") + "]" : "null",
-      JsonBool(spec.optional));
+      JsonList(spec.dim_names, JsonString), JsonBool(spec.optional));
 }
 
 std::string SignatureJson(const Signature& signature) {
@@ -147,12 +148,16 @@ void PrintJson(const Model& model, const Inspection& inspection,
 }  // namespace
 
 absl::Status InspectCommand(const Flags& flags, std::ostream& out) {
-  ASSIGN_OR_RETURN(const Call call, Call::Load(flags));
+  ASSIGN_OR_RETURN(Call call, Call::Load(flags));
+  if (!flags.dims.empty() || !flags.shapes.empty()) {
+    RETURN_IF_ERROR(MakeUpInputs(flags, call).status());
+  }
   std::vector<NamedTensor> inputs;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     inputs.push_back({call.input_names[i], call.inputs[i]});
   }
-  for (const TensorSpec& spec : call.MissingInputs()) {
+  for (const TensorSpec& spec : call.signature.inputs) {
+    if (spec.optional || call.Feeds(spec)) continue;
     inputs.push_back({spec.name, Tensor()});
   }
   ASSIGN_OR_RETURN(

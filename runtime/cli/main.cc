@@ -5,9 +5,12 @@
 #include <iostream>
 #include <limits>
 #include <new>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "runtime/cli/commands.h"
 
 namespace sluice::cli {
@@ -81,6 +84,44 @@ void AddRunFlags(CLI::App& verb, Flags& flags) {
       ->type_name("FILE");
 }
 
+// The sizes in "NAME=2x3", of which "NAME=" has none.
+std::optional<std::vector<int64_t>> ParseSizes(const std::string& word) {
+  const size_t equals = word.rfind('=');
+  if (equals == 0 || equals == word.npos) return std::nullopt;
+  const std::string text = word.substr(equals + 1);
+  std::vector<int64_t> sizes;
+  if (text.empty()) return sizes;
+  for (const absl::string_view part : absl::StrSplit(text, 'x')) {
+    uint32_t size = 0;
+    if (!absl::SimpleAtoi(part, &size)) return std::nullopt;
+    sizes.push_back(size);
+  }
+  return sizes;
+}
+
+void AddShapeFlags(CLI::App& verb, Flags& flags) {
+  verb.add_option("--dim", "Sizes a named dimension of the made-up inputs")
+      ->type_name("NAME=SIZE")
+      ->take_all()
+      ->each([&flags](const std::string& word) {
+        const auto sizes = ParseSizes(word);
+        if (!sizes || sizes->size() != 1) {
+          throw CLI::ValidationError("expected NAME=SIZE, got '" + word + "'");
+        }
+        flags.dims[word.substr(0, word.rfind('='))] = sizes->front();
+      });
+  verb.add_option("--shape", "Makes up an input of this shape")
+      ->type_name("INPUT=2x3")
+      ->take_all()
+      ->each([&flags](const std::string& word) {
+        const auto sizes = ParseSizes(word);
+        if (!sizes) {
+          throw CLI::ValidationError("expected INPUT=2x3, got '" + word + "'");
+        }
+        flags.shapes[word.substr(0, word.rfind('='))] = *sizes;
+      });
+}
+
 CLI::App& AddServeVerb(CLI::App& app, Flags& flags) {
   CLI::App& verb = *app.add_subcommand("serve", "Serves models over HTTP");
   const auto add_number = [&](const char* name, int& value,
@@ -132,6 +173,7 @@ int Main(int argc, char** argv) {
 
   CLI::App& bench = AddModelVerb(app, "bench", "Times a model", flags);
   AddRunFlags(bench, flags);
+  AddShapeFlags(bench, flags);
   bench.add_option("--seconds", flags.seconds, "How long to measure")
       ->check(CLI::Range(0.0, 1e6).description(""))
       ->capture_default_str();
@@ -142,6 +184,7 @@ int Main(int argc, char** argv) {
 
   CLI::App& inspect = AddModelVerb(
       app, "inspect", "Shows what compiling makes of a model", flags);
+  AddShapeFlags(inspect, flags);
   inspect.add_flag("--listing", flags.listing, "Prints the plan itself")
       ->excludes(
           inspect.add_flag("--json", flags.json, "Prints one JSON object"));

@@ -1,8 +1,11 @@
 #include "runtime/cli/text.h"
 
+#include <vector>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "graph/tensor/dtype_dispatch.h"
 #include "graph/tensor/tensor_util.h"
@@ -73,6 +76,18 @@ std::string FormatElements(const Tensor& tensor) {
   std::string text;
   AppendSlice(tensor, 0, 0, text);
   return text;
+}
+
+std::string DeclaredType(const TensorSpec& spec) {
+  if (!spec.shape) return absl::StrCat(NameOf(spec.dtype), "[...]");
+  std::vector<std::string> dims = spec.dim_names;
+  dims.resize(spec.shape->size());
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    const int64_t size = (*spec.shape)[axis];
+    if (dims[axis].empty()) dims[axis] = size < 0 ? "?" : absl::StrCat(size);
+  }
+  return absl::StrCat(NameOf(spec.dtype), "[",
+                      Printable(absl::StrJoin(dims, ",")), "]");
 }
 
 std::string FormatBytes(size_t bytes) {

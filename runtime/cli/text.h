@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "sluice/sluice.h"
 #include "sluice/tensor.h"
 
 namespace sluice::cli {
@@ -14,6 +15,9 @@ namespace sluice::cli {
 // The elements in nested brackets, as NumPy prints them: past 1,000, only the
 // first and last three along each axis.
 std::string FormatElements(const Tensor& tensor);
+
+// "float32[batch,3,?]", or "float32[...]" if the rank is unknown.
+std::string DeclaredType(const TensorSpec& spec);
 
 // "512 B", "1.5 KiB".
 std::string FormatBytes(size_t bytes);

@@ -21,16 +21,18 @@ export LC_ALL=C
 library=$1
 folder=$2
 
-# A string with a slash is a search path.
+# A string with a slash is a search path. Newer protobufs have a namespace pb.
 renames='\|/|b
   s/protobuf/qQotobuf/g
+  s/^\(_Z[A-Z]*2\)pb/\1qA/
   s/\(3\|^lib\)re2/\1sD2/g
   s/\(3\|^lib\)hwy/\1iVy/g
   s/leveldb/mDveldb/g'
-renamed='qQotobuf|3sD2|3iVy|mDveldb'
+renamed='qQotobuf|^_Z[A-Z]*2qA|3sD2|3iVy|mDveldb'
 # Instances of standard templates, and the types that they mention, are the same
-# in every library. The linker defines the rest.
+# in every library, and so are those of one Abseil. The linker defines the rest.
 harmless='^_Z(GV|T[ISV])?Z?N?K?(S[abdiost]|9__gnu_cxx)|^_ZT[IS]P?F'
+harmless+='|^_Z[A-Z]*4absl[0-9]+(lts|debian)'
 harmless+='|^(_init|_fini|_end|_edata|__bss_start)$'
 
 fail() { echo "${0##*/}: $*" >&2 && exit 1; }

@@ -11,6 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx
 
 SLUICE = os.environ.get("SLUICE", "build/sluice")
 SPELLER = "docs/examples/speller/speller.pb"
@@ -166,6 +167,69 @@ class CliTest(unittest.TestCase):
         self.assertTrue(0 < report["min_us"] <= report["median_us"] <= report["p99_us"])
         self.assertGreater(min(report["runs_per_second"], report["load_ms"]), 0)
         self.assertTrue(any("MatMul" in row["op"] for row in report["profile"]))
+
+    def decoder(self):
+        """Runs only if `mask` is as long as `past` and `ids` together."""
+        shapes = {"ids": ["batch", "new"], "past": ["batch", "old"], "mask": ["batch", "old + new"]}
+        shapes |= {f"cache{i}": ["batch", 2, None] for i in range(6)}
+        value = onnx.helper.make_tensor_value_info
+        graph = onnx.helper.make_graph(
+            [
+                onnx.helper.make_node("Concat", ["past", "ids"], ["all"], axis=1),
+                onnx.helper.make_node("Concat", ["all", "mask"], ["y"], "stack", axis=0),
+            ],
+            "decoder",
+            [value(name, onnx.TensorProto.FLOAT, shape) for name, shape in shapes.items()],
+            [value("y", onnx.TensorProto.FLOAT, None)],
+        )
+        onnx.save(onnx.helper.make_model(graph), self.folder / "decoder.onnx")
+        return self.folder / "decoder.onnx"
+
+    def test_bench_sizes_inputs_by_the_names_of_their_dimensions(self):
+        model = self.decoder()
+        for flags, mask in [
+            ([], "batch=1,old + new=2"),
+            (["--dim", "old=0", "--dim", "batch=4"], "batch=4,old + new=1"),
+            (["--dim=old=7", "--shape", "ids=2x3"], "batch=2,old + new=10"),
+            ([self.feed("past", np.zeros((5, 8), np.float32))], "batch=5,old + new=9"),
+        ]:
+            with self.subTest(flags=flags):
+                printed = self.sluice("bench", *flags, model, "--seconds=0")
+                self.assertIn(f"mask: float32[{mask}]", printed)
+        printed = self.sluice("bench", SPELLER, "--shape=digits:0=3", "--seconds=0")
+        self.assertIn("digits: int32[3]", printed)
+
+    def test_bench_says_what_it_made_up_when_a_run_fails(self):
+        error = self.sluice("bench", self.decoder(), "--dim=old + new=5", status=1)
+        self.assertIn("node 'stack'", error)
+        self.assertIn("mask: float32[batch=1,old + new=5]", error)
+        self.assertIn("cache0 and the next 5: float32[batch=1,2,1]", error)
+        self.assertIn("--shape INPUT=2x3", error)
+
+    def test_sizes_that_cannot_be_meant_are_refused(self):
+        model, ids = self.decoder(), self.feed("ids", np.zeros((1, 1), np.float32))
+        for flags, status, message in [
+            (["--dim=bach=2"], 1, "'bach'; the model has batch, new, old"),
+            (["--shape=idz=1x2"], 1, "did you mean 'ids'"),
+            (["--shape=ids=2"], 1, "'ids' is float32[batch,new]"),
+            (["--shape=cache0=1x3x1"], 1, "'cache0' is float32[batch,2,?]"),
+            (["--shape=ids=2x3", "--dim=new=4"], 1, "new=4 contradicts"),
+            (["--shape=ids=1x1", ids], 1, "given twice"),
+            (["--dim=batch=4000000000", "--dim=new=4000000000"], 1, "input 'ids': "),
+            *(([f"--dim={word}"], 2, "NAME=SIZE") for word in ("new", "new=", "new=-1", "new=1x2")),
+            *(([f"--shape={word}"], 2, "INPUT=2x3") for word in ("ids", "=1", "ids=1x", "ids=1,2")),
+        ]:
+            for verb in ("bench", "inspect"):
+                with self.subTest(verb=verb, flags=flags):
+                    self.assertIn(message, self.sluice(verb, model, *flags, status=status))
+        self.assertIn("use --shape", self.sluice("bench", SPELLER, "--dim=n=2", status=1))
+
+    def test_inspect_names_dimensions_and_plans_for_their_sizes(self):
+        model = self.decoder()
+        self.assertIn("cache0: float32[batch,2,?]", self.sluice("inspect", model))
+        report = json.loads(self.sluice("inspect", model, "--json", "--dim=old=1023"))
+        self.assertEqual(report["signatures"][0]["inputs"][0]["dim_names"], ["batch", "new"])
+        self.assertGreaterEqual(report["arena_bytes"], 1024 * 4)
 
     def test_inspect_reports_frames_and_memory(self):
         report = json.loads(self.sluice("inspect", SPELLER, "--json"))
