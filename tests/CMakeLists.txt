@@ -20,6 +20,9 @@ function(sluice_tests folder)
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
+# application_test.sh builds these against other versions of the dependencies.
+file(GLOB taken runtime/install/application/*.cc)
+
 sluice_tests(graph test_support)
 sluice_tests(kernels test_support hwy::hwy)
 add_subdirectory(stress)

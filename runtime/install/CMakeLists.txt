@@ -38,7 +38,7 @@ set_property(TARGET sluice_shared APPEND PROPERTY BUILD_RPATH ${copies})
 set_property(TARGET sluice_shared APPEND PROPERTY INSTALL_RPATH $ORIGIN/sluice)
 install(DIRECTORY ${copies}/ DESTINATION ${installed_copies})
 install(FILES NOTICE DESTINATION ${installed_copies})
-foreach(name protobuf re2 hwy leveldb)
+foreach(name protobuf re2 hwy leveldb utf8proc)
   install(FILES /usr/share/doc/lib${name}-dev/copyright OPTIONAL
     DESTINATION ${installed_copies}/licenses RENAME ${name})
 endforeach()

@@ -14,8 +14,8 @@
 # the table of names changes, in place: "protobuf" becomes "qQotobuf".
 #
 # The other dependencies are safe to share. Abseil's names carry its version,
-# oneTBB, Snappy and zlib keep their binary interfaces, and FarmHash's
-# fingerprints never change.
+# oneTBB, Snappy and zlib keep their binary interfaces, and the one function each
+# of FarmHash and ISA-L is a checksum that can never change.
 set -euo pipefail
 export LC_ALL=C
 library=$1
@@ -27,8 +27,9 @@ renames='\|/|b
   s/^\(_Z[A-Z]*2\)pb/\1qA/
   s/\(3\|^lib\)re2/\1sD2/g
   s/\(3\|^lib\)hwy/\1iVy/g
-  s/leveldb/mDveldb/g'
-renamed='qQotobuf|^_Z[A-Z]*2qA|3sD2|3iVy|mDveldb'
+  s/leveldb/mDveldb/g
+  s/utf8proc/vSf8proc/g'
+renamed='qQotobuf|^_Z[A-Z]*2qA|3sD2|3iVy|mDveldb|vSf8proc'
 # Instances of standard templates, and the types that they mention, are the same
 # in every library, and so are those of one Abseil. The linker defines the rest.
 harmless='^_Z(GV|T[ISV])?Z?N?K?(S[abdiost]|9__gnu_cxx)|^_ZT[IS]P?F'

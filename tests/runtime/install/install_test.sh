@@ -30,11 +30,11 @@ diff <(nm -D --defined-only --just-symbols "$library" | sort) \
 expect libsluice.so.1 awk '$1 == "SONAME" { print $2 }' <(objdump -p "$library")
 "$prefix/bin/sluice" --version
 
-echo "It brings its own protobuf, RE2, Highway and LevelDB, and can be moved"
+echo "It brings its own protobuf, RE2, Highway, LevelDB and utf8proc, and can be moved"
 mv "$prefix" "$scratch/moved"
-expect 4 grep -c "=> $scratch/moved/" <(ldd "${library/#"$prefix"/$scratch/moved}")
+expect 5 grep -c "=> $scratch/moved/" <(ldd "${library/#"$prefix"/$scratch/moved}")
 mv "$scratch/moved" "$prefix"
-for name in protobuf re2 hwy leveldb; do
+for name in protobuf re2 hwy leveldb utf8proc; do
   test -s "${library%/*}/sluice/licenses/$name" || fail "no licence for $name"
 done
 
@@ -71,7 +71,7 @@ cpack --config "$build/CPackConfig.cmake" -B "$scratch/deb" >/dev/null
 dpkg-deb --field "$scratch"/deb/*.deb Depends | grep libtbb
 dpkg-deb --extract "$scratch"/deb/*.deb "$scratch/root"
 diff <(cd "$prefix" && find . | sort) <(cd "$scratch/root/usr" && find . | sort)
-expect 4 grep -c "=> $scratch/root/" <(ldd "$scratch/root/usr${library#"$prefix"}")
+expect 5 grep -c "=> $scratch/root/" <(ldd "$scratch/root/usr${library#"$prefix"}")
 
 # Compiling everything again would take longer than all other tests together,
 # so this stops at what would be built.
