@@ -182,7 +182,8 @@ class CliTest(unittest.TestCase):
             [value(name, onnx.TensorProto.FLOAT, shape) for name, shape in shapes.items()],
             [value("y", onnx.TensorProto.FLOAT, None)],
         )
-        onnx.save(onnx.helper.make_model(graph), self.folder / "decoder.onnx")
+        model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)])
+        onnx.save(model, self.folder / "decoder.onnx")
         return self.folder / "decoder.onnx"
 
     def test_bench_sizes_inputs_by_the_names_of_their_dimensions(self):
