@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
+if(SKBUILD)
+  include(runtime/python/check_packages.cmake)
+endif()
 project(sluice VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "An embeddable engine that runs TensorFlow and ONNX models on CPUs")
 

@@ -49,22 +49,17 @@ absl::StatusOr<ModelFormat> FormatOf(const std::string& path) {
                  " is not a .pb, .pbtxt or .onnx file, or a SavedModel folder");
 }
 
-Source ImportPath(const std::string& path, const LoadOptions& options) {
-  std::error_code unreadable;  // FileSize gives the cause
-  if (fs::is_directory(path, unreadable)) {
-    return tensorflow::ImportSavedModel(path, ForTensorFlow(options));
-  }
+std::string FolderOf(const std::string& path) {
+  return (fs::path(".") / path).parent_path();
+}
+
+Source ImportFile(const std::string& path, ModelFormat format,
+                  const LoadOptions& options) {
   RETURN_IF_ERROR(FileSize(path).status());
-  const std::string folder = (fs::path(".") / path).parent_path();
-  const fs::path name = fs::path(path).filename();
-  if (name == "saved_model.pb" || name == "saved_model.pbtxt") {
-    return tensorflow::ImportSavedModel(folder, ForTensorFlow(options));
-  }
-  ASSIGN_OR_RETURN(const ModelFormat format, FormatOf(path));
   Source source;
   if (format == ModelFormat::kOnnx) {
     source = onnx::ImportModelFile(
-        path, {.folder = folder, .custom_ops = options.custom_ops});
+        path, {.folder = FolderOf(path), .custom_ops = options.custom_ops});
   } else if (format == ModelFormat::kGraphDef) {
     source = tensorflow::ImportGraphDefFile(path, ForTensorFlow(options));
   } else {
@@ -73,6 +68,20 @@ Source ImportPath(const std::string& path, const LoadOptions& options) {
   }
   if (!source.ok()) return WithContext(source.status(), path);
   return source;
+}
+
+Source ImportPath(const std::string& path, const LoadOptions& options) {
+  std::error_code unreadable;  // FileSize gives the cause
+  if (fs::is_directory(path, unreadable)) {
+    return tensorflow::ImportSavedModel(path, ForTensorFlow(options));
+  }
+  RETURN_IF_ERROR(FileSize(path).status());
+  const fs::path name = fs::path(path).filename();
+  if (name == "saved_model.pb" || name == "saved_model.pbtxt") {
+    return tensorflow::ImportSavedModel(FolderOf(path), ForTensorFlow(options));
+  }
+  ASSIGN_OR_RETURN(const ModelFormat format, FormatOf(path));
+  return ImportFile(path, format, options);
 }
 
 template <typename Importer>
@@ -84,7 +93,20 @@ absl::StatusOr<Model> LoadFrom(std::shared_ptr<Engine::Impl> engine,
   });
 }
 
+// A model that came from memory may be one that must not reach a disk.
+absl::StatusOr<Model> WithPageOut(absl::StatusOr<Model> model) {
+  if (model.ok()) Internals::ImplOf(*model).compiler->weights.EnablePageOut();
+  return model;
+}
+
 }  // namespace
+
+absl::StatusOr<Model> LoadFile(const Engine& engine, const std::string& path,
+                               ModelFormat format, const LoadOptions& options) {
+  return WithPageOut(
+      LoadFrom(Internals::ImplOf(engine).shared_from_this(), options,
+               [&] { return ImportFile(path, format, options); }));
+}
 
 Engine::Engine(const EngineOptions& options) {
   const DefaultFloatModes modes;
@@ -97,11 +119,8 @@ int Engine::threads() const { return impl_->workers.threads(); }
 
 absl::StatusOr<Model> Engine::Load(const std::string& path,
                                    const LoadOptions& options) const {
-  absl::StatusOr<Model> model =
-      LoadFrom(impl_, options, [&] { return ImportPath(path, options); });
-  // A model that came from memory may be one that must not reach a disk.
-  if (model.ok()) Internals::ImplOf(*model).compiler->weights.EnablePageOut();
-  return model;
+  return WithPageOut(
+      LoadFrom(impl_, options, [&] { return ImportPath(path, options); }));
 }
 
 absl::StatusOr<Model> Engine::Load(std::string_view bytes, ModelFormat format,

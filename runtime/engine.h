@@ -1,13 +1,17 @@
 #ifndef RUNTIME_ENGINE_H_
 #define RUNTIME_ENGINE_H_
 
+#include <memory>
+#include <string>
+
 #include "scheduler/plan/prepared_graph.h"
 #include "scheduler/run/workers.h"
 #include "sluice/sluice.h"
 
 namespace sluice {
 
-class [[gnu::visibility("hidden")]] Engine::Impl {
+class [[gnu::visibility("hidden")]] Engine::Impl
+    : public std::enable_shared_from_this<Impl> {
  public:
   explicit Impl(int threads) : workers(threads) {
     plan_options.grain_ns =
@@ -18,6 +22,10 @@ class [[gnu::visibility("hidden")]] Engine::Impl {
   // Tests set other grains, before they load a model.
   PlanOptions plan_options;
 };
+
+// Like Engine::Load, whatever the file's name.
+absl::StatusOr<Model> LoadFile(const Engine& engine, const std::string& path,
+                               ModelFormat format, const LoadOptions& options);
 
 }  // namespace sluice
 

@@ -56,6 +56,8 @@ sluice_script_test(install bash tests/runtime/install/install_test.sh
 sluice_script_test(application bash tests/runtime/install/application_test.sh
   ${PROJECT_BINARY_DIR})
 set_tests_properties(application PROPERTIES SKIP_RETURN_CODE 77)
+sluice_script_test(python bash tests/runtime/python/wheel_test.sh
+  ${SLUICE_PYTHON})
 
 add_executable(sluice-worker differential/worker.cc)
 target_link_libraries(sluice-worker PRIVATE sluice_cli)

@@ -40,6 +40,7 @@ ORDER = [
     "runtime/c",
     "runtime/server",
     "runtime/cli",
+    "runtime/python",
 ]
 RANKS = {PurePosixPath(folder): rank for rank, folder in enumerate(ORDER)}
 LAYERS = {folder.parts[0] for folder in RANKS}

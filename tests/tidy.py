@@ -15,8 +15,12 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import nanobind
+import numpy
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "sluice" / "tidy"
 COMMAND = [
@@ -30,6 +34,12 @@ COMMAND = [
     "--extra-arg=-DHWY_COMPILE_ONLY_STATIC",
     # Skips the bodies of templates that a file does not use: a quarter of the time.
     "--extra-arg=-fdelayed-template-parsing",
+]
+# The extension module is built elsewhere, so it borrows a neighbour's compile command.
+EXTENSION = Path("runtime/python")
+EXTENSION_FLAGS = [
+    f"--extra-arg=-isystem{folder}"
+    for folder in (nanobind.include_dir(), numpy.get_include(), sysconfig.get_path("include"))
 ]
 INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 INCLUDE_FOLDERS = [Path("."), Path("build/generated"), *sorted(Path(".").glob("*/include"))]
@@ -58,7 +68,8 @@ def is_clean(source: Path, tool: bytes) -> bool:
     mark = CACHE / fingerprint(source, tool)
     if mark.exists():
         return True
-    result = subprocess.run([*COMMAND, str(source)], capture_output=True, text=True)
+    flags = EXTENSION_FLAGS if source.parent == EXTENSION else []
+    result = subprocess.run([*COMMAND, *flags, str(source)], capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
         return False

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "runtime/c/support.h"
+#include "runtime/engine.h"
 
 // The model, with its signatures as C sees them.
 struct sluice_model {
@@ -95,6 +96,17 @@ sluice_status* sluice_model_load(const sluice_engine* engine,
                                  sluice_model** model) {
   return c::Load(options, model, [&](const sluice::LoadOptions& converted) {
     return engine->engine.Load(c::FromC(path), converted);
+  });
+}
+
+sluice_status* sluice_model_load_file(const sluice_engine* engine,
+                                      sluice_string path, sluice_format format,
+                                      const sluice_load_options* options,
+                                      sluice_model** model) {
+  return c::Load(options, model, [&](const sluice::LoadOptions& converted) {
+    return sluice::LoadFile(engine->engine, c::FromC(path),
+                            static_cast<sluice::ModelFormat>(format),
+                            converted);
   });
 }
 

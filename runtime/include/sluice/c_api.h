@@ -214,6 +214,10 @@ enum { SLUICE_GRAPH_DEF, SLUICE_GRAPH_DEF_TEXT, SLUICE_ONNX };
 SLUICE_C_API sluice_status* sluice_model_load(
     const sluice_engine* engine, sluice_string path,
     const sluice_load_options* options, sluice_model** model);
+/* Loads a file of that format, whatever its name. */
+SLUICE_C_API sluice_status* sluice_model_load_file(
+    const sluice_engine* engine, sluice_string path, sluice_format format,
+    const sluice_load_options* options, sluice_model** model);
 /* Loads a file's contents. */
 SLUICE_C_API sluice_status* sluice_model_load_bytes(
     const sluice_engine* engine, sluice_string bytes, sluice_format format,

@@ -1,0 +1,44 @@
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """An input or output as the model declares it.
+
+    Attributes:
+        dtype: `object` for strings, and None if the model does not say.
+        shape: For each dimension its size or, if it may have any, its name or None.
+            None if the rank is unknown too.
+        optional: Whether it is an input with a default.
+    """
+
+    name: str
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | str | None, ...] | None
+    optional: bool = False
+
+    @classmethod
+    def _from_native(
+        cls, name: str, dtype: str, dims: list[tuple[int, str]] | None, optional: bool
+    ) -> Self:
+        shape = None
+        if dims is not None:
+            shape = tuple(size if size >= 0 else symbol or None for size, symbol in dims)
+        return cls(name, _DTYPES.get(dtype), shape, optional)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """One way to call a model. Only SavedModels name theirs, or have several."""
+
+    name: str
+    inputs: tuple[TensorSpec, ...]
+    outputs: tuple[TensorSpec, ...]
+
+
+_NUMBERS = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64
+    float16 float32 float64 complex64 complex128"""
+_DTYPES = {name: np.dtype(name) for name in _NUMBERS.split()} | {"string": np.dtype(object)}
