@@ -11,7 +11,7 @@
 
 namespace sluice {
 
-class [[gnu::visibility("hidden")]] Callable::Impl {
+class Callable::Impl {
  public:
   // Without `other_shapes`, inputs must have the shapes that are declared.
   static absl::StatusOr<std::shared_ptr<Impl>> Create(

@@ -10,8 +10,7 @@
 
 namespace sluice {
 
-class [[gnu::visibility("hidden")]] Engine::Impl
-    : public std::enable_shared_from_this<Impl> {
+class Engine::Impl : public std::enable_shared_from_this<Impl> {
  public:
   explicit Impl(int threads) : workers(threads) {
     plan_options.grain_ns =

@@ -16,7 +16,7 @@
 
 namespace sluice {
 
-class [[gnu::visibility("hidden")]] Model::Impl {
+class Model::Impl {
  public:
   static absl::StatusOr<Model> Create(std::shared_ptr<Engine::Impl> engine,
                                       std::unique_ptr<ModelSource> source,

@@ -71,7 +71,7 @@ absl::Status CheckNotCutOff(const std::string& path, const Model& model,
 
 }  // namespace
 
-class [[gnu::visibility("hidden")]] Repository::Impl {
+class Repository::Impl {
  public:
   Impl(const Engine& engine, const std::string& folder,
        RepositoryOptions options)

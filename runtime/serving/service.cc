@@ -63,7 +63,7 @@ void Retire(const ModelVersion* version) {
 
 }  // namespace
 
-class [[gnu::visibility("hidden")]] Service::Impl {
+class Service::Impl {
  public:
   explicit Impl(const ServiceOptions& options) : options_(options) {}
   ~Impl() { dispatcher().Shutdown(); }

@@ -14,7 +14,7 @@ namespace sluice {
 // Its inputs and outputs are the graph's feeds and fetches.
 absl::StatusOr<std::unique_ptr<ModelSource>> SourceOf(Graph graph);
 
-class [[gnu::visibility("hidden")]] GraphBuilder::Impl {
+class GraphBuilder::Impl {
  public:
   absl::StatusOr<std::unique_ptr<ModelSource>> Source() const;
 

@@ -20,14 +20,13 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "sluice/export.h"
 #include "sluice/tensor.h"
 
 namespace sluice {
 
 // Calls do not fail: the first mistake is reported by Engine::Load, and a
 // mismatch of shapes or dtypes by the run that reaches it.
-class SLUICE_API GraphBuilder {
+class GraphBuilder {
  public:
   // A tensor in the graph of the builder that returned it.
   class Value {

@@ -12,7 +12,6 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "sluice/export.h"
 
 namespace sluice {
 
@@ -37,13 +36,13 @@ enum class DType : uint8_t {
 };
 
 // "float32", "string" and so on.
-SLUICE_API std::string_view DTypeName(DType dtype);
+std::string_view DTypeName(DType dtype);
 
 // The size in bytes of one element in memory.
-SLUICE_API size_t DTypeSize(DType dtype);
+size_t DTypeSize(DType dtype);
 
 // An IEEE 754 half-precision number.
-struct SLUICE_API Float16 {
+struct Float16 {
   Float16() = default;
   explicit Float16(float value);
   explicit operator float() const;
@@ -84,7 +83,7 @@ inline constexpr DType kDTypeOf<std::string> = DType::kString;
 using Shape = absl::InlinedVector<int64_t, 6>;
 
 // A dense row-major array. Copies share their elements; Clone() does not.
-class SLUICE_API Tensor {
+class Tensor {
  public:
   // No tensor at all: the dtype is kUnknown and there are no elements.
   Tensor() = default;

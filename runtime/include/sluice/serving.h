@@ -22,7 +22,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "sluice/export.h"
 #include "sluice/sluice.h"
 
 namespace sluice {
@@ -92,7 +91,7 @@ struct ModelVersion {
 
 // One model, in its current version, behind a bounded queue. Destroying the
 // last handle waits for the requests that were accepted.
-class SLUICE_API Service {
+class Service {
  public:
   using Callback = std::function<void(absl::StatusOr<Response>)>;
 
@@ -144,7 +143,7 @@ struct RepositoryEntry {
 
 // Serves the highest version that loads of each model in a folder, laid out as
 // NAME/VERSION/ with a SavedModel, model.onnx or model.pb inside.
-class SLUICE_API Repository {
+class Repository {
  public:
   // Returns once what is there has been loaded, or has failed to.
   static absl::StatusOr<Repository> Open(const Engine& engine,

@@ -26,7 +26,6 @@
 #include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "sluice/custom_op.h"
-#include "sluice/export.h"
 #include "sluice/tensor.h"
 #include "sluice/trace.h"
 
@@ -100,7 +99,7 @@ struct NamedTensor {
 };
 
 // A model compiled for one list of inputs and one of outputs.
-class SLUICE_API Callable {
+class Callable {
  public:
   // Takes the inputs and fills the outputs in the order given to Prepare.
   //
@@ -120,7 +119,7 @@ class SLUICE_API Callable {
   std::shared_ptr<Impl> impl_;
 };
 
-class SLUICE_API Model {
+class Model {
  public:
   // At least one; the first is the default.
   absl::Span<const Signature> signatures() const;
@@ -152,7 +151,7 @@ class SLUICE_API Model {
 };
 
 // The threads that its models share.
-class SLUICE_API Engine {
+class Engine {
  public:
   explicit Engine(const EngineOptions& options = {});
 
