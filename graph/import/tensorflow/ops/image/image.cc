@@ -97,8 +97,9 @@ absl::Status LowerExtractPatches(NodeContext& n) {
   const Shape window = spatial("ksizes");
   const std::string padding = n.String("padding");
   const bool same = padding == "SAME";
-  if (!same && padding != "VALID")
+  if (!same && padding != "VALID") {
     return Unsupported("padding '", padding, "'");
+  }
   const bool volume = n.op() == "ExtractVolumePatches";
   return n.Yield(n.Add(
       ops::kExtractPatches(
