@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 if(SKBUILD)
   include(runtime/python/check_packages.cmake)
 endif()
-project(sluice VERSION 0.1.0 LANGUAGES CXX
+project(sluice VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "An embeddable engine that runs TensorFlow and ONNX models on CPUs")
 
 include(CMakeDependentOption)
@@ -45,6 +45,21 @@ find_package(Protobuf REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 
+# Parsing these is two fifths of the time that a source takes. Precompiling them
+# costs as much as five sources save.
+function(sluice_precompile target)
+  get_target_property(sources ${target} SOURCES)
+  list(LENGTH sources count)
+  if(count GREATER 5)
+    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <functional>
+      <map> <memory> <mutex> <numeric> <optional> <variant>
+      <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+      <absl/container/inlined_vector.h> <absl/functional/function_ref.h>
+      <absl/status/statusor.h> <absl/strings/str_cat.h>
+      <absl/strings/str_join.h> ${ARGN})
+  endif()
+endfunction()
+
 # Makes the static library sluice_NAME from the sources below the current
 # folder, leaving out those that match the regular expression EXCLUDE.
 function(sluice_layer name)
@@ -55,6 +70,7 @@ function(sluice_layer name)
     list(FILTER sources EXCLUDE REGEX ${ARG_EXCLUDE})
   endif()
   add_library(sluice_${name} STATIC ${sources})
+  sluice_precompile(sluice_${name})
   target_include_directories(sluice_${name} PUBLIC
     ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/include)
 endfunction()

@@ -15,6 +15,7 @@ function(sluice_tests folder)
   list(REMOVE_ITEM sources ${taken})
   set(taken ${taken} ${sources} PARENT_SCOPE)
   add_executable(${name}_tests ${sources})
+  sluice_precompile(${name}_tests <gtest/gtest.h>)
   target_link_libraries(${name}_tests PRIVATE GTest::gtest_main ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_tests
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

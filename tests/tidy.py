@@ -81,7 +81,8 @@ def is_clean(source: Path, tool: bytes) -> bool:
 
 def drop_flags_that_clang_refuses() -> None:
     database = Path("build/compile_commands.json")
-    database.write_text(re.sub(r" -fvect-cost-model=\w+", "", database.read_text()))
+    flags = r" -fvect-cost-model=\w+| -include \S+cmake_pch\.hxx"
+    database.write_text(re.sub(flags, "", database.read_text()))
 
 
 def main() -> int:

@@ -11,6 +11,7 @@ cd "$(dirname "$0")/../.."
 # A folder beside build/, and the same compiler, find its objects in ccache.
 work=$PWD/build-wheel
 export CXX=${CXX:-c++} CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+export CCACHE_SLOPPINESS=pch_defines,time_macros
 export PATH=$work/tools/bin:$PATH PIP_DISABLE_PIP_VERSION_CHECK=1
 
 pins=$(cat runtime/python/requirements.txt; echo "$backend ${pythons[*]}")

@@ -1,4 +1,4 @@
-# Makes the sanitizer builds of run.sh quicker. It is given to them as
+# Adapts the sanitizer builds of run.sh. It is given to them as
 # CMAKE_PROJECT_sluice_INCLUDE, and acts once all targets exist.
 
 # Compiles only the layer's sources that match `pattern`, and takes the rest
@@ -17,15 +17,18 @@ function(quicken_sanitizer_build)
     instrument_only(kernels
       "^(kernel|run_kernel|weight_cache|state/list.*|math/elementwise(_select)?)[.]cc")
   endif()
-  # Parsing headers would be nearly half of the time.
   foreach(target sluice_graph sluice_kernels sluice_scheduler sluice_runtime
       stress_support)
-    target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <map>
-      <mutex> <numeric> <absl/container/flat_hash_map.h>
-      <absl/container/flat_hash_set.h> graph/builder.h graph/base/status.h)
+    sluice_precompile(${target} graph/builder.h graph/base/status.h)
   endforeach()
-  set_source_files_properties(scheduler/run/workers.cc
-    TARGET_DIRECTORY sluice_scheduler PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
+
+# ThreadSanitizer cannot see into the system's TBB. The one file that calls it
+# is left uninstrumented, and reports its hand-offs itself.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  cmake_language(DEFER CALL set_source_files_properties scheduler/run/workers.cc
+    TARGET_DIRECTORY sluice_scheduler PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    COMPILE_OPTIONS "-fno-sanitize=thread;-DSLUICE_ANNOTATE_HAND_OFFS")
+endif()
 
 cmake_language(DEFER CALL quicken_sanitizer_build)
