@@ -13,6 +13,12 @@ if(SLUICE_NANOBIND_BACKENDS)
   set(split BACKEND_MODULE sluice._backend)
   install(DIRECTORY ${SLUICE_NANOBIND_BACKENDS}/nanobind_backend/
     DESTINATION sluice/_backend)
+  # The licences of what auditwheel adds to such a wheel.
+  foreach(package libabsl-dev libbrotli1 libcpp-httplib-dev libfarmhash-dev
+      libisal-dev libsnappy-dev libssl3 libtbb-dev prometheus-cpp-dev)
+    install(FILES /usr/share/doc/${package}/copyright OPTIONAL
+      DESTINATION sluice/licenses RENAME ${package})
+  endforeach()
 endif()
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN sluice
@@ -23,6 +29,8 @@ target_compile_definitions(_native PRIVATE
 target_link_libraries(_native PRIVATE sluice::c Python::NumPy)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS _native DESTINATION sluice)
+file(GLOB licence ${NB_DIR}-*.dist-info/licenses/LICENSE)
+install(FILES ${licence} DESTINATION sluice/licenses RENAME nanobind)
 
 # A wheel cannot hold links, so a second name would be a second copy.
 set_property(TARGET sluice_shared PROPERTY SOVERSION)

@@ -73,7 +73,8 @@ TEST(SavedModelTest, UnwrittenVariablesAreConstantsThatExtractsShare) {
                          source->Extract({"serving_default", {"x"}, {"row"}}));
     for (const Node& node : extraction.graph.nodes) {
       EXPECT_NE(node.op, &ops::kReadVariable);
-      const Tensor& value = node.attrs.GetTensor("value");
+      if (node.op != &ops::kConst && node.op != &ops::kLiteral) continue;
+      const Tensor& value = node.attrs.As<ops::ConstAttrs>().value;
       if (value.size() == 600) matrices.push_back(value.data());
     }
   }

@@ -329,7 +329,8 @@ typedef struct sluice_service_options {
   /* Runs in progress at once. By default the number of processors or, in a
    * repository, the engine's threads. */
   int64_t workers;
-  /* Requests that may wait: 1,024 by default, and none if negative. */
+  /* Requests that no worker has taken yet: 1,024 by default. A negative number
+   * refuses all. */
   int64_t max_queue;
   size_t memory_limit; /* for each run */
   /* Above 1, requests are joined along their first axis, up to this many rows.

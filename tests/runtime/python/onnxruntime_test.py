@@ -216,7 +216,7 @@ class DifferencesTest(unittest.TestCase):
 
     def test_install(self):
         script = """
-            import importlib.util, sys
+            import importlib.metadata, importlib.util, sys
             if sys.argv[1] == "after the real one":
                 import onnxruntime
             import sluice.onnxruntime as ours
@@ -228,6 +228,8 @@ class DifferencesTest(unittest.TestCase):
             from onnxruntime.capi.onnxruntime_pybind11_state import Fail
             assert onnxruntime is ours and Fail is ours.capi.onnxruntime_pybind11_state.Fail
             assert all(map(importlib.util.find_spec, ["onnxruntime", "onnxruntime.capi"]))
+            assert importlib.metadata.distribution("onnxruntime").files is None  # not the real one
+            assert importlib.metadata.version("onnxruntime") == ours.__version__
             print(importlib.util.find_spec("onnxruntime.quantization"))
             """
         for when in ("first", "after the real one"):

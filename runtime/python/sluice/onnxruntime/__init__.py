@@ -7,6 +7,7 @@ that use ONNX Runtime.
 import sys
 
 from sluice.onnxruntime import capi
+from sluice.onnxruntime._distribution import Finder as _Finder
 from sluice.onnxruntime._model_file import ModelMetadata
 from sluice.onnxruntime._options import (
     ExecutionMode,
@@ -55,6 +56,8 @@ def install() -> None:
     for name, module in list(sys.modules.items()):
         if name == __name__ or name.startswith(f"{__name__}."):
             sys.modules[name.removeprefix("sluice.")] = module
+    if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Finder(__version__))
 
 
 def get_available_providers() -> list[str]:
