@@ -1,5 +1,5 @@
-// Runs the cases on the classic executor, with one node to a
-// strand. No flag of the command line reaches that.
+// Runs the cases with one node to a strand, which no flag of the command line
+// asks for.
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -44,6 +44,13 @@ absl::StatusOr<std::vector<Tensor>> RunCase(const Engine& engine,
 
 // As numpy.isclose has it.
 void ExpectClose(const Tensor& got, const Tensor& want, const Json& spec) {
+  if (want.dtype() == DType::kComplex64 &&
+      got.TypeString() == want.TypeString()) {
+    const auto parts = [](const Tensor& pairs) {
+      return Tensor::View(pairs.data<float>(), {2 * pairs.size()});
+    };
+    return ExpectClose(parts(got), parts(want), spec);
+  }
   if (!IsFloat(want.dtype()) || got.TypeString() != want.TypeString()) {
     EXPECT_TRUE(Near(got, want, 0));
     return;

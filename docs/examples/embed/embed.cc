@@ -44,7 +44,8 @@ void PrintResult(const std::string& name, const sluice::Tensor& result) {
 
 // Dimensions that the model leaves open are 1.
 absl::StatusOr<sluice::Tensor> MakeZeros(const sluice::TensorSpec& spec) {
-  sluice::Shape shape = spec.shape.value_or(sluice::Shape());
+  sluice::Shape shape;
+  if (spec.shape) shape = *spec.shape;
   std::replace(shape.begin(), shape.end(), -1, 1);
   return sluice::Tensor::Zeros(spec.dtype, shape);
 }
