@@ -57,6 +57,9 @@ function(sluice_precompile target)
       <absl/container/inlined_vector.h> <absl/functional/function_ref.h>
       <absl/status/statusor.h> <absl/strings/str_cat.h>
       <absl/strings/str_join.h> ${ARGN})
+    # Precompiling loses the pragma with which Abseil turns off a false alarm.
+    target_compile_options(${target} PRIVATE
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds>)
   endif()
 endfunction()
 

@@ -71,8 +71,8 @@ Value AsVector(Value x) {
 Value Checked(Value x, Value condition, absl::string_view message,
               Value shown) {
   LoweringContext& n = x.node();
-  const Output check =
-      Binary(ops::kAssert({.message = std::string(message)}), condition, shown);
+  const Output check = Binary(ops::kAssert({.message = absl::StrCat(message)}),
+                              condition, shown);
   return n.Add(ops::kIdentity, {x}, {check.AsControl()});
 }
 

@@ -21,7 +21,7 @@ using Tokens = std::vector<absl::string_view>;
 
 class Splitter {
  public:
-  explicit Splitter(ops::StringSplitAttrs attrs) : attrs_(std::move(attrs)) {}
+  explicit Splitter(ops::StringSplitAttrs attrs) : attrs_(attrs) {}
 
   absl::Status operator()(const KernelContext& c) const {
     const String& separator = *c.input(1).data<String>();

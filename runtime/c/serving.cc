@@ -246,7 +246,7 @@ sluice_status* sluice_repository_list(const sluice_repository* repository,
       errors.reserve(entry.failures.size());
       for (const auto& [version, error] : entry.failures) {
         errors.push_back({static_cast<sluice_code>(error.code()),
-                          std::string(error.message())});
+                          absl::StrCat(error.message())});
         failures.push_back({version, &errors.back()});
       }
       visit(context, c::ToC(entry.name), new sluice_service{entry.service},

@@ -84,7 +84,7 @@ void Serve() {
       const absl::Status& status = answer.status();
       Write(answer.ok() ? *answer
                         : Message{absl::StatusCodeToString(status.code()),
-                                  std::string(status.message())});
+                                  absl::StrCat(status.message())});
     }
   }
 }

@@ -273,7 +273,7 @@ Output GraphLowering::AddFailure(const Scope& scope, absl::string_view name,
   }
   builder_.SetOrigin(full_name, op);
   const Output failure = builder_.Add(
-      ops::kFail({.message = std::string(status.message()), .num_outputs = 1}),
+      ops::kFail({.message = absl::StrCat(status.message()), .num_outputs = 1}),
       {});
   builder_.Declare(failure, {.never = true});
   return failure;

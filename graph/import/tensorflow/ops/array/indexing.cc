@@ -56,7 +56,8 @@ struct Masks {
 Value ElementOf(Value vector, int i) {
   LoweringContext& n = vector.node();
   if (vector.rank() == 1) {
-    const Node& producer = n.builder().graph()[Output(vector).node];
+    const Output output = vector;
+    const Node& producer = n.builder().graph()[output.node];
     if (producer.op == &ops::kStack && i < producer.inputs.size()) {
       return n.Wrap(producer.inputs[i]);
     }
