@@ -22,6 +22,11 @@ absl::Status CheckFeed(const Graph& graph, size_t position,
     return Invalid("input '", feed.name, "' must be ", declared.ToString(),
                    ", but is ", tensor.TypeString());
   }
+  // No element has more than 32 bytes, so most tensors need no closer look.
+  if (tensor.size() >= 0 && tensor.size() <= kMaxTensorBytes / 32 &&
+      tensor.rank() <= kMaxRank) {
+    return absl::OkStatus();
+  }
   const absl::Status valid =
       CheckedBytes(tensor.dtype(), tensor.shape()).status();
   return valid.ok()
@@ -94,9 +99,10 @@ void Callable::Impl::ReleaseMemory() {
 
 Callable::Callable(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
-absl::Status Callable::Run(absl::Span<const Tensor> inputs,
-                           absl::Span<Tensor> outputs,
-                           const RunOptions& options) const {
+// Flattened, because the calls on the way show in a small run.
+[[gnu::flatten]] absl::Status Callable::Run(absl::Span<const Tensor> inputs,
+                                            absl::Span<Tensor> outputs,
+                                            const RunOptions& options) const {
   return Contained([&] {
     RunControl control{.deadline = options.deadline,
                        .memory_limit = options.memory_limit};

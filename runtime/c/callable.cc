@@ -2,6 +2,7 @@
 
 #include "runtime/callable.h"
 
+#include "graph/tensor/tensor_util.h"
 #include "runtime/c/support.h"
 #include "runtime/internals.h"
 #include "scheduler/run/clock.h"
@@ -15,7 +16,8 @@ struct sluice_callable {
 namespace sluice::c {
 namespace {
 
-void Report(const Trace& trace, const sluice_run_options& options) {
+[[gnu::noinline]] void Report(const Trace& trace,
+                              const sluice_run_options& options) {
   for (const TraceEvent& event : trace.events) {
     const sluice_trace_event converted = {
         ToC(event.node), ToC(event.op),  ToC(event.loop),  event.iteration,
@@ -36,6 +38,19 @@ absl::Status Run(const Callable& callable, absl::Span<const Tensor> inputs,
   absl::Status status = callable.Run(inputs, outputs, options);
   Report(trace, given);
   return status;
+}
+
+// FromC, but in place: moving a Tensor takes as long as making it.
+void Borrow(const sluice_tensor& input, Tensor& tensor) {
+  if (input.dtype == SLUICE_STRING || input.rank < 0 ||
+      input.rank > SLUICE_MAX_RANK) {
+    tensor = FromC(input);
+    return;
+  }
+  Shape shape;
+  for (int i = 0; i < input.rank; ++i) shape.push_back(input.shape[i]);
+  TensorAccess::SetType(tensor, DTypeOf(input.dtype), shape);
+  TensorAccess::Bind(tensor, input.data, nullptr);
 }
 
 void Deliver(Tensor& result, sluice_tensor& output) {
@@ -81,17 +96,17 @@ size_t sluice_callable_num_outputs(const sluice_callable* callable) {
   return sluice::Internals::ImplOf(callable->callable).num_outputs();
 }
 
-sluice_status* sluice_callable_run(const sluice_callable* callable,
-                                   const sluice_tensor* inputs,
-                                   size_t num_inputs, sluice_tensor* outputs,
-                                   size_t num_outputs,
-                                   const sluice_run_options* options) {
+// Flattened, because the lambdas' calls show in a small run.
+[[gnu::flatten]] sluice_status* sluice_callable_run(
+    const sluice_callable* callable, const sluice_tensor* inputs,
+    size_t num_inputs, sluice_tensor* outputs, size_t num_outputs,
+    const sluice_run_options* options) {
   using sluice::Tensor;
   const auto run = [&](Tensor* tensors) {
     sluice_run_options given;
     RETURN_IF_ERROR(c::Read(options, given));
     const absl::Span<Tensor> results(tensors + num_inputs, num_outputs);
-    for (size_t i = 0; i < num_inputs; ++i) tensors[i] = c::FromC(inputs[i]);
+    for (size_t i = 0; i < num_inputs; ++i) c::Borrow(inputs[i], tensors[i]);
     for (size_t i = 0; i < num_outputs; ++i) {
       sluice::OfferBytes(outputs[i].data, outputs[i].capacity, results[i]);
     }

@@ -52,7 +52,7 @@ Tensor FromC(const sluice_tensor& tensor) {
 void Describe(const Tensor& tensor, sluice_tensor& described) {
   described.dtype = static_cast<sluice_dtype>(tensor.dtype());
   described.rank = tensor.rank();
-  std::ranges::copy(tensor.shape(), described.shape);
+  for (int i = 0; i < tensor.rank(); ++i) described.shape[i] = tensor.dim(i);
 }
 
 sluice_tensor ToC(Tensor tensor) {

@@ -17,6 +17,13 @@ absl::Status OutOfMemory() {
   return {absl::StatusCode::kResourceExhausted, "out of memory"};
 }
 
+// Written out, because a call of memcmp would show in a small run.
+inline bool HaveSameType(const Tensor& a, const Tensor& b) {
+  bool same = a.dtype() == b.dtype() && a.rank() == b.rank();
+  for (int i = 0; same && i < a.rank(); ++i) same = a.dim(i) == b.dim(i);
+  return same;
+}
+
 bool IsReusable(const Tensor& old, const Tensor& value,
                 absl::Span<const Tensor> feeds) {
   const bool offered = old.dtype() == DType::kUnknown && old.data() != nullptr;
@@ -67,8 +74,9 @@ absl::Status Executor::Run(absl::Span<const Tensor> feeds,
   }
 }
 
-absl::Status Executor::RunRoot(absl::Span<const Tensor> feeds,
-                               absl::Span<Tensor> results) {
+// Flattened, because the calls on the way are a tenth of a small run.
+[[gnu::flatten]] absl::Status Executor::RunRoot(absl::Span<const Tensor> feeds,
+                                                absl::Span<Tensor> results) {
   if (!root_) root_ = std::make_unique<Iteration>(plan_->root());
   root_->Begin();
   std::ranges::fill(fetched_, false);
@@ -95,7 +103,7 @@ absl::Status Executor::BindFeeds(absl::Span<const Tensor> feeds) {
       CopyElements(feed.dtype(), feed.data(), slot.mutable_data(), feed.size());
       continue;
     }
-    if (slot.dtype() != feed.dtype() || slot.shape() != feed.shape()) {
+    if (!HaveSameType(slot, feed)) {
       TensorAccess::SetType(slot, feed.dtype(), feed.shape());
     }
     // With no owner, whatever keeps it past the run must copy it.
@@ -118,8 +126,7 @@ absl::Status Executor::CopyResults(absl::Span<const Tensor> feeds,
       return Invalid("output '", name, "' is a list or a handle, not a tensor");
     }
     if (IsReusable(results[i], value, feeds)) {
-      if (results[i].dtype() != value.dtype() ||
-          results[i].shape() != value.shape()) {
+      if (!HaveSameType(results[i], value)) {
         TensorAccess::SetType(results[i], value.dtype(), value.shape());
       }
       CopyElements(value.dtype(), value.data(), results[i].mutable_data(),

@@ -54,9 +54,11 @@ struct RunControl {
 // result of any dtype there if it fits.
 inline void OfferBytes(void* data, size_t bytes, Tensor& result) {
   if (data == nullptr) return;
-  result = Tensor::View(
-      DType::kUnknown, data,
-      {static_cast<int64_t>(std::min<size_t>(bytes, kMaxTensorBytes))});
+  Shape room;
+  room.push_back(
+      static_cast<int64_t>(std::min<size_t>(bytes, kMaxTensorBytes)));
+  TensorAccess::SetType(result, DType::kUnknown, room);
+  TensorAccess::Bind(result, data, nullptr);
 }
 
 // Runs a Plan, one run at a time, keeping its memory from each for the next.

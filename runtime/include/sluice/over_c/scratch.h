@@ -9,12 +9,10 @@
 #include <memory>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
-
 namespace sluice::over_c {
 
-// Lends arrays of default Ts without allocating, once warm: short ones on the
-// stack, and a long one from the call before. Thread-safe.
+// Lends arrays of Ts without allocating, once warm: short ones on the stack,
+// and a long one from the call before. A plain T is left unset. Thread-safe.
 template <typename T>
 class Scratch {
  public:
@@ -25,8 +23,28 @@ class Scratch {
 
   template <typename Use>
   auto With(size_t count, Use use) const {
-    if (count <= kOnStack)
-      return use(absl::InlinedVector<T, kOnStack>(count).data());
+    if (count > kOnStack) return WithLong(count, use);
+    OnStack array(count);
+    return use(array.items);
+  }
+
+ private:
+  static constexpr size_t kOnStack = 16;
+
+  struct OnStack {
+    explicit OnStack(size_t count) : count(count) {
+      std::uninitialized_default_construct_n(items, count);
+    }
+    ~OnStack() { std::destroy_n(items, count); }
+
+    const size_t count;
+    union {
+      T items[kOnStack];
+    };
+  };
+
+  template <typename Use>
+  auto WithLong(size_t count, Use use) const {
     std::unique_ptr<std::vector<T>> array(spare_.exchange(nullptr));
     if (array == nullptr) array = std::make_unique<std::vector<T>>();
     array->resize(count);
@@ -35,9 +53,6 @@ class Scratch {
     delete spare_.exchange(array.release());
     return result;
   }
-
- private:
-  static constexpr size_t kOnStack = 16;
 
   mutable std::atomic<std::vector<T>*> spare_ = nullptr;
 };

@@ -206,19 +206,21 @@ class Engine::Impl {
 inline Callable::Callable(std::shared_ptr<Impl> impl)
     : impl_(std::move(impl)) {}
 
-inline absl::Status Callable::Run(absl::Span<const Tensor> inputs,
-                                  absl::Span<Tensor> outputs,
-                                  const RunOptions& options) const {
+// Flattened, because the lambdas' calls show in a small run.
+[[gnu::flatten]] inline absl::Status Callable::Run(
+    absl::Span<const Tensor> inputs, absl::Span<Tensor> outputs,
+    const RunOptions& options) const {
   const auto run = [&](sluice_tensor* tensors) {
     over_c::Lender lender;
     for (size_t i = 0; i < inputs.size(); ++i)
-      tensors[i] = lender.Lend(inputs[i]);
+      lender.Lend(inputs[i], tensors[i]);
     const absl::Span<sluice_tensor> results(tensors + inputs.size(),
                                             outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (!TensorAccess::IsReusable(outputs[i])) continue;
-      results[i].data = outputs[i].mutable_data();
-      results[i].capacity = outputs[i].bytes();
+      const bool reusable = TensorAccess::IsReusable(outputs[i]);
+      results[i].data = reusable ? outputs[i].mutable_data() : nullptr;
+      results[i].capacity = reusable ? outputs[i].bytes() : 0;
+      results[i].buffer = nullptr;
     }
     const sluice_run_options converted = over_c::ToC(options);
     absl::Status status = over_c::Take(

@@ -41,7 +41,10 @@ class TensorAccess {
     const absl::Span<const int64_t> shape(type.shape,
                                           static_cast<size_t>(type.rank));
     tensor.dtype_ = static_cast<DType>(type.dtype);
-    if (absl::MakeConstSpan(tensor.shape_) == shape) return;
+    bool same = shape.size() == tensor.shape_.size();
+    for (size_t i = 0; same && i < shape.size(); ++i)
+      same = shape[i] == tensor.shape_[i];
+    if (same) return;
     tensor.shape_.assign(shape.begin(), shape.end());
     tensor.size_ = sluice_count_elements(shape.data(), shape.size());
   }
@@ -119,13 +122,22 @@ inline sluice_tensor TypeToC(DType dtype, const Shape& shape) {
 // Shows tensors to the library, for as long as this and they live.
 class Lender {
  public:
-  sluice_tensor Lend(const Tensor& tensor) {
-    sluice_tensor lent = TypeToC(tensor.dtype(), tensor.shape());
+  // Sets only what an input needs: clearing the rest would show in a warm call.
+  void Lend(const Tensor& tensor, sluice_tensor& lent) {
+    lent.dtype = static_cast<sluice_dtype>(tensor.dtype());
+    lent.rank = tensor.rank();
+    for (int i = 0; i < lent.rank && i < SLUICE_MAX_RANK; ++i)
+      lent.shape[i] = tensor.dim(i);
     lent.data = const_cast<void*>(tensor.data());
     if (tensor.dtype() == DType::kString && lent.data != nullptr) {
       lent.data =
           strings_.emplace_back(ToC(tensor.values<std::string>())).data();
     }
+  }
+
+  sluice_tensor Lend(const Tensor& tensor) {
+    sluice_tensor lent = {};
+    Lend(tensor, lent);
     return lent;
   }
 
