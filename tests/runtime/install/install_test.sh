@@ -14,7 +14,8 @@ expect() {
   printed=$("${@:2}") && [[ $printed == "$1" ]] || fail "${*:2} did not print: $1"
 }
 
-echo "The README's example is hello.cc"
+echo "The manual's examples are hello.cc and hello.c"
+sed -n '/^```c$/,/^```$/{/^```/!p}' docs/c-api.md | diff - docs/examples/hello.c
 sed -n '/^```cpp/,/^```$/{/^```/!p}' README.md | diff - docs/examples/hello.cc
 
 echo "The library is small and exports exactly what c_api.h declares"
@@ -61,6 +62,8 @@ read -ra flags < <(pkg-config --cflags --libs sluice-c)
 cc -std=c11 -Wall -Wextra -Wpedantic -Werror docs/examples/embed_c/embed_c.c "${flags[@]}" \
   -Wl,-rpath,"${library%/*}" -o "$scratch/from_c"
 expect "$spelled" "$scratch/from_c" "$speller"
+cc docs/examples/hello.c "${flags[@]}" -Wl,-rpath,"${library%/*}" -o "$scratch/hello"
+expect "one thousand nine hundred and eighty-four." "$scratch/hello"
 
 echo "A repository inside a process"
 install -D "$speller" "$scratch/models/speller/3/model.pb"
