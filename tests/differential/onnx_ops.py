@@ -107,7 +107,8 @@ def prelu(d, x):
 @step(2)
 def clip(d, x):
     low, high = (d.maybe(d.choice(bounds)) for bounds in ([-1, 0, 0, 2], [0, 1, 6]))
-    need(x.finite or x.dtype != np.float16 or None not in (low, high))
+    # A default bound turns inf into the greatest float, on which later steps overflow.
+    need(x.finite or None not in (low, high))
     convert = (lambda b: np.array(b).astype(x.dtype)) if d.opset >= 11 else float
     low, high = (None if bound is None else convert(bound) for bound in (low, high))
     return d.op("Clip", x, min=low, max=high, cost=SUM)
@@ -252,6 +253,7 @@ def normalize(d, x):
         shape = x.shape[-1 if axis is None else axis :] if d.chance(0.7) else d.narrower(x.shape)
         scale, bias = (d.fresh(shape, x.dtype) for _ in range(2))
         outputs = d.choice([1, 1, 3]) if op == "LayerNormalization" else 1
+        need(outputs == 1 or x.finite)  # The peer's running mean turns inf into NaN.
         arguments = {"B": d.maybe(bias), "axis": axis, "epsilon": epsilon, "stash_type": d.maybe(1)}
         y = d.op(op, x, scale, outputs=outputs, finite=x.size > 0, **arguments)
         return y if outputs == 1 else d.choice(y)
