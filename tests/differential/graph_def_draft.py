@@ -23,6 +23,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_library, op_def_registry
+from unfit import UnfitError, need
 
 v1 = tf.compat.v1
 # Making a function of each op would take most of the time.
@@ -47,15 +48,6 @@ EXACT = set(
 CANCELLING = re.compile("MatrixDet|Digamma|Lgamma|FusedBatchNorm|Audio|I?R?FFT|Resize[ABC]|Scale")
 WORDS = [b"", b"a", b"ab", b"Ab c", b" a,b,,c ", b"12", b"a\tb\n", b'"\\', b"\xff", b"a\xe2\x82"]
 WORDS += [word.encode() for word in ("é", "Straße", "日本 語", "ΟΔΟΣ", "😀!")]
-
-
-class UnfitError(Exception):
-    """The step does not apply to this value. Another is drawn."""
-
-
-def need(condition: Any) -> None:
-    if not condition:
-        raise UnfitError
 
 
 @dataclasses.dataclass(eq=False)

@@ -4,7 +4,8 @@ import dataclasses
 import functools
 
 import numpy as np
-from graph_def_draft import NO_OPTIMISERS, UnfitError, need, tf, v1
+from graph_def_draft import NO_OPTIMISERS, tf, v1
+from unfit import UnfitError, need
 
 HINTS = {"config": "", "config_proto": NO_OPTIMISERS.SerializeToString(), "executor_type": ""}
 

@@ -1,7 +1,8 @@
 """Steps that apply one element-wise, reducing or rearranging op to a value."""
 
 import numpy as np
-from graph_def_draft import need, tf
+from graph_def_draft import tf
+from unfit import need
 
 STEPS = []
 

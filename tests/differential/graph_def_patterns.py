@@ -5,7 +5,8 @@ import math
 import graph_def_layers as layers
 import graph_def_ops as ops
 import numpy as np
-from graph_def_draft import need, tf
+from graph_def_draft import tf
+from unfit import need
 
 STEPS = []
 

@@ -2,7 +2,8 @@
 
 import graph_def_ops as ops
 import numpy as np
-from graph_def_draft import WORDS, need, tf
+from graph_def_draft import WORDS, tf
+from unfit import need
 
 SCENES = []
 

@@ -1,8 +1,9 @@
 """Beginnings of graphs with lists, variables and tables."""
 
 import graph_def_ops as ops
-from graph_def_draft import need, tf
+from graph_def_draft import tf
 from graph_def_scenes import any_dtype
+from unfit import need
 
 ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 

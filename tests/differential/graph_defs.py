@@ -14,7 +14,8 @@ import graph_def_scenes
 import graph_def_state
 import harness
 import numpy as np
-from graph_def_draft import NO_OPTIMISERS, Draft, UnfitError, tf, v1
+from graph_def_draft import NO_OPTIMISERS, Draft, tf, v1
+from unfit import UnfitError
 
 STEPS = graph_def_ops.STEPS + graph_def_layers.STEPS + 3 * graph_def_patterns.STEPS
 STEPS += graph_def_flow.steps_around(STEPS.copy())

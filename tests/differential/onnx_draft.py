@@ -12,20 +12,12 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from unfit import UnfitError, need
 
 # Drawn floats are small multiples of 1/8, so a few sums and products of them are exact in any
 # order. Each op spends some of that headroom.
 FRESH = 3
 MOVE, SUM, PRODUCT, INEXACT = 0, 1, 2, FRESH + 1
-
-
-class UnfitError(Exception):
-    """The step does not apply to this value or opset. Another is drawn."""
-
-
-def need(condition: Any) -> None:
-    if not condition:
-        raise UnfitError
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,7 +4,8 @@ What ONNX Runtime gets wrong is kept out with need(); docs/onnx.md lists those d
 """
 
 import numpy as np
-from onnx_draft import FRESH, INEXACT, MOVE, PRODUCT, SUM, element_type, need
+from onnx_draft import FRESH, INEXACT, MOVE, PRODUCT, SUM, element_type
+from unfit import need
 
 STEPS = []
 

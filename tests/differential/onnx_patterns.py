@@ -6,8 +6,9 @@ import math
 import numpy as np
 import onnx_ops
 from onnx import helper
-from onnx_draft import INEXACT, MOVE, PRODUCT, SUM, Value, element_type, need, untyped
+from onnx_draft import INEXACT, MOVE, PRODUCT, SUM, Value, element_type, untyped
 from onnx_ops import STEPS, either_order, step
+from unfit import need
 
 
 def with_scalar(d, op, x, number):
