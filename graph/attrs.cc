@@ -22,21 +22,7 @@ template <typename T>
 size_t HashOf(const T& value) {
   return absl::HashOf(value);
 }
-size_t HashOf(const Tensor* pointer) {
-  const Tensor& tensor = *pointer;
-  // A prefix tells weights apart without reading them all.
-  constexpr size_t kHashedBytes = 256;
-  if (tensor.dtype() == DType::kString) {
-    return absl::HashOf(tensor.values<std::string>().subspan(0, 4));
-  }
-  if (tensor.dtype() == DType::kObject) {
-    return absl::HashOf(tensor.values<ObjectPtr>());
-  }
-  return absl::HashOf(
-      tensor.dtype(), tensor.shape(),
-      absl::string_view(tensor.data<char>(),
-                        std::min(tensor.bytes(), kHashedBytes)));
-}
+size_t HashOf(const Tensor* tensor) { return HashOfElements(*tensor); }
 
 }  // namespace
 

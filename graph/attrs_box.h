@@ -71,6 +71,10 @@ void AddLeaves(Attrs::Leaves& leaves, const T& value) {
     leaves.emplace_back(absl::string_view(value));
   } else if constexpr (std::is_same_v<T, Tensor>) {
     leaves.emplace_back(&value);
+  } else if constexpr (std::is_same_v<T, Dim>) {
+    AddLeaves(leaves, value.is_number());
+    AddLeaves(leaves, value.number());
+    AddLeaves(leaves, value.formula());
   } else if constexpr (std::is_pointer_v<T>) {
     AddLeaves(leaves, reinterpret_cast<intptr_t>(value));
   } else if constexpr (requires { value.use_count(); }) {

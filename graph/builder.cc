@@ -164,6 +164,10 @@ Output Builder::Literal(const Tensor& value) {
   return Add(ops::kLiteral({value}), {});
 }
 
+Output Builder::Literal(const TensorInfo& constant) {
+  return Add(ops::kLiteral(ops::ConstAttrs::Of(constant)), {});
+}
+
 Output Builder::Scalar(DType dtype, double value) {
   if (dtype == DType::kFloat16) {
     return Add(ops::kLiteral({.value = ScalarOf(dtype, value),

@@ -58,6 +58,7 @@ class Builder {
   Outputs AllOutputs(Output output) const;
 
   Output Literal(const Tensor& value);
+  Output Literal(const TensorInfo& constant);
   Output Scalar(DType dtype, double value);
   Output Int(int64_t value);                      // an int64 scalar
   Output Ints(absl::Span<const int64_t> values);  // an int64 vector

@@ -2,6 +2,7 @@
 
 #include "graph/attrs_box.h"
 #include "graph/base/status.h"
+#include "graph/weight.h"
 
 namespace sluice::ops {
 namespace {
@@ -14,9 +15,16 @@ absl::Status PlaceholderRule(ShapeContext& c) {
 }
 
 absl::Status ConstRule(ShapeContext& c) {
-  const Tensor& value = c.attrs<ConstAttrs>().value;
-  if (value.dtype() == DType::kUnknown) return Invalid("there is no value");
-  c.output() = TensorInfo::Constant(value);
+  const auto& [value, unrounded, weight, integers] = c.attrs<ConstAttrs>();
+  if (weight) {
+    c.output() = WeightInfo(weight);
+  } else if (!integers.empty()) {
+    c.output() = TensorInfo::OfIntegers(value.dtype(), value.shape(), integers);
+  } else if (value.dtype() != DType::kUnknown) {
+    c.output() = TensorInfo::Constant(value);
+  } else {
+    return Invalid("there is no value");
+  }
   return absl::OkStatus();
 }
 
@@ -32,12 +40,10 @@ absl::Status SwitchRule(ShapeContext& c) {
 }
 
 absl::Status MergeRule(ShapeContext& c) {
-  c.output(0) = c.input(0).Type();
-  c.output(0).never = c.input(0).never;
-  for (int i = 1; i < c.num_inputs(); ++i) {
-    c.output(0) = Join(c.output(0), c.input(i));
-  }
-  c.output(0).value = nullptr;
+  TensorInfo merged = {.never = true};
+  for (const TensorInfo* input : c.inputs()) merged = Join(merged, *input);
+  c.output(0) = merged.Type();
+  c.output(0).never = merged.never;
   c.output(1) = TensorInfo::Of(DType::kInt32, {});
   return absl::OkStatus();
 }
@@ -51,6 +57,16 @@ constexpr Op Source(const char* name, int outputs, ShapeRule rule) {
 }
 
 }  // namespace
+
+ConstAttrs ConstAttrs::Of(const TensorInfo& constant) {
+  if (constant.weight) return {.weight = constant.weight};
+  if (constant.value) return {.value = *constant.value};
+  const Dims zeros(constant.integers->size(), 0);
+  return {
+      .value = *TensorInfo::OfIntegers(constant.dtype, constant.shape(), zeros)
+                    .value,
+      .integers = *constant.integers};
+}
 
 const OpWith<PlaceholderAttrs> kPlaceholder =
     With<PlaceholderAttrs>(Source("Placeholder", 1, PlaceholderRule));

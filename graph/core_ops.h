@@ -5,6 +5,7 @@
 #define GRAPH_CORE_OPS_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -19,9 +20,16 @@ struct PlaceholderAttrs {
 extern const OpWith<PlaceholderAttrs> kPlaceholder;
 
 struct ConstAttrs {
+  // `constant` has a value, a weight or integers.
+  static ConstAttrs Of(const TensorInfo& constant);
+
   Tensor value;
   // For a float16 scalar that a lowering made up: the number that it meant.
   std::optional<float> unrounded;
+  // In place of the value.
+  std::shared_ptr<Weight> weight;
+  // In place of the value's elements.
+  Dims integers;
 };
 
 // () -> `value`. It joins a frame or a branch through control inputs.

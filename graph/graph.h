@@ -14,6 +14,8 @@
 
 namespace sluice {
 
+class Symbols;
+
 using NodeId = int32_t;
 inline constexpr NodeId kNoNode = -1;
 
@@ -88,6 +90,8 @@ struct Graph {
   std::vector<NamedOutput> feeds;  // Placeholders
   std::vector<NamedOutput> fetches;
   std::vector<NodeId> targets;  // run for their effects alone
+  // Those of its Dims. Null unless it is being compiled into a plan.
+  std::shared_ptr<Symbols> symbols;
 };
 
 // Calls visit(output) for the data inputs and then the control inputs.

@@ -1,6 +1,7 @@
 #include "graph/op.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
@@ -10,12 +11,27 @@ namespace sluice {
 namespace {
 
 absl::Status CheckLimits(const TensorInfo& info) {
-  Shape smallest = info.dims;
-  for (int64_t& dim : smallest) {
-    if (dim == kUnknownDim) dim = 0;
+  Shape smallest;
+  for (const Dim& dim : info.dims) {
+    smallest.push_back(dim.is_number() ? dim.number() : 0);
   }
   const bool typed = info.dtype != DType::kUnknown;
   return CheckedBytes(typed ? info.dtype : DType::kBool, smallest).status();
+}
+
+// Nothing if they do not broadcast. Two sizes that vary are likely equal.
+std::optional<Dim> BroadcastDims(const Dim& x, const Dim& y) {
+  if (x == y || y == 1) return x;
+  if (x == 1) return y;
+  const std::optional<bool> equal = IsEqual(x, y, /*likely=*/true);
+  if (equal.value_or(false)) return Simpler(x, y);
+  const std::optional<bool> x_is_one = IsEqual(x, 1, /*likely=*/false);
+  if (x_is_one.value_or(false)) return y;
+  const std::optional<bool> y_is_one = IsEqual(y, 1, /*likely=*/false);
+  if (y_is_one.value_or(false)) return x;
+  if (equal && x_is_one && y_is_one) return std::nullopt;
+  if (x_is_one && y_is_one) return Simpler(x, y);
+  return x_is_one ? x : y_is_one ? y : Dim();
 }
 
 }  // namespace
@@ -73,12 +89,12 @@ absl::StatusOr<TensorInfo> Broadcast(const TensorInfo& a, const TensorInfo& b) {
   const int rank = std::max(a.rank(), b.rank());
   TensorInfo result = TensorInfo::Ranked(a.dtype, rank);
   for (int i = 1; i <= rank; ++i) {
-    const int64_t x = i <= a.rank() ? a.dim(-i) : 1;
-    const int64_t y = i <= b.rank() ? b.dim(-i) : 1;
-    if (x != y && x != 1 && y != 1 && x != kUnknownDim && y != kUnknownDim) {
+    const std::optional<Dim> dim = BroadcastDims(
+        i <= a.rank() ? a.extent(-i) : 1, i <= b.rank() ? b.extent(-i) : 1);
+    if (!dim) {
       return Invalid("cannot broadcast ", a.ToString(), " with ", b.ToString());
     }
-    result.dims[rank - i] = x == 1 ? y : y == 1 ? x : std::max(x, y);
+    result.dims[rank - i] = *dim;
   }
   return result;
 }
@@ -97,11 +113,12 @@ absl::StatusOr<DType> CommonDType(const ShapeContext& context, int begin,
   return common;
 }
 
-absl::StatusOr<int64_t> MergeDims(int64_t a, int64_t b) {
-  if (a != b && a != kUnknownDim && b != kUnknownDim) {
-    return Invalid("dimensions ", a, " and ", b, " must be equal");
+absl::StatusOr<Dim> MergeDims(const Dim& a, const Dim& b) {
+  if (Differ(a, b)) {
+    return Invalid("dimensions ", a.ToString(), " and ", b.ToString(),
+                   " must be equal");
   }
-  return std::max(a, b);
+  return Simpler(a, b);
 }
 
 absl::Status ExpectRank(const TensorInfo& info, int rank, const char* what) {

@@ -45,14 +45,16 @@ class ShapeContext {
 };
 
 // Checks a node's inputs and describes its outputs. The same rule runs while
-// compiling, when any dtype, rank, dimension or value may be unknown, and
-// before a kernel is prepared, when all dtypes and shapes and the values of the
-// `shape_inputs` are known. So kernels repeat none of its checks.
+// compiling, when any dtype, rank or value may be unknown and any dimension a
+// formula, and before a kernel is prepared, when all dtypes and shapes and the
+// values of the `shape_inputs` are known. So kernels repeat none of its checks.
 //
 // It fails only if the node is sure to fail, says only what is wrong (the
 // caller adds the node and its input types), and never contradicts what it
 // would say if it knew more. A dimension that depends on the data stays
-// unknown, and the kernel then allocates that output.
+// unknown, and the kernel then allocates that output. A check may look at
+// numbers alone, but an output should be described by Dims: one that is unknown
+// while compiling has no place in the arena.
 using ShapeRule = absl::Status (*)(ShapeContext&);
 
 // As `max_inputs`: no limit. As `num_outputs`: the attrs have that field.
@@ -85,6 +87,11 @@ struct Op {
     kElementwise = 1 << 4,
     // Only copies elements of its inputs, whatever their dtype.
     kMovesElements = 1 << 5,
+    // Its rule makes every check on Dims, so the guards prove that it passes.
+    // kElementwise implies it.
+    kChecksDims = 1 << 6,
+    // Its kernel packs constant matrices, and is given them as Weights.
+    kPacks = 1 << 7,
   };
 
   bool is(Traits trait) const { return (traits & trait) != 0; }
@@ -156,7 +163,7 @@ absl::StatusOr<TensorInfo> Broadcast(const TensorInfo& a, const TensorInfo& b);
 absl::StatusOr<DType> CommonDType(const ShapeContext& context, int begin,
                                   int end);
 // Two descriptions of one dimension as one, or an error if they differ.
-absl::StatusOr<int64_t> MergeDims(int64_t a, int64_t b);
+absl::StatusOr<Dim> MergeDims(const Dim& a, const Dim& b);
 // These pass if what they check is unknown. `what` names the input.
 absl::Status ExpectRank(const TensorInfo& info, int rank, const char* what);
 absl::Status ExpectDType(const TensorInfo& info, DType dtype, const char* what);

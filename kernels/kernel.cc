@@ -4,8 +4,8 @@
 #include <atomic>
 #include <utility>
 
+#include "absl/hash/hash.h"
 #include "kernels/simd/ceil_div.h"
-#include "kernels/weight_cache.h"
 
 namespace sluice {
 
@@ -74,10 +74,13 @@ Kernel EmptyKernel() {
           .cost_ns = 1};
 }
 
-absl::StatusOr<Tensor> PrepareContext::Packed(
-    std::initializer_list<const Tensor*> sources, absl::string_view layout,
-    Pack pack) const {
-  return weights_ ? weights_->FindOrPack(sources, layout, pack) : pack();
+PackedInput PrepareContext::Pack(int i, absl::string_view name,
+                                 absl::Span<const int64_t> layout,
+                                 Packer pack) const {
+  // A weight has two or three forms, so 64 bits tell them apart.
+  const uint64_t id = absl::HashOf(name, layout);
+  packings_->push_back({i, {id, std::move(pack)}});
+  return {i, id};
 }
 
 absl::Status PrepareContext::UnsupportedDType(DType dtype) const {

@@ -9,8 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -20,10 +20,9 @@
 #include "graph/base/status.h"
 #include "graph/op.h"
 #include "graph/tensor/tensor_util.h"
+#include "graph/weight.h"
 
 namespace sluice {
-
-class WeightCache;
 
 // Less work than this is not worth offering to another thread.
 inline constexpr double kLeastSplitNs = 4000;
@@ -51,6 +50,18 @@ class KernelHost {
   double least_split_ns_;
 };
 
+// Names the form in which a kernel reads the Weight that is one of its inputs.
+struct PackedInput {
+  int input = 0;
+  uint64_t id = 0;
+};
+
+struct TensorForm : Weight::Form {
+  explicit TensorForm(Tensor tensor) : tensor(std::move(tensor)) {}
+
+  Tensor tensor;
+};
+
 // One run of one kernel. Elements are aligned to their own size only.
 class KernelContext {
  public:
@@ -62,6 +73,13 @@ class KernelContext {
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   // Borrowed until the kernel returns; see Retain.
   const Tensor& input(int i) const { return slots_[inputs_[i]]; }
+
+  // The input itself has a type, but no elements.
+  template <typename Form>
+  const Form& form(const PackedInput& packed) const {
+    return static_cast<const Form&>(
+        *input(packed.input).data<Weight>()->Find(packed.id));
+  }
 
   // An output that the shape rule describes fully comes allocated, holding
   // garbage or empty strings, and the kernel only fills it.
@@ -120,6 +138,11 @@ struct Kernel {
   // Computes output 0 from inputs 0 and 1 (or 0 twice). It cannot fail.
   using Direct = void (*)(const void* a, const void* b, void* out, size_t n);
 
+  struct Packing {
+    int input;
+    Weight::Packing packing;
+  };
+
   std::function<absl::Status(const KernelContext&)> run;
 
   // Instead of `run`, for small work: in a loop body the call is most of the
@@ -138,6 +161,8 @@ struct Kernel {
   // An InputMask: output 0 may be given the very bytes of one of these inputs,
   // if it has the same size in elements and in bytes.
   uint32_t in_place = 0;
+  // What was asked of PrepareContext::Pack.
+  std::vector<Packing> packings;
 };
 
 // The kernel of a node whose outputs have no elements.
@@ -146,16 +171,18 @@ Kernel EmptyKernel();
 // A node whose shape rule has passed on concrete input types.
 class PrepareContext {
  public:
-  using Pack = absl::FunctionRef<absl::StatusOr<Tensor>()>;
+  using Packer = std::function<absl::StatusOr<Weight::FormPtr>(Weight&)>;
 
+  // `packings` may be null if no input is a weight.
   PrepareContext(const Op& op, const Attrs& attrs,
                  absl::Span<const TensorInfo* const> inputs,
-                 absl::Span<const TensorInfo> outputs, WeightCache* weights)
+                 absl::Span<const TensorInfo> outputs,
+                 std::vector<Kernel::Packing>* packings = nullptr)
       : op_(op),
         attrs_(attrs),
         inputs_(inputs),
         outputs_(outputs),
-        weights_(weights) {}
+        packings_(packings) {}
 
   const Op& op() const { return op_; }
   // The struct that the op declares.
@@ -167,27 +194,28 @@ class PrepareContext {
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   const TensorInfo& input(int i) const { return *inputs_[i]; }
   absl::Span<const TensorInfo* const> inputs() const { return inputs_; }
-  // Never null for the op's shape_inputs; otherwise set for constants only.
+  // Never null for the op's shape_inputs. Otherwise set for some constants.
   const Tensor* value(int i) const { return inputs_[i]->value.get(); }
   int num_outputs() const { return static_cast<int>(outputs_.size()); }
   const TensorInfo& output(int i = 0) const { return outputs_[i]; }
 
-  // The model's one copy of pack(), a rearrangement of the constants `sources`
-  // (null ones are skipped). `layout` names all else that it depends on.
-  absl::StatusOr<Tensor> Packed(std::initializer_list<const Tensor*> sources,
-                                absl::string_view layout, Pack pack) const;
+  // Whether input i of an op that kPacks is constant. The kernel serves all
+  // weights of its type, so it must not look at the one in input(i).
+  bool is_weight(int i) const { return inputs_[i]->weight != nullptr; }
+  // Asks for such an input in the form that `pack` makes, once for the model.
+  // `name` and `layout` say all that the form depends on, but for the weight.
+  PackedInput Pack(int i, absl::string_view name,
+                   absl::Span<const int64_t> layout, Packer pack) const;
 
   // The error for a dtype that the kernel lacks.
   absl::Status UnsupportedDType(DType dtype) const;
-
-  WeightCache* weights() const { return weights_; }
 
  private:
   const Op& op_;
   const Attrs& attrs_;
   absl::Span<const TensorInfo* const> inputs_;
   absl::Span<const TensorInfo> outputs_;
-  WeightCache* weights_;
+  std::vector<Kernel::Packing>* packings_;
 };
 
 using KernelFactory = absl::StatusOr<Kernel> (*)(const PrepareContext&);

@@ -33,7 +33,8 @@ double GuessCost(const PrepareContext& context) {
   }
   for (int i = 0; i < context.num_inputs(); ++i) {
     // A constant is as likely to be a table of which little is read.
-    if (!context.value(i)) elements += context.input(i).size();
+    if (!context.value(i) && !context.is_weight(i))
+      elements += context.input(i).size();
   }
   return 5 + static_cast<double>(elements) / 8;
 }

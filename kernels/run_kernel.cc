@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "graph/tensor/pageable.h"
+#include "graph/tensor/own_pages.h"
 #include "kernels/registry.h"
 
 namespace sluice {
@@ -20,7 +20,7 @@ class SerialHost final : public KernelHost {
     if (bytes > max_bytes_) {
       return absl::ResourceExhaustedError("the result is too large");
     }
-    ASSIGN_OR_RETURN(tensor, AllocatePageable(dtype, shape));
+    ASSIGN_OR_RETURN(tensor, AllocateOwnPages(dtype, shape));
     return absl::OkStatus();
   }
   void ParallelFor(int64_t count, double item_ns, Range body) override {
@@ -44,7 +44,7 @@ absl::Status MakeView(const KernelContext& context, int i,
   if (output.data() != nullptr) {
     CopyElements(type.dtype, start, output.mutable_data(), type.size());
   } else {
-    TensorAccess::SetType(output, type.dtype, type.dims);
+    TensorAccess::SetType(output, type.dtype, type.shape());
     TensorAccess::Bind(output, start, TensorAccess::Owner(whole));
   }
   return absl::OkStatus();
@@ -59,7 +59,8 @@ absl::Status RunKernel(const Kernel& kernel, absl::Span<const TensorInfo> types,
     if (views) {
       RETURN_IF_ERROR(MakeView(context, i, types[i], kernel.view_offsets[i]));
     } else if (types[i].is_static()) {
-      RETURN_IF_ERROR(context.AllocateOutput(i, types[i].dtype, types[i].dims));
+      RETURN_IF_ERROR(
+          context.AllocateOutput(i, types[i].dtype, types[i].shape()));
     }
   }
   if (kernel.direct) {
@@ -95,7 +96,7 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Op& op, const Attrs& attrs,
   std::vector<TensorInfo> types(count);
   RETURN_IF_ERROR(ApplyShapeRule(op, attrs, pointers, absl::MakeSpan(types)));
   ASSIGN_OR_RETURN(const Kernel kernel,
-                   PrepareKernel({op, attrs, pointers, types, nullptr}));
+                   PrepareKernel({op, attrs, pointers, types}));
   SerialHost host(max_bytes);
   return RunKernel(kernel, types, inputs, host);
 }

@@ -15,7 +15,9 @@ void Convert(const Tensor& from, Tensor& to) {
 }
 
 TensorInfo Widened(const TensorInfo& info) {
-  return info.dtype == DType::kFloat16 ? info.As(DType::kFloat32) : info;
+  return info.dtype == DType::kFloat16 ? info.As(DType::kFloat32)
+         : info.weight                 ? info.Type()
+                                       : info;
 }
 
 struct WidenedKernel {
@@ -74,10 +76,9 @@ absl::StatusOr<Kernel> PrepareWidened(const PrepareContext& context) {
     widened.wide_outputs.push_back(Widened(context.output(i)));
     widened.narrow.push_back(context.output(i).dtype == DType::kFloat16);
   }
-  ASSIGN_OR_RETURN(
-      widened.kernel,
-      PrepareKernel({context.op(), context.operation().attrs, inputs,
-                     widened.wide_outputs, context.weights()}));
+  ASSIGN_OR_RETURN(widened.kernel,
+                   PrepareKernel({context.op(), context.operation().attrs,
+                                  inputs, widened.wide_outputs}));
   Kernel kernel{.cost_ns = 4 * widened.kernel.cost_ns,
                 .splits = widened.kernel.splits};
   kernel.run = std::move(widened);

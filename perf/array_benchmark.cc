@@ -49,7 +49,7 @@ void Array(benchmark::State& state, const Operation& operation,
   TensorInfo type;
   DescribeOutputs(op, attrs, pointers, {&type, 1});
   const Kernel kernel =
-      PrepareKernel({op, attrs, pointers, {&type, 1}, nullptr}).value();
+      PrepareKernel({op, attrs, pointers, {&type, 1}}).value();
   OneThread host;
   Tensor y = RunKernel(kernel, {type}, inputs, host).value()[0];
   std::vector<uint32_t> slots(inputs.size());

@@ -14,7 +14,7 @@
 #include "graph/ops/conv/conv.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/quantized/integer_products.h"
-#include "kernels/registry.h"
+#include "kernels/prepared_node.h"
 #include "kernels/run_kernel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -117,13 +117,16 @@ absl::Status Measure(benchmark::State& state, const Layer& layer) {
     std::fill_n(input.mutable_data<char>(), input.bytes(), 0x3C);  // 0.0115
   }
   const TensorInfo input = TensorInfo::Of(dtype, layer.input);
-  const TensorInfo weights = TensorInfo::Constant(inputs[1]);
-  TensorInfo type;
-  RETURN_IF_ERROR(ApplyShapeRule(op, attrs, {&input, &weights}, {&type, 1}));
-  ASSIGN_OR_RETURN(
-      const Kernel kernel,
-      PrepareKernel({op, attrs, {&input, &weights}, {&type, 1}, nullptr}));
-  ASSIGN_OR_RETURN(Tensor output, AllocateTensor(type.dtype, type.dims));
+  const auto weight = std::make_shared<Weight>(inputs[1]);
+  const TensorInfo weights = WeightInfo(weight);
+  inputs[1] = HandleOf(*weight);
+  PreparedNode node;
+  RETURN_IF_ERROR(
+      node.Prepare(op, attrs, {&input, &weights}, /*num_outputs=*/1));
+  RETURN_IF_ERROR(node.Pack({nullptr, weight}));
+  const Kernel& kernel = node.kernel;
+  const TensorInfo& type = node.outputs[0];
+  ASSIGN_OR_RETURN(Tensor output, AllocateTensor(type.dtype, type.shape()));
   ReusingHost host;
   const uint32_t slots[] = {0, 1};
   const KernelContext context(host, inputs, slots, &output);

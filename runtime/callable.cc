@@ -1,9 +1,11 @@
 #include "runtime/callable.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "graph/passes/prune.h"
 #include "runtime/boundary.h"
 #include "runtime/internals.h"
 #include "runtime/tracer.h"
@@ -36,26 +38,38 @@ absl::Status CheckFeed(const Graph& graph, size_t position,
 
 absl::StatusOr<std::shared_ptr<Callable::Impl>> Callable::Impl::Create(
     std::shared_ptr<Compiler> compiler, Extraction extraction,
-    std::unique_ptr<OtherShapes> other_shapes) {
+    DimNames dim_names, std::unique_ptr<OtherShapes> other_shapes) {
   if (!extraction.unsupported_ops.empty()) {
     return Unsupported("the model needs ops that Sluice does not support: ",
                        absl::StrJoin(extraction.unsupported_ops, ", "));
   }
-  RETURN_IF_ERROR(compiler->Simplify(extraction.graph).status());
-  return std::make_shared<Impl>(std::move(compiler),
-                                std::move(extraction.graph),
-                                std::move(other_shapes));
+  Prune(extraction.graph);
+  auto callable =
+      std::make_shared<Impl>(std::move(compiler), std::move(extraction.graph),
+                             std::move(dim_names), std::move(other_shapes));
+  const Graph& graph = callable->graph();
+  const auto is_typed = [&](const NamedOutput& feed) {
+    return graph.info(feed.output).ranked &&
+           graph.info(feed.output).dtype != DType::kUnknown;
+  };
+  // Otherwise only a request tells the ranks and dtypes that a plan is for.
+  RETURN_IF_ERROR(std::ranges::all_of(graph.feeds, is_typed)
+                      ? callable->plans_.PlanAhead()
+                      : AnalyzeFrames(graph).status());
+  return callable;
 }
 
 Callable::Impl::Impl(std::shared_ptr<Compiler> compiler, Graph graph,
+                     DimNames dim_names,
                      std::unique_ptr<OtherShapes> other_shapes)
     : compiler_(std::move(compiler)),
       graph_(std::move(graph)),
+      dim_names_(std::move(dim_names)),
       plans_(
-          [this](absl::Span<const TensorInfo> feeds) {
-            return compiler_->PlanFor(graph_, feeds);
+          [this](absl::Span<const Tensor> example) {
+            return compiler_->PlanFor(graph_, dim_names_, example);
           },
-          compiler_->engine->workers),
+          *compiler_->engine),
       other_shapes_(std::move(other_shapes)) {}
 
 absl::Status Callable::Impl::Run(absl::Span<const Tensor> inputs,
@@ -93,7 +107,7 @@ absl::Status Callable::Impl::RunStandIn(absl::Span<const Tensor> inputs,
 }
 
 void Callable::Impl::ReleaseMemory() {
-  plans_.Clear();
+  plans_.DropExecutors();
   if (other_shapes_) other_shapes_->Clear();
 }
 

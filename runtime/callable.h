@@ -6,7 +6,7 @@
 #include "graph/import/model_source.h"
 #include "runtime/compiler.h"
 #include "runtime/other_shapes.h"
-#include "runtime/plan_cache.h"
+#include "runtime/plans.h"
 #include "sluice/sluice.h"
 
 namespace sluice {
@@ -16,14 +16,16 @@ class Callable::Impl {
   // Without `other_shapes`, inputs must have the shapes that are declared.
   static absl::StatusOr<std::shared_ptr<Impl>> Create(
       std::shared_ptr<Compiler> compiler, Extraction extraction,
+      DimNames dim_names = {},
       std::unique_ptr<OtherShapes> other_shapes = nullptr);
-  Impl(std::shared_ptr<Compiler> compiler, Graph graph,
+  Impl(std::shared_ptr<Compiler> compiler, Graph graph, DimNames dim_names,
        std::unique_ptr<OtherShapes> other_shapes);
 
   absl::Status Run(absl::Span<const Tensor> inputs, absl::Span<Tensor> outputs,
                    const RunControl& control);
   const Graph& graph() const { return graph_; }
   size_t num_outputs() const { return graph_.fetches.size(); }
+  size_t num_plans() { return plans_.size(); }
   void ReleaseMemory();
 
  private:
@@ -34,7 +36,8 @@ class Callable::Impl {
 
   const std::shared_ptr<Compiler> compiler_;
   const Graph graph_;
-  PlanCache plans_;
+  const DimNames dim_names_;
+  Plans plans_;
   const std::unique_ptr<OtherShapes> other_shapes_;
 };
 

@@ -1,61 +1,71 @@
 #include "runtime/compiler.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "graph/core_ops.h"
-#include "graph/ops/math/elementwise.h"
-#include "graph/passes/prune.h"
 #include "graph/passes/widen_float16.h"
-#include "kernels/run_kernel.h"
+#include "graph/tensor/symbols.h"
 
 namespace sluice {
 namespace {
 
-absl::Status WidenFloat16(Graph& graph, WeightCache& weights) {
-  return WidenFloat16(graph, [&](const Tensor& narrow) {
-    return weights.FindOrPack(
-        {&narrow}, "float32", [&]() -> absl::StatusOr<Tensor> {
-          const Operation cast = ops::kCast({.dtype = DType::kFloat32});
-          ASSIGN_OR_RETURN(const std::vector<Tensor> wide,
-                           Evaluate(*cast.op, cast.attrs, {narrow}));
-          return wide.front();
-        });
-  });
+// Gives each open dimension of the feeds a symbol. Those of different feeds
+// that have one name are likely equal, and share it under a guard.
+void AddSymbols(Graph& graph, const DimNames& names,
+                absl::Span<const Tensor> example) {
+  graph.symbols = std::make_shared<Symbols>();
+  absl::flat_hash_map<std::string, Dim> named;
+  for (int feed = 0; feed < graph.feeds.size(); ++feed) {
+    Node& placeholder = graph[graph.feeds[feed].output.node];
+    TensorInfo type = placeholder.outputs[0];
+    if (!example.empty()) {
+      const Tensor& given = example[feed];
+      if (!type.ranked) type = TensorInfo::Ranked(type.dtype, given.rank());
+      type.dtype = given.dtype();
+    }
+    const auto name_of = [&](int axis) {
+      return feed < names.size() && axis < names[feed].size()
+                 ? names[feed][axis]
+                 : "";
+    };
+    for (int axis = 0; axis < type.rank(); ++axis) {
+      Dim& dim = type.dims[axis];
+      if (dim.is_known()) continue;
+      dim = graph.symbols->OfFeed(feed, axis,
+                                  example.empty()
+                                      ? std::nullopt
+                                      : std::optional(example[feed].dim(axis)));
+      const auto twin = named.find(name_of(axis));
+      if (twin != named.end() && !Differ(twin->second, dim)) dim = twin->second;
+    }
+    for (int axis = 0; axis < type.rank(); ++axis) {
+      // A name that a feed repeats, such as "?", names nothing.
+      if (!name_of(axis).empty() &&
+          std::ranges::count(names[feed], name_of(axis)) == 1) {
+        named.try_emplace(name_of(axis), type.dims[axis]);
+      }
+    }
+    placeholder.Become(ops::kPlaceholder({type}));
+    placeholder.outputs[0] = std::move(type);
+  }
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<PassReport>> Compiler::Simplify(Graph& graph) {
-  Prune(graph);
-  RETURN_IF_ERROR(WidenFloat16(graph, weights));
-  if (optimize) return Optimize(graph, Evaluate);
-  ASSIGN_OR_RETURN(const Frames frames, AnalyzeFrames(graph));
-  InferShapes(graph, frames);
-  return std::vector<PassReport>();
-}
-
 absl::StatusOr<std::shared_ptr<const Plan>> Compiler::PlanFor(
-    Graph graph, absl::Span<const TensorInfo> feeds,
+    Graph graph, const DimNames& names, absl::Span<const Tensor> example,
     std::vector<PassReport>* reports) {
-  bool learned = false;
-  bool learned_dtype = false;
-  for (size_t i = 0; i < feeds.size(); ++i) {
-    Node& placeholder = graph[graph.feeds[i].output.node];
-    if (!feeds[i].ranked || SameKnowledge(placeholder.outputs[0], feeds[i]))
-      continue;
-    placeholder.Become(ops::kPlaceholder({feeds[i]}));
-    learned = true;
-    learned_dtype |= placeholder.outputs[0].dtype != feeds[i].dtype;
-    placeholder.outputs[0] = feeds[i];
-  }
-  if (learned_dtype) RETURN_IF_ERROR(WidenFloat16(graph, weights));
-  if (learned && optimize) {
-    ASSIGN_OR_RETURN(const std::vector<PassReport> passes,
-                     Optimize(graph, Evaluate));
-    if (reports) reports->insert(reports->end(), passes.begin(), passes.end());
+  AddSymbols(graph, names, example);
+  RETURN_IF_ERROR(WidenFloat16(graph, folding));
+  if (optimize) {
+    ASSIGN_OR_RETURN(std::vector<PassReport> passes, Optimize(graph, folding));
+    if (reports) *reports = std::move(passes);
   }
   PlanOptions options = engine->plan_options;
-  options.weights = &weights;
+  options.folding = &folding;
   return Plan::Create(std::move(graph), options);
 }
 

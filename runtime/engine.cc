@@ -93,19 +93,12 @@ absl::StatusOr<Model> LoadFrom(std::shared_ptr<Engine::Impl> engine,
   });
 }
 
-// A model that came from memory may be one that must not reach a disk.
-absl::StatusOr<Model> WithPageOut(absl::StatusOr<Model> model) {
-  if (model.ok()) Internals::ImplOf(*model).compiler->weights.EnablePageOut();
-  return model;
-}
-
 }  // namespace
 
 absl::StatusOr<Model> LoadFile(const Engine& engine, const std::string& path,
                                ModelFormat format, const LoadOptions& options) {
-  return WithPageOut(
-      LoadFrom(Internals::ImplOf(engine).shared_from_this(), options,
-               [&] { return ImportFile(path, format, options); }));
+  return LoadFrom(Internals::ImplOf(engine).shared_from_this(), options,
+                  [&] { return ImportFile(path, format, options); });
 }
 
 Engine::Engine(const EngineOptions& options) {
@@ -119,8 +112,7 @@ int Engine::threads() const { return impl_->workers.threads(); }
 
 absl::StatusOr<Model> Engine::Load(const std::string& path,
                                    const LoadOptions& options) const {
-  return WithPageOut(
-      LoadFrom(impl_, options, [&] { return ImportPath(path, options); }));
+  return LoadFrom(impl_, options, [&] { return ImportPath(path, options); });
 }
 
 absl::StatusOr<Model> Engine::Load(std::string_view bytes, ModelFormat format,

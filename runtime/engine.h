@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "runtime/sweeper.h"
 #include "scheduler/plan/prepared_graph.h"
 #include "scheduler/run/workers.h"
 #include "sluice/sluice.h"
@@ -15,9 +16,11 @@ class Engine::Impl : public std::enable_shared_from_this<Impl> {
   explicit Impl(int threads) : workers(threads) {
     plan_options.grain_ns =
         workers.threads() > 1 ? kDefaultGrainNs : kSerialGrain;
+    plan_options.threads = workers.threads();
   }
 
   Workers workers;
+  Sweeper sweeper;
   // Tests set other grains, before they load a model.
   PlanOptions plan_options;
 };

@@ -6,33 +6,37 @@
 #include "graph/passes/prune.h"
 #include "runtime/boundary.h"
 #include "runtime/model.h"
+#include "scheduler/plan/binding.h"
 
 namespace sluice {
 namespace {
 
-void DescribeMemory(const Plan& plan, const FramePlan& frame_plan,
-                    Inspection& inspection) {
+void DescribeMemory(const Plan& plan, const Binding& binding,
+                    const FramePlan& frame_plan, Inspection& inspection) {
   const MemoryPlan& memory = frame_plan.memory;
   const int last_step = static_cast<int>(frame_plan.schedule.steps.size()) - 1;
   inspection.strands += static_cast<int>(frame_plan.view.strands.size());
-  inspection.arena_bytes += memory.arena_bytes;
+  const FrameId frame = frame_plan.schedule.frame;
+  inspection.arena_bytes += binding.arena_bytes(frame);
   for (SlotId id = 0; id < memory.slots.size(); ++id) {
     const Slot& slot = memory.slots[id];
     const Lifetime& life = slot.lifetime;
     if (slot.pooled && !life.outlasts_steps) ++inspection.pooled_tensors;
     if (slot.storage != Slot::kArena || slot.root != id) continue;
     const Node& node = plan.graph()[slot.output.node];
-    const size_t bytes = slot.info->size() * DTypeSize(slot.info->dtype);
+    const size_t bytes = binding.blank(slot.type).bytes();
+    const Buffer& buffer = memory.buffers[slot.buffer];
     inspection.unshared_bytes += bytes;
     inspection.placements.push_back(
-        {node.origin ? node.origin->name : node.op->name,
-         frame_plan.schedule.frame, memory.buffers[slot.buffer].offset, bytes,
+        {node.origin ? node.origin->name : node.op->name, frame,
+         binding.OffsetOf(frame, buffer.block) + buffer.offset, bytes,
          life.written,
          life.outlasts_steps ? last_step : std::ranges::max(life.live_until)});
   }
 }
 
-void DescribePlan(const Plan& plan, Inspection& inspection) {
+void DescribePlan(const Plan& plan, const Binding& binding,
+                  Inspection& inspection) {
   const PreparedGraph& prepared = plan.prepared;
   inspection.graph = prepared.graph;
   inspection.frame_of_node = prepared.frames.frame_of;
@@ -41,9 +45,8 @@ void DescribePlan(const Plan& plan, Inspection& inspection) {
     const FramePlan* frame_plan = plan.frame_plans[id].get();
     inspection.frames.push_back(
         {frame.name, frame.parent, frame.parallel_iterations,
-         frame_plan == nullptr,
-         frame_plan ? frame_plan->memory.arena_bytes : 0});
-    if (frame_plan) DescribeMemory(plan, *frame_plan, inspection);
+         frame_plan == nullptr, frame_plan ? binding.arena_bytes(id) : 0});
+    if (frame_plan) DescribeMemory(plan, binding, *frame_plan, inspection);
   }
 }
 
@@ -76,22 +79,25 @@ absl::StatusOr<Inspection> Inspect(const Model& model,
 
     Prune(graph);
     inspection.nodes = graph.size();
-    ASSIGN_OR_RETURN(std::vector<PassReport> passes,
-                     impl.compiler->Simplify(graph));
-    std::vector<TensorInfo> types(inputs.size());
+    std::vector<Tensor> example;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const Tensor& tensor = inputs[i].tensor;
-      if (tensor.dtype() == DType::kUnknown) continue;
-      RETURN_IF_ERROR(CheckFeed(graph, i, tensor));
-      types[i] = TensorInfo::Of(tensor.dtype(), tensor.shape());
+      if (inputs[i].tensor.dtype() == DType::kUnknown) continue;
+      RETURN_IF_ERROR(
+          CheckFeed(graph, i, example.emplace_back(inputs[i].tensor)));
     }
-    ASSIGN_OR_RETURN(const auto plan,
-                     impl.compiler->PlanFor(std::move(graph), types, &passes));
+    if (example.size() < inputs.size()) example.clear();
+    std::vector<PassReport> passes;
+    ASSIGN_OR_RETURN(
+        const auto plan,
+        impl.compiler->PlanFor(std::move(graph), impl.DimNamesOf(request),
+                               example, &passes));
+    Binding binding(*plan);
+    if (example.empty() || !binding.Bind(example)) binding.BindNominal();
     for (const PassReport& pass : passes) {
       inspection.passes.push_back(
           {pass.name, pass.rewrites, pass.nodes_before, pass.nodes_after});
     }
-    DescribePlan(*plan, inspection);
+    DescribePlan(*plan, binding, inspection);
     inspection.plan = plan;
     return inspection;
   });

@@ -59,8 +59,8 @@ struct Inspection {
   std::shared_ptr<const Plan> plan;
 };
 
-// Compiles without running. An input without a tensor keeps the type that the
-// model declares.
+// Compiles without running. Unless every input has a tensor, bytes are counted
+// at the nominal sizes.
 absl::StatusOr<Inspection> Inspect(const Model& model,
                                    absl::Span<const NamedTensor> inputs,
                                    absl::Span<const std::string> outputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "runtime/boundary.h"
 #include "runtime/machine.h"
@@ -18,7 +19,7 @@ std::vector<TensorSpec> SpecsOf(
   for (const SourceSignature::Entry& entry : entries) {
     specs.push_back({entry.name, entry.type.dtype, std::nullopt, entry.optional,
                      entry.dim_names});
-    if (entry.type.ranked) specs.back().shape = entry.type.dims;
+    if (entry.type.ranked) specs.back().shape = entry.type.shape();
     specs.back().dim_names.resize(entry.type.dims.size());
   }
   return specs;
@@ -118,9 +119,11 @@ absl::StatusOr<Callable> Model::Impl::Compile(const ExtractRequest& request) {
         source->EnforcesShapes()
             ? nullptr
             : std::make_unique<OtherShapes>(compiler, source, request);
-    ASSIGN_OR_RETURN(callable,
-                     Callable::Impl::Create(compiler, std::move(extraction),
-                                            std::move(other_shapes)));
+    ASSIGN_OR_RETURN(
+        callable,
+        Callable::Impl::Create(compiler, std::move(extraction),
+                               DimNamesOf(request), std::move(other_shapes)));
+    ReturnFreedMemory();  // what the weights took before they were packed
     const std::lock_guard lock(mutex_);
     if (recent_.size() == kMostRecentCallables) recent_.pop_back();
     recent_.emplace(recent_.begin(), request, callable);
@@ -131,12 +134,26 @@ absl::StatusOr<Callable> Model::Impl::Compile(const ExtractRequest& request) {
   return Internals::HandleOf<Callable>(std::move(callable));
 }
 
+DimNames Model::Impl::DimNamesOf(const ExtractRequest& request) const {
+  const std::vector<TensorSpec>& inputs =
+      std::ranges::find(signatures, request.signature, &Signature::name)
+          ->inputs;
+  absl::flat_hash_map<absl::string_view, const TensorSpec*> specs;
+  for (const TensorSpec& input : inputs) specs[input.name] = &input;
+  DimNames names(request.feeds.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (const auto spec = specs.find(request.feeds[i]); spec != specs.end()) {
+      names[i] = spec->second->dim_names;
+    }
+  }
+  return names;
+}
+
 void Model::Impl::ReleaseMemory() {
   const std::lock_guard lock(mutex_);
   for (const std::weak_ptr<Callable::Impl>& weak : callables_) {
     if (const auto callable = weak.lock()) callable->ReleaseMemory();
   }
-  compiler->weights.Trim();
 }
 
 Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}

@@ -28,6 +28,7 @@ class Model::Impl {
   // The same request gives the same Callable, while it is among the recent
   // ones.
   absl::StatusOr<Callable> Prepare(const ExtractRequest& request);
+  DimNames DimNamesOf(const ExtractRequest& request) const;
   void ReleaseMemory();
 
   std::shared_ptr<Compiler> compiler;

@@ -57,12 +57,15 @@ struct NodeItem {
     kNothing,
     // Calls `direct` on the three bound addresses that start at `index`.
     kDirect,
-    // These run a kernel from the operand slots into the slots at `output`:
-    // with outputs that are all bound, with some that are not, and after
-    // preparing the iteration's dynamic kernel `index`.
+    // These run a kernel from the operand slots into the slots at `output`. It
+    // is `kernel`, or that of the Binding's kind `index`, with outputs that are
+    // all bound;
     kKernel,
+    kSizedKernel,
+    // or one of those with some that are not; or the iteration's late kernel
+    // `index`, whose `spent` inputs it may overwrite.
     kUnboundKernel,
-    kDynamicKernel,
+    kLateKernel,
     // Sets `flag` if all the operand flags are.
     kConjoin,
     // A Switch: sets flags operand 1 (false) and 2 (true) from slot operand 0.
@@ -89,6 +92,7 @@ struct NodeItem {
   };
   // In place of a number of bytes to copy.
   static constexpr uint32_t kByReference = UINT32_MAX;
+  static constexpr uint32_t kAsBound = UINT32_MAX - 1;
 
   absl::Span<const uint32_t> operands() const {
     return {reinterpret_cast<const uint32_t*>(this + 1), num_operands};
@@ -116,6 +120,7 @@ struct NodeItem {
   union {
     FlagId flag = kAlwaysFlag;
     uint32_t direct_n;
+    uint32_t spent;
     uint32_t trips_per_poll;  // for kLoopBack, less one: a mask
   };
   union {
@@ -150,7 +155,7 @@ struct GraphView {
   // counts.
   std::vector<int32_t> counters;
   uint32_t num_flags = 2;
-  uint32_t num_dynamic_kernels = 0;
+  uint32_t num_late_kernels = 0;
   // The slots whose addresses kDirect items use.
   std::vector<SlotId> bound;
   // The `index` of each inlined loop's items.

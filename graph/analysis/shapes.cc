@@ -1,10 +1,14 @@
 #include "graph/analysis/shapes.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "graph/analysis/shape_values.h"
 #include "graph/core_ops.h"
+#include "graph/tensor/symbols.h"
 #include "graph/tensor/tensor_util.h"
 
 namespace sluice {
@@ -21,16 +25,42 @@ constexpr size_t kGrowthBudgetBytes = 64 << 20;
 // after this many the Merges give up their shapes, and then their dtypes.
 constexpr int kPatientPasses = 12;
 
+// `info` without the symbols that data decided inside `depth` loops or more,
+// since they mean something else in another iteration.
+TensorInfo OutsideIteration(TensorInfo info, int depth) {
+  const auto forget = [&](Dims dims) {
+    for (Dim& dim : dims) {
+      if (dim.formula() && dim.formula()->depth >= depth) dim = Dim();
+    }
+    return dims;
+  };
+  info.dims = forget(std::move(info.dims));
+  if (info.integers) {
+    info.integers = std::make_shared<const Dims>(forget(*info.integers));
+  }
+  if (info.element) {
+    info.element = std::make_shared<const TensorInfo>(
+        OutsideIteration(*info.element, depth));
+  }
+  return info;
+}
+
+size_t BytesOf(const TensorInfo& info) {
+  return std::max<int64_t>(info.size(), 0) * DTypeSize(info.dtype);
+}
+
 class Inference {
  public:
-  Inference(Graph& graph, const Frames& frames, Evaluator evaluate)
+  Inference(Graph& graph, const Frames& frames, Evaluator evaluate,
+            Folding* folding)
       : graph_(graph),
         frames_(frames),
         evaluate_(evaluate),
+        folding_(folding),
         never_(graph.size()) {
     for (Node& node : graph.nodes) {
       if (node.op == &ops::kConst || node.op == &ops::kLiteral) {
-        budget_ += kWidening * node.attrs.As<ops::ConstAttrs>().value.bytes();
+        budget_ += kWidening * BytesOf(node.outputs[0]);
       } else if (node.op == &ops::kNextIteration || node.op == &ops::kMerge) {
         node.outputs[0] = {.never = true};
       } else if (node.op == &ops::kExit) {
@@ -68,7 +98,7 @@ class Inference {
     }
   }
 
-  TensorInfo Merged(NodeId id, int pass) const {
+  TensorInfo Merged(NodeId id, int pass) {
     TensorInfo merged{.never = true};
     for (const Output from : graph_[id].inputs)
       merged = Join(merged, graph_.info(from));
@@ -77,8 +107,24 @@ class Inference {
       if (pass > kPatientPasses) merged = TensorInfo::Unranked(merged.dtype);
       if (pass > 2 * kPatientPasses) merged = {};
     }
-    merged.value = nullptr;
+    const bool never = merged.never;
+    merged = merged.Type();
+    merged.never = never;
+    Name({id, 0}, merged);
     return merged;
+  }
+
+  // Gives each unknown dimension a symbol: the same one in every pass.
+  void Name(Output output, TensorInfo& info) {
+    for (int axis = 0; graph_.symbols && axis < info.rank(); ++axis) {
+      if (info.dims[axis].is_known()) continue;
+      Dim& symbol = names_[{output, axis}];
+      if (!symbol.is_known()) {
+        const FrameId frame = frames_.OutputFrame(graph_, output.node);
+        symbol = graph_.symbols->OfData(axis, frames_[frame].depth);
+      }
+      info.dims[axis] = symbol;
+    }
   }
 
   void Visit(NodeId id, int pass) {
@@ -102,11 +148,17 @@ class Inference {
     for (const Output from : node.inputs) inputs_.push_back(&graph_.info(from));
     const bool valid = DescribeOutputs(*node.op, node.attrs, inputs_,
                                        absl::MakeSpan(node.outputs));
-    if (!valid || evaluate_ == nullptr) return;
-    if (node.op == &ops::kSwitch) {
-      DecideBranch(node);
-    } else {
-      Compute(node);
+    if (node.op == &ops::kExit || node.op == &ops::kNextIteration) {
+      node.outputs[0] = OutsideIteration(std::move(node.outputs[0]),
+                                         frames_[frames_.frame_of[id]].depth);
+    } else if (node.op == &ops::kSwitch) {
+      if (valid && folding_) DecideBranch(node);
+    } else if (valid && !node.op->is(Op::kStateful) && !IsConstant(node)) {
+      if (folding_) Compute(node);
+      if (evaluate_ && !IsConstant(node)) FollowSizes(node, inputs_, evaluate_);
+    }
+    for (int port = 0; port < node.outputs.size(); ++port) {
+      Name({id, port}, node.outputs[port]);
     }
   }
 
@@ -116,7 +168,7 @@ class Inference {
     node.outputs[1] = TensorInfo::Of(DType::kInt32, {});
     never_[id] = node.outputs[1].never = node.outputs[0].never;
     const auto possible = [&](Output from) { return !graph_.info(from).never; };
-    if (evaluate_ && !IsLoopMerge(graph_, id) &&
+    if (folding_ && !IsLoopMerge(graph_, id) &&
         std::ranges::count_if(node.inputs, possible) == 1) {
       const auto only = std::ranges::find_if(node.inputs, possible);
       node.outputs[0] = graph_.info(*only);
@@ -135,38 +187,31 @@ class Inference {
   }
 
   void Compute(Node& node) {
-    const auto known = [](const TensorInfo& info) {
-      return info.value != nullptr;
-    };
     const auto object = [](const TensorInfo& info) {
       return info.dtype == DType::kObject;
     };
-    if (node.op->is(Op::kStateful) ||
-        std::ranges::all_of(node.outputs, known) ||
-        std::ranges::any_of(node.outputs, object)) {
-      return;
-    }
-    std::vector<Tensor> values;
+    if (std::ranges::any_of(node.outputs, object)) return;
     size_t read = 0;
     for (const TensorInfo* input : inputs_) {
-      if (!input->value) return;
-      read += values.emplace_back(*input->value).bytes();
+      if (!input->value && !input->weight) return;
+      read += BytesOf(*input);
     }
     const size_t limit =
         std::min(std::max(kSmallResultBytes, kWidening * read), read + budget_);
-    const auto results = evaluate_(*node.op, node.attrs, values, limit);
-    if (!results.ok()) return;
+    auto results =
+        folding_->Fold(node.operation(), inputs_, node.outputs, limit);
+    if (!results) return;
+    node.outputs = *std::move(results);
     size_t written = 0;
-    for (size_t i = 0; i < results->size(); ++i) {
-      node.outputs[i] = TensorInfo::Constant((*results)[i]);
-      written += (*results)[i].bytes();
-    }
+    for (const TensorInfo& result : node.outputs) written += BytesOf(result);
     if (written > read) budget_ -= std::min(budget_, written - read);
   }
 
   Graph& graph_;
   const Frames& frames_;
   const Evaluator evaluate_;
+  Folding* const folding_;
+  absl::flat_hash_map<std::pair<Output, int>, Dim> names_;
   std::vector<bool> never_;
   absl::flat_hash_set<Output> loop_tests_;
   size_t budget_ = kGrowthBudgetBytes;
@@ -175,23 +220,32 @@ class Inference {
 
 }  // namespace
 
-std::vector<bool> InferShapes(Graph& graph, const Frames& frames,
-                              Evaluator evaluate) {
-  return Inference(graph, frames, evaluate).Run();
+void InferShapes(Graph& graph, const Frames& frames, Evaluator evaluate) {
+  Inference(graph, frames, evaluate, nullptr).Run();
 }
 
-bool IsStatic(const Graph& graph, NodeId id) {
+std::vector<bool> InferValues(Graph& graph, const Frames& frames,
+                              Folding& folding) {
+  return Inference(graph, frames, folding.evaluator(), &folding).Run();
+}
+
+bool IsSized(const Graph& graph, NodeId id) {
   const Node& node = graph[id];
   for (int i = 0; i < node.inputs.size(); ++i) {
     const TensorInfo& input = graph.info(node.inputs[i]);
-    if (!input.is_static() ||
-        (InMask(node.op->shape_inputs, i) && !input.value)) {
+    if (!input.is_sized() || (InMask(node.op->shape_inputs, i) &&
+                              (!input.is_constant() || input.weight))) {
       return false;
     }
   }
   // A rule that has failed leaves no rank.
   return !node.outputs.empty() &&
          std::ranges::all_of(node.outputs, &TensorInfo::ranked);
+}
+
+bool IsConstant(const Node& node) {
+  return !node.outputs.empty() &&
+         std::ranges::all_of(node.outputs, &TensorInfo::is_constant);
 }
 
 bool IsHarmless(const Graph& graph, NodeId id) {
@@ -202,13 +256,20 @@ bool IsHarmless(const Graph& graph, NodeId id) {
   }
   if (node.op->is(Op::kStateful) || node.op == &ops::kNextIteration)
     return false;
-  const auto known = [](const TensorInfo& info) {
-    return info.value != nullptr;
+  const auto gives_sizes = [](const TensorInfo& info) {
+    return info.integers != nullptr;
   };
-  if (!node.outputs.empty() && std::ranges::all_of(node.outputs, known))
+  if (IsConstant(node) || std::ranges::any_of(node.outputs, gives_sizes)) {
     return true;
-  return node.op->is(Op::kTotal) &&
-         (ops::IsStructural(*node.op) || IsStatic(graph, id));
+  }
+  if (!node.op->is(Op::kTotal)) return false;
+  if (ops::IsStructural(*node.op)) return true;
+  const auto fixed = [&](Output from) {
+    return graph.info(from).is_static() && !graph.info(from).integers;
+  };
+  return IsSized(graph, id) &&
+         (node.op->is(Op::kChecksDims) || node.op->is(Op::kElementwise) ||
+          std::ranges::all_of(node.inputs, fixed));
 }
 
 }  // namespace sluice

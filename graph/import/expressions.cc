@@ -86,7 +86,7 @@ Value ShapeOf(Value x, int64_t start, int64_t end) {
   return Unary(ops::kShape(attrs), x);
 }
 
-Value Dim(Value x, int64_t axis) {
+Value DimAt(Value x, int64_t axis) {
   if (!CheckAxis(x, axis)) return x;
   return ShapeOf(x, axis, axis == -1 ? kToEnd : axis + 1);
 }

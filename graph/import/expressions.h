@@ -45,7 +45,7 @@ Value HasRank(Value x, int rank);
 // Dimensions [start, end) of x, clamped as in Python.
 Value ShapeOf(Value x, int64_t start = 0, int64_t end = kToEnd);
 // One dimension, as a vector of one element.
-Value Dim(Value x, int64_t axis);
+Value DimAt(Value x, int64_t axis);
 // An axis of x counted from the start, as a scalar.
 Value AxisOf(Value x, int64_t axis);
 // The axes of x from `first` on, as a vector. `first` may be negative.

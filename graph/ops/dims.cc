@@ -1,63 +1,55 @@
 #include "graph/ops/dims.h"
 
 #include <algorithm>
-#include <limits>
 #include <numeric>
+#include <optional>
+#include <utility>
 
 #include "graph/base/limits.h"
 
 namespace sluice::ops {
-namespace {
 
-constexpr int64_t kSaturated = std::numeric_limits<int64_t>::max();
-
-}  // namespace
-
-int64_t DimSum(int64_t a, int64_t b) {
-  if (a == kUnknownDim || b == kUnknownDim) return kUnknownDim;
-  int64_t sum;
-  return __builtin_add_overflow(a, b, &sum) ? kSaturated : sum;
-}
-
-int64_t DimProduct(int64_t a, int64_t b) {
-  if (a == 0 || b == 0) return 0;
-  if (a == kUnknownDim || b == kUnknownDim) return kUnknownDim;
-  int64_t product;
-  return __builtin_mul_overflow(a, b, &product) ? kSaturated : product;
-}
-
-int64_t DimProduct(DimSpan dims) {
-  int64_t product = 1;
-  for (const int64_t dim : dims) product = DimProduct(product, dim);
-  return product;
-}
-
-absl::StatusOr<int64_t> DimQuotient(int64_t a, int64_t b, const char* what) {
-  if (a == kUnknownDim || b == kUnknownDim) return kUnknownDim;
-  if (b == 0 || a % b != 0) {
-    return Invalid(what, " is ", a, ", which is no multiple of ", b);
+absl::StatusOr<Dim> DimQuotient(const Dim& a, const Dim& b, const char* what) {
+  const Dim quotient = FloorQuotient(a, b);
+  if (Exceeds(1, b) || Differ(quotient * b, a)) {
+    return Invalid(what, " is ", a.ToString(), ", which is no multiple of ",
+                   b.ToString());
   }
-  return a / b;
+  return quotient;
 }
 
-Shape JoinDims(std::initializer_list<DimSpan> parts) {
-  Shape dims;
+Dim UnlessItWraps(const Dim& value, DType dtype) {
+  // Short of where arithmetic on Dims saturates.
+  const int64_t most = dtype == DType::kInt32 ? INT32_MAX : INT64_MAX / 2;
+  const bool fits = IsLess(value, most + 1, /*likely=*/true).value_or(false) &&
+                    IsLess(-most - 2, value, /*likely=*/true).value_or(false);
+  return fits ? value : Dim();
+}
+
+Shape JoinShapes(std::initializer_list<DimSpan> parts) {
+  Shape shape;
   for (const DimSpan part : parts) {
+    shape.insert(shape.end(), part.begin(), part.end());
+  }
+  return shape;
+}
+
+Dims JoinDims(std::initializer_list<DimsView> parts) {
+  Dims dims;
+  for (const DimsView part : parts) {
     dims.insert(dims.end(), part.begin(), part.end());
   }
   return dims;
 }
 
-absl::StatusOr<Shape> MergeShapes(DimSpan a, DimSpan b, const char* what) {
-  const auto agree = [](int64_t x, int64_t y) {
-    return x == y || x == kUnknownDim || y == kUnknownDim;
-  };
+absl::StatusOr<Dims> MergeShapes(DimsView a, DimsView b, const char* what) {
+  const auto agree = [](const Dim& x, const Dim& y) { return !Differ(x, y); };
   if (!std::ranges::equal(a, b, agree)) {
-    return Invalid(what, " must agree, but are ", ShapeString(a), " and ",
-                   ShapeString(b));
+    return Invalid(what, " must agree, but are ", DimsString(a), " and ",
+                   DimsString(b));
   }
-  Shape merged(a.size());
-  for (int i = 0; i < a.size(); ++i) merged[i] = std::max(a[i], b[i]);
+  Dims merged(a.size());
+  std::ranges::transform(a, b, merged.begin(), Simpler);
   return merged;
 }
 
@@ -76,25 +68,28 @@ absl::StatusOr<int> ListLength(const TensorInfo& list, const char* what) {
 
 absl::StatusOr<TensorInfo> ShapedBy(const TensorInfo& sizes, DType dtype) {
   ASSIGN_OR_RETURN(const int rank, ListLength(sizes, "the shape"));
-  if (!sizes.value) return TensorInfo::Ranked(dtype, rank);
-  ASSIGN_OR_RETURN(const Shape dims, IntsOf(*sizes.value));
-  for (const int64_t dim : dims) {
-    if (dim < 0) return Invalid("dimension ", dim, " must not be negative");
+  std::optional<Dims> dims = sizes.Integers();
+  if (!dims) return TensorInfo::Ranked(dtype, rank);
+  for (const Dim& dim : *dims) {
+    if (Exceeds(0, dim)) {
+      return Invalid("dimension ", dim.ToString(), " must not be negative");
+    }
   }
-  return TensorInfo::Of(dtype, dims);
+  return TensorInfo::Of(dtype, *std::move(dims));
 }
 
-absl::StatusOr<int64_t> SizeIn(const TensorInfo& size, const char* what) {
+absl::StatusOr<Dim> SizeIn(const TensorInfo& size, const char* what) {
   RETURN_IF_ERROR(ExpectInteger(size, what));
   RETURN_IF_ERROR(ExpectOneElement(size, what));
-  if (!size.value) return kUnknownDim;
-  const int64_t value = IntAt(*size.value, 0);
-  if (value < 0) return Invalid(what, " must not be negative, but is ", value);
+  const Dim value = size.Integers().value_or(Dims(1)).front();
+  if (Exceeds(0, value)) {
+    return Invalid(what, " must not be negative, but is ", value.ToString());
+  }
   return value;
 }
 
 absl::Status ExpectOneElement(const TensorInfo& info, const char* what) {
-  if (info.size() == 1 || info.size() < 0) return absl::OkStatus();
+  if (!Differ(info.count(), 1)) return absl::OkStatus();
   return Invalid(what, " must have one element, but is ", info.ToString());
 }
 
@@ -125,6 +120,12 @@ Shape AllAxes(int rank) {
   Shape axes(rank);
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
+}
+
+Shape InversePermutation(DimSpan perm) {
+  Shape inverse(perm.size());
+  for (int i = 0; i < perm.size(); ++i) inverse[perm[i]] = i;
+  return inverse;
 }
 
 absl::Status ExpectIndexDType(DType dtype) {

@@ -20,7 +20,8 @@ constexpr DTypeSet DTypeRange(DType first, DType last) {
 inline constexpr DTypeSet kBools = DTypeRange(DType::kBool, DType::kBool);
 inline constexpr DTypeSet kIntegers = DTypeRange(DType::kInt8, DType::kUint64);
 inline constexpr DTypeSet kFloats =
-    DTypeRange(DType::kFloat16, DType::kFloat64);
+    DTypeRange(DType::kFloat16, DType::kFloat64) |
+    DTypeRange(DType::kBFloat16, DType::kBFloat16);
 inline constexpr DTypeSet kComplexes =
     DTypeRange(DType::kComplex64, DType::kComplex128);
 inline constexpr DTypeSet kStrings = DTypeRange(DType::kString, DType::kString);
@@ -29,7 +30,7 @@ inline constexpr DTypeSet kNumbers = kReals | kComplexes;
 
 // Passes if `dtype` is unknown.
 inline absl::Status ExpectOneOf(DType dtype, DTypeSet set) {
-  if (dtype > DType::kObject) return Invalid("there is no such dtype");
+  if (dtype > DType::kBFloat16) return Invalid("there is no such dtype");
   if (dtype == DType::kUnknown || (set & DTypeRange(dtype, dtype)) != 0) {
     return absl::OkStatus();
   }

@@ -117,9 +117,6 @@ class Folder {
     Node& node = graph_[id];
     if (never_[id] || node.op == &ops::kLiteral) return;
     node.controls = Controls(node.controls, node.inputs);
-    const auto known = [](const TensorInfo& info) {
-      return info.value != nullptr;
-    };
     if (node.op == &ops::kMerge) {
       BypassMerge(id);
     } else if (node.op == &ops::kSwitch) {
@@ -130,8 +127,7 @@ class Folder {
       Forward({id, Output::kWholeNode}, node.inputs[0]);
       ++replaced_;
     } else if (!ops::IsControlFlow(*node.op) && !node.inputs.empty() &&
-               !must_run_[id] && !node.outputs.empty() &&
-               std::ranges::all_of(node.outputs, known)) {
+               !must_run_[id] && IsConstant(node)) {
       Fold(id);
     }
   }
@@ -180,7 +176,7 @@ class Folder {
     graph_.nodes.push_back({&ops::kConst,
                             {},
                             std::move(controls),
-                            ops::kConst({*info.value}).attrs,
+                            ops::kConst(ops::ConstAttrs::Of(info)).attrs,
                             {info},
                             graph_[like].origin});
     return {graph_.size() - 1, 0};
@@ -219,8 +215,8 @@ class Folder {
 
 }  // namespace
 
-int FoldConstants(Graph& graph, const Frames& frames, Evaluator evaluate) {
-  return Folder(graph, frames, InferShapes(graph, frames, evaluate)).Run();
+int FoldConstants(Graph& graph, const Frames& frames, Folding& folding) {
+  return Folder(graph, frames, InferValues(graph, frames, folding)).Run();
 }
 
 }  // namespace sluice

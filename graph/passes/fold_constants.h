@@ -13,7 +13,7 @@ namespace sluice {
 // node that fails, is stateful or has too large a result stays.
 //
 // Leaves shapes inferred, and returns the number of nodes it replaced.
-int FoldConstants(Graph& graph, const Frames& frames, Evaluator evaluate);
+int FoldConstants(Graph& graph, const Frames& frames, Folding& folding);
 
 }  // namespace sluice
 

@@ -30,12 +30,12 @@ constexpr Rewrite kRewrites[] = {
 
 class Optimizer {
  public:
-  Optimizer(Graph& graph, Evaluator evaluate)
-      : graph_(graph), evaluate_(evaluate) {}
+  Optimizer(Graph& graph, Folding& folding)
+      : graph_(graph), folding_(folding) {}
 
   absl::StatusOr<std::vector<PassReport>> Run() && {
     const auto fold = [&](const Frames& frames) {
-      return FoldConstants(graph_, frames, evaluate_);
+      return FoldConstants(graph_, frames, folding_);
     };
     const auto share = [&](const Frames& frames) {
       return ShareSubexpressions(graph_, frames);
@@ -73,7 +73,7 @@ class Optimizer {
     for (const Rewrite* next = kRewrites; next != std::end(kRewrites);) {
       const int size = graph_.size();
       RETURN_IF_ERROR(UpdateFrames());
-      Rewriter rewriter(graph_, frames_, evaluate_);
+      Rewriter rewriter(graph_, frames_, folding_);
       for (; next != std::end(kRewrites) && !rewriter.changed(); ++next) {
         next->run(rewriter);
         reports_.push_back({next->description, 0, size, size});
@@ -85,7 +85,7 @@ class Optimizer {
   }
 
   Graph& graph_;
-  const Evaluator evaluate_;
+  Folding& folding_;
   Frames frames_;
   std::vector<PassReport> reports_;
 };
@@ -93,8 +93,8 @@ class Optimizer {
 }  // namespace
 
 absl::StatusOr<std::vector<PassReport>> Optimize(Graph& graph,
-                                                 Evaluator evaluate) {
-  return Optimizer(graph, evaluate).Run();
+                                                 Folding& folding) {
+  return Optimizer(graph, folding).Run();
 }
 
 }  // namespace sluice

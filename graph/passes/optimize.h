@@ -21,7 +21,7 @@ struct PassReport {
 // zeros, ties, deadness, effects or whether a run fails; fused ops may round
 // differently.
 absl::StatusOr<std::vector<PassReport>> Optimize(Graph& graph,
-                                                 Evaluator evaluate);
+                                                 Folding& folding);
 
 }  // namespace sluice
 

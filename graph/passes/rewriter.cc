@@ -5,15 +5,17 @@
 #include <utility>
 
 #include "graph/analysis/effects.h"
+#include "graph/analysis/shape_values.h"
 #include "graph/base/limits.h"
 #include "graph/core_ops.h"
+#include "graph/ops/array/array.h"
 #include "graph/passes/prune.h"
 
 namespace sluice {
 
-Rewriter::Rewriter(Graph& graph, const Frames& frames, Evaluator evaluate)
+Rewriter::Rewriter(Graph& graph, const Frames& frames, Folding& folding)
     : graph_(graph),
-      evaluate_(evaluate),
+      folding_(folding),
       order_(frames.order),
       deadness_(AnalyzeDeadness(graph, frames)),
       facts_(graph.size()) {
@@ -39,7 +41,7 @@ bool Rewriter::IsRewritable(NodeId id,
     return false;
   }
   return std::ranges::none_of(node.inputs, [&](Output from) {
-    return value(from) != nullptr && follows_event[from.node];
+    return info(from).is_constant() && follows_event[from.node];
   });
 }
 
@@ -56,6 +58,12 @@ Output& Rewriter::Edge(Use use) {
   return use.input < node.inputs.size()
              ? node.inputs[use.input]
              : node.controls[use.input - node.inputs.size()];
+}
+
+std::optional<Tensor> Rewriter::Elements(Output output) const {
+  if (!info(output).value && !info(output).weight) return std::nullopt;
+  absl::StatusOr<Tensor> elements = ElementsOf(info(output));
+  return elements.ok() ? std::optional(*std::move(elements)) : std::nullopt;
 }
 
 const Node* Rewriter::Match(Output output) const {
@@ -96,31 +104,37 @@ bool Rewriter::LiveTogether(Output a, Output b) const {
 
 Output Rewriter::Add(Operation operation, Edges inputs, NodeId like) {
   const Op& op = *operation.op;
-  Attrs& attrs = operation.attrs;
   Facts facts{.rewritable = !ops::IsStructural(op)};
   Predicate live = kAlways;
   std::vector<const TensorInfo*> infos;
-  std::vector<Tensor> values;
   for (const Output from : inputs) {
     facts.frame = std::max(facts.frame, facts_[from.node].frame);
     live = deadness_.predicates.And(live, deadness_.Of(from));
     infos.push_back(&info(from));
-    if (value(from)) values.push_back(*value(from));
   }
-  std::vector<TensorInfo> outputs(CountOutputs(op, attrs).value_or(0));
-  if (!inputs.empty() && values.size() == inputs.size() &&
-      outputs.size() == 1) {
-    const auto results = evaluate_(op, attrs, values, kMaxTensorBytes);
-    if (results.ok()) return Literal(results->front());
+  Node node = {
+      &op,
+      std::move(inputs),
+      {},
+      operation.attrs,
+      std::vector<TensorInfo>(CountOutputs(op, operation.attrs).value_or(0)),
+      like == kNoNode ? nullptr : nodes_[like].origin};
+  if (DescribeOutputs(op, node.attrs, infos, absl::MakeSpan(node.outputs)) &&
+      !infos.empty() && node.outputs.size() == 1) {
+    if (auto folded =
+            folding_.Fold(operation, infos, node.outputs, kMaxTensorBytes)) {
+      node.outputs = *std::move(folded);
+    } else {
+      FollowSizes(node, infos, folding_.evaluator());
+    }
+    const auto constant = [](const TensorInfo* x) { return x->is_constant(); };
+    if (IsConstant(node) && std::ranges::all_of(infos, constant)) {
+      return Add(ops::kLiteral(ops::ConstAttrs::Of(node.outputs[0])), {},
+                 kNoNode);
+    }
   }
-  DescribeOutputs(op, attrs, infos, absl::MakeSpan(outputs));
   const auto id = static_cast<NodeId>(nodes_.size());
-  nodes_.push_back({&op,
-                    std::move(inputs),
-                    {},
-                    std::move(attrs),
-                    std::move(outputs),
-                    like == kNoNode ? nullptr : nodes_[like].origin});
+  nodes_.push_back(std::move(node));
   facts_.push_back(std::move(facts));
   deadness_.nodes.push_back({live, {live, live}, live});
   Link(id);
@@ -129,6 +143,14 @@ Output Rewriter::Add(Operation operation, Edges inputs, NodeId like) {
 
 Output Rewriter::Literal(const Tensor& value) {
   return Add(ops::kLiteral({.value = value}), {}, kNoNode);
+}
+
+Output Rewriter::Reshape(Output x, const Dims& dims, NodeId like) {
+  const TensorInfo shape =
+      TensorInfo::OfIntegers(DType::kInt64, {std::ssize(dims)}, dims);
+  const Output literal =
+      Add(ops::kLiteral(ops::ConstAttrs::Of(shape)), {}, kNoNode);
+  return Add(ops::kReshape, {x, literal}, like);
 }
 
 bool Rewriter::Replace(Output old, Output replacement) {

@@ -15,6 +15,7 @@
 #define GRAPH_PASSES_REWRITER_H_
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -34,7 +35,7 @@ class Rewriter {
   };
 
   // The graph's shapes must be inferred. It is incomplete until Finish.
-  Rewriter(Graph& graph, const Frames& frames, Evaluator evaluate);
+  Rewriter(Graph& graph, const Frames& frames, Folding& folding);
 
   // The nodes as they were at the start, producers first. Match tells which are
   // still there.
@@ -45,8 +46,10 @@ class Rewriter {
   const TensorInfo& info(Output output) const {
     return nodes_[output.node].outputs[output.port];
   }
-  // Null unless constant, also as seen from inside a loop or a branch.
+  // Null unless a small constant, also as seen from inside a loop or a branch.
   const Tensor* value(Output output) const { return info(output).value.get(); }
+  // The same for one of any size, which may take long to read.
+  std::optional<Tensor> Elements(Output output) const;
 
   // The producer of `output`, if it may be rewritten: it is still there, is
   // stateless, and has a kernel and no control inputs. Otherwise null.
@@ -67,6 +70,8 @@ class Rewriter {
   // all inputs are constant, the result is a Literal.
   Output Add(Operation operation, Edges inputs, NodeId like);
   Output Literal(const Tensor& value);
+  // `x` in these dimensions, which are sized.
+  Output Reshape(Output x, const Dims& dims, NodeId like);
 
   // Moves every use of `old` to `replacement`, which must not depend on it. A
   // node left with no use goes, and so do its kTotal producers in turn. Returns
@@ -96,7 +101,7 @@ class Rewriter {
   bool IsRewritable(NodeId id, const std::vector<bool>& follows_event) const;
 
   Graph& graph_;
-  const Evaluator evaluate_;
+  Folding& folding_;
   std::vector<NodeId> order_;
   Deadness deadness_;
   std::deque<Node> nodes_;

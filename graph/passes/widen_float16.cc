@@ -57,8 +57,8 @@ Role RoleOf(const Graph& graph, const Node& node) {
 
 class Widener {
  public:
-  Widener(Graph& graph, ConstantWidener widen)
-      : graph_(graph), widen_(widen), size_(graph.size()), wide_(size_) {
+  Widener(Graph& graph, Folding& folding)
+      : graph_(graph), folding_(folding), size_(graph.size()), wide_(size_) {
     for (const Node& node : graph.nodes) roles_.push_back(RoleOf(graph, node));
   }
 
@@ -128,18 +128,22 @@ class Widener {
     const Node& source = graph_[x.node];
     const DType dtype = wide ? DType::kFloat32 : DType::kFloat16;
     Node node{.outputs = {graph_.info(x).As(dtype)}, .origin = source.origin};
-    if (source.op == &ops::kLiteral) {
-      const auto& literal = source.attrs.As<ops::ConstAttrs>();
-      ASSIGN_OR_RETURN(const Tensor value,
-                       literal.unrounded ? Tensor::Scalar(*literal.unrounded)
-                                         : widen_(literal.value));
-      node.Become(ops::kLiteral({.value = value}));
-    } else if (wide && graph_.value(x) != nullptr) {
-      ASSIGN_OR_RETURN(const Tensor value, widen_(*graph_.value(x)));
-      node.Become(ops::kConst({.value = value}));
-      node.controls = {x};
+    const Operation cast = ops::kCast({.dtype = dtype, .rounds = true});
+    const bool literal = source.op == &ops::kLiteral;
+    auto constant =
+        folding_.Fold(cast, {&graph_.info(x)}, node.outputs, SIZE_MAX);
+    if (literal && !constant)
+      return absl::ResourceExhaustedError("out of memory");
+    if (literal && source.attrs.As<ops::ConstAttrs>().unrounded) {
+      constant = {TensorInfo::Constant(
+          Tensor::Scalar(*source.attrs.As<ops::ConstAttrs>().unrounded))};
+    }
+    if (constant && (wide || literal)) {
+      node.Become((literal ? ops::kLiteral : ops::kConst)(
+          ops::ConstAttrs::Of(constant->front())));
+      if (!literal) node.controls = {x};
     } else {
-      node.Become(ops::kCast({.dtype = dtype, .rounds = true}));
+      node.Become(cast);
       node.inputs = {x};
     }
     graph_.nodes.push_back(std::move(node));
@@ -147,7 +151,7 @@ class Widener {
   }
 
   Graph& graph_;
-  const ConstantWidener widen_;
+  Folding& folding_;
   const NodeId size_;  // without the conversions
   std::vector<Role> roles_;
   // Whether the node's float16 inputs and outputs become float32.
@@ -157,11 +161,11 @@ class Widener {
 
 }  // namespace
 
-absl::Status WidenFloat16(Graph& graph, ConstantWidener widen) {
+absl::Status WidenFloat16(Graph& graph, Folding& folding) {
   if (std::ranges::none_of(graph.nodes, GivesFloat16)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Frames frames, AnalyzeFrames(graph));
   InferShapes(graph, frames);
-  return Widener(graph, widen).Run();
+  return Widener(graph, folding).Run();
 }
 
 }  // namespace sluice

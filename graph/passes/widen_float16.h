@@ -15,19 +15,15 @@
 #ifndef GRAPH_PASSES_WIDEN_FLOAT16_H_
 #define GRAPH_PASSES_WIDEN_FLOAT16_H_
 
-#include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
+#include "graph/analysis/folding.h"
 #include "graph/graph.h"
 
 namespace sluice {
 
-// Gives the float32 copy of a float16 constant.
-using ConstantWidener =
-    absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor&)>;
-
 // This defines results, so unlike an optimisation it always runs. The graph
 // must be pruned, and its shapes must be inferred again afterwards.
-absl::Status WidenFloat16(Graph& graph, ConstantWidener widen);
+absl::Status WidenFloat16(Graph& graph, Folding& folding);
 
 }  // namespace sluice
 

@@ -34,7 +34,8 @@ const DTypeTraits& TraitsOf(DType dtype) {
                                             {"complex64", 8},
                                             {"complex128", 16},
                                             {"string", sizeof(std::string)},
-                                            {"object", sizeof(ObjectPtr)}};
+                                            {"object", sizeof(ObjectPtr)},
+                                            {"bfloat16", 2}};
   const auto index = static_cast<size_t>(dtype);
   return kTraits[index < std::size(kTraits) ? index : 0];
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 
+#include "absl/hash/hash.h"
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
 #include "graph/tensor/dtype_dispatch.h"
@@ -140,6 +141,20 @@ bool Identical(const Tensor& a, const Tensor& b) {
   if (a.dtype() == DType::kString) return EqualElements<std::string>(a, b);
   if (a.dtype() == DType::kObject) return EqualElements<ObjectPtr>(a, b);
   return std::memcmp(a.data(), b.data(), a.bytes()) == 0;
+}
+
+size_t HashOfElements(const Tensor& tensor) {
+  constexpr size_t kHashedBytes = 256;
+  if (tensor.dtype() == DType::kString) {
+    return absl::HashOf(tensor.values<std::string>().subspan(0, 4));
+  }
+  if (tensor.dtype() == DType::kObject) {
+    return absl::HashOf(tensor.values<ObjectPtr>());
+  }
+  return absl::HashOf(
+      tensor.dtype(), tensor.shape(),
+      absl::string_view(tensor.data<char>(),
+                        std::min(tensor.bytes(), kHashedBytes)));
 }
 
 }  // namespace sluice

@@ -39,15 +39,20 @@ constexpr bool IsSignedInteger(DType t) {
 constexpr bool IsInteger(DType t) {
   return t >= DType::kInt8 && t <= DType::kUint64;
 }
+// The floats of 16 bits, which are for storage: ops compute in float32.
+constexpr bool IsHalf(DType t) {
+  return t == DType::kFloat16 || t == DType::kBFloat16;
+}
 constexpr bool IsFloat(DType t) {
-  return t >= DType::kFloat16 && t <= DType::kFloat64;
+  return IsHalf(t) || t == DType::kFloat32 || t == DType::kFloat64;
 }
 constexpr bool IsComplex(DType t) {
   return t == DType::kComplex64 || t == DType::kComplex128;
 }
 // Whether elements are plain bytes, with no constructor or destructor.
 constexpr bool IsPlain(DType t) {
-  return t >= DType::kBool && t <= DType::kComplex128;
+  return (t >= DType::kBool && t <= DType::kComplex128) ||
+         t == DType::kBFloat16;
 }
 
 // DTypeName in the form that absl::StrCat takes.
@@ -80,6 +85,8 @@ Tensor ScalarOf(DType dtype, double value);
 
 // Whether dtype, shape and every bit agree. Objects compare by address.
 bool Identical(const Tensor& a, const Tensor& b);
+// Equal for those that are. It reads only the first elements.
+size_t HashOfElements(const Tensor& tensor);
 
 // Rebinds tensors without touching their shapes.
 class TensorAccess {

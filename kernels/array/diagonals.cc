@@ -37,7 +37,7 @@ class DiagonalCopier {
   DiagonalCopier(const TensorInfo& matrix, const TensorInfo& packed,
                  ops::DiagonalRange range, const ops::DiagonalsAttrs& attrs)
       : dtype_(matrix.dtype),
-        batch_(NumElements(ops::DimsBefore(matrix.dims, matrix.rank() - 2))),
+        batch_(NumElements(ops::DimsBefore(matrix.shape(), matrix.rank() - 2))),
         rows_(matrix.dim(-2)),
         columns_(matrix.dim(-1)),
         longest_(packed.dim(-1)),

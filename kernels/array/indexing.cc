@@ -85,7 +85,7 @@ absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
   const TensorInfo& indices = p.input(1);
   if (p.output().size() == 0) return EmptyKernel();
-  const AroundAxis around(x.dims, ops::AxisFromFront(attrs.axis, x.rank()));
+  const AroundAxis around(x.shape(), ops::AxisFromFront(attrs.axis, x.rank()));
   const IndexRange range{around.length, attrs.negative};
   const Mover mover(x.dtype);
   if (indices.size() == 1) {
@@ -96,7 +96,7 @@ absl::StatusOr<Kernel> PrepareGather(const PrepareContext& p) {
     return ViewKernel(range.Wrap(IntAt(*indices.value, 0)) * around.inner);
   }
   const int64_t batch = NumElements(
-      ops::DimsBefore(x.dims, ops::GatherBatchDims(attrs, indices.rank())));
+      ops::DimsBefore(x.shape(), ops::GatherBatchDims(attrs, indices.rank())));
   const Gatherer gatherer{.mover = mover,
                           .range = range,
                           .inner = around.inner,
@@ -116,8 +116,8 @@ class TuplePlaces {
   TuplePlaces(const PrepareContext& p, const ops::ScatterNdAttrs& attrs)
       : TuplePlaces(p, ops::GatherNdAttrs{.negative = attrs.negative}) {}
   TuplePlaces(const PrepareContext& p, const ops::GatherNdAttrs& attrs) {
-    const Shape& dims = p.input(0).dims;
-    const Shape& index_dims = p.input(1).dims;
+    const Shape dims = p.input(0).shape();
+    const Shape index_dims = p.input(1).shape();
     const int batch_dims = static_cast<int>(attrs.batch_dims);
     const int depth = static_cast<int>(index_dims.back());
     for (int i = 0; i < depth; ++i) {
@@ -164,9 +164,9 @@ class ElementPlaces {
       : ElementPlaces(p, ops::GatherElementsAttrs{
                              .axis = attrs.axis, .negative = attrs.negative}) {}
   ElementPlaces(const PrepareContext& p, const ops::GatherElementsAttrs& attrs)
-      : strides_(StridesOf(p.input(0).dims)) {
+      : strides_(StridesOf(p.input(0).shape())) {
     const int axis = ops::AxisFromFront(attrs.axis, p.input(0).rank());
-    range_ = {p.input(0).dims[axis], attrs.negative};
+    range_ = {p.input(0).dim(axis), attrs.negative};
     axis_stride_ = std::exchange(strides_[axis], 0);
   }
 
@@ -361,7 +361,7 @@ absl::Status Partition(const KernelContext& c, Shape shape, int parts) {
 
 absl::StatusOr<Kernel> PreparePartition(const PrepareContext& p) {
   if (p.num_outputs() == 0) return EmptyKernel();
-  return Kernel{.run = [shape = p.output().dims,
+  return Kernel{.run = [shape = p.output().shape(),
                         parts = p.num_outputs()](const KernelContext& c) {
     return Partition(c, shape, parts);
   }};
@@ -374,7 +374,7 @@ absl::Status Stitch(const KernelContext& c, Shape shape) {
     const Indices indices(c.input(i));
     for (int64_t k = 0; k < c.input(i).size(); ++k) {
       if (indices[k] < 0) return Invalid("index ", indices[k], " is negative");
-      shape[0] = std::max(shape[0], ops::DimSum(indices[k], 1));
+      shape[0] = std::max(shape[0], (Dim(indices[k]) + 1).number());
     }
   }
   const Mover mover(c.input(n).dtype());
@@ -395,7 +395,7 @@ absl::Status Stitch(const KernelContext& c, Shape shape) {
 }
 
 absl::StatusOr<Kernel> PrepareStitch(const PrepareContext& p) {
-  return Kernel{.run = [shape = p.output().dims](const KernelContext& c) {
+  return Kernel{.run = [shape = p.output().shape()](const KernelContext& c) {
     return Stitch(c, shape);
   }};
 }

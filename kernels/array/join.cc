@@ -20,7 +20,7 @@ struct Interleaving {
 
   Interleaving(const TensorInfo& whole, int64_t axis)
       : mover(whole.dtype),
-        rows(AroundAxis(whole.dims, ops::AxisFromFront(axis, whole.rank()))
+        rows(AroundAxis(whole.shape(), ops::AxisFromFront(axis, whole.rank()))
                  .outer) {}
 
   void Add(int part, const TensorInfo& type) {

@@ -64,7 +64,7 @@ absl::StatusOr<Kernel> PrepareOneHot(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::OneHotAttrs>();
   const TensorInfo& y = p.output();
   if (y.size() == 0) return EmptyKernel();
-  const AroundAxis around(y.dims, ops::AxisFromFront(attrs.axis, y.rank()));
+  const AroundAxis around(y.shape(), ops::AxisFromFront(attrs.axis, y.rank()));
   const IndexRange range{around.length, attrs.negative};
   return Kernel{.run = [=, mover = Mover(y.dtype)](const KernelContext& c) {
     const Indices indices(c.input(0));

@@ -143,8 +143,8 @@ class Padder {
 
 // For a constant and rows so short that it is faster to write them twice.
 Kernel FillThenCopy(const PrepareContext& p, const PaddedAxes& axes) {
-  const Shape from_strides = StridesOf(p.input(0).dims);
-  const Shape to_strides = StridesOf(p.output().dims);
+  const Shape from_strides = StridesOf(p.input(0).shape());
+  const Shape to_strides = StridesOf(p.output().shape());
   StridedCopy::Axes kept;
   int64_t from = 0;
   int64_t to = 0;
@@ -169,15 +169,16 @@ absl::StatusOr<Kernel> PreparePad(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
   ASSIGN_OR_RETURN(
       const ops::AxisPads pads,
-      ops::PadsOf(*p.value(1), p.num_inputs() > 3 ? p.value(3) : nullptr,
-                  x.rank()));
+      ops::PadsOf(*p.input(1).Integers(),
+                  p.num_inputs() > 3 ? p.value(3) : nullptr, x.rank()));
   PaddedAxes axes;
   for (int i = 0; i < x.rank(); ++i) {
-    const int64_t cropped = std::max<int64_t>(-pads.before[i], 0);
+    const int64_t before = pads.before[i].number();
+    const int64_t cropped = std::max<int64_t>(-before, 0);
     const int64_t kept =
-        x.dims[i] - cropped + std::min<int64_t>(pads.after[i], 0);
-    axes.push_back({x.dims[i], p.output().dims[i], pads.before[i] + cropped,
-                    cropped, std::max<int64_t>(kept, 0)});
+        x.dim(i) - cropped + std::min<int64_t>(pads.after[i].number(), 0);
+    axes.push_back({x.dim(i), p.output().dim(i), before + cropped, cropped,
+                    std::max<int64_t>(kept, 0)});
   }
   int last = x.rank() - 1;
   while (last >= 0 && axes[last].plain()) --last;
@@ -185,7 +186,7 @@ absl::StatusOr<Kernel> PreparePad(const PrepareContext& p) {
   constexpr int64_t kShortRow = 128;
   const auto mode = p.attrs<ops::PadAttrs>().mode;
   if (mode == PadMode::kConstant &&
-      NumElements(ops::DimsFrom(p.output().dims, last)) < kShortRow) {
+      NumElements(ops::DimsFrom(p.output().shape(), last)) < kShortRow) {
     return FillThenCopy(p, axes);
   }
   return Padder::Prepare(p, axes, mode);
@@ -195,7 +196,7 @@ absl::StatusOr<Kernel> PrepareRoll(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
   if (x.size() == 0) return EmptyKernel();
   PaddedAxes axes;
-  for (const int64_t dim : x.dims) axes.push_back({dim, dim, 0, 0, dim});
+  for (const int64_t dim : x.shape()) axes.push_back({dim, dim, 0, 0, dim});
   for (int64_t i = 0; i < p.value(1)->size(); ++i) {
     PaddedAxis& axis = axes[Modulo(IntAt(*p.value(2), i), x.rank())];
     axis.before =
@@ -209,10 +210,10 @@ absl::StatusOr<Kernel> PrepareReverseSequence(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
   const int batch_axis = Modulo(attrs.batch_axis, x.rank());
   const int time_axis = Modulo(attrs.time_axis, x.rank());
-  const Shape strides = StridesOf(x.dims);
+  const Shape strides = StridesOf(x.shape());
   return Kernel{
-      .run = [mover = Mover(x.dtype), batch = x.dims[batch_axis],
-              steps = x.dims[time_axis], batch_stride = strides[batch_axis],
+      .run = [mover = Mover(x.dtype), batch = x.dim(batch_axis),
+              steps = x.dim(time_axis), batch_stride = strides[batch_axis],
               time_stride = strides[time_axis]](const KernelContext& c) {
         RETURN_IF_ERROR(WithContext(IndexRange{steps + 1}.Check(c.input(1)),
                                     "a sequence length is wrong"));

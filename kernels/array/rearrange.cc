@@ -55,13 +55,13 @@ absl::StatusOr<Kernel> PrepareBitcast(const PrepareContext& p) {
 }
 
 absl::StatusOr<Kernel> PrepareBroadcastTo(const PrepareContext& p) {
-  const Shape& dims = p.output().dims;
-  return Reading(p, dims, BroadcastStrides(p.input(0).dims, dims.size()));
+  const Shape dims = p.output().shape();
+  return Reading(p, dims, BroadcastStrides(p.input(0).shape(), dims.size()));
 }
 
 absl::StatusOr<Kernel> PrepareTile(const PrepareContext& p) {
   if (p.output().size() == 0) return EmptyKernel();
-  const Shape& given = p.input(0).dims;
+  const Shape given = p.input(0).shape();
   const Shape given_strides = StridesOf(given);
   Shape dims;
   Shape strides;
@@ -76,11 +76,11 @@ absl::StatusOr<Kernel> PrepareTranspose(const PrepareContext& p) {
   ASSIGN_OR_RETURN(const Shape perm,
                    ops::PermutationOf(p.num_inputs() > 1 ? p.value(1) : nullptr,
                                       p.input(0).rank()));
-  return Permuting(p, p.input(0).dims, perm);
+  return Permuting(p, p.input(0).shape(), perm);
 }
 
 absl::StatusOr<Kernel> PrepareReverse(const PrepareContext& p) {
-  const Shape& dims = p.input(0).dims;
+  const Shape dims = p.input(0).shape();
   ASSIGN_OR_RETURN(const Shape axes,
                    ops::DistinctAxes(*p.value(1), p.input(0).rank()));
   Shape strides = StridesOf(dims);
@@ -100,7 +100,7 @@ absl::StatusOr<Kernel> PrepareDepth(const PrepareContext& p) {
   const bool to_space = &p.op() == &ops::kDepthToSpace;
   const bool first = attrs.channels_first;
   const int64_t block = attrs.block;
-  const Shape& deep = to_space ? p.input(0).dims : p.output().dims;
+  const Shape deep = to_space ? p.input(0).shape() : p.output().shape();
   const int64_t sizes[] = {deep[0],
                            deep[first ? 2 : 1],
                            deep[first ? 3 : 2],
@@ -109,8 +109,8 @@ absl::StatusOr<Kernel> PrepareDepth(const PrepareContext& p) {
                            block};
   const Shape depth =
       attrs.channel_major ? Shape{kC, kRow, kColumn} : Shape{kRow, kColumn, kC};
-  Shape from = first ? ops::JoinDims({{kN}, depth, {kH, kW}})
-                     : ops::JoinDims({{kN, kH, kW}, depth});
+  Shape from = first ? ops::JoinShapes({{kN}, depth, {kH, kW}})
+                     : ops::JoinShapes({{kN, kH, kW}, depth});
   Shape to = first ? Shape{kN, kC, kH, kRow, kW, kColumn}
                    : Shape{kN, kH, kRow, kW, kColumn, kC};
   if (!to_space) std::swap(from, to);
@@ -130,11 +130,11 @@ struct SelectedAxes {
     int64_t stride = 1;
     int64_t dense = 1;
     for (size_t i = dims.size(); i-- > 0;) {
-      const auto [start, step, count] = selection.axes[i];
-      axes[i] = {count, step * stride, dense};
-      offset += start * stride;
+      const auto& [start, step, count] = selection.axes[i];
+      axes[i] = {count.number(), step * stride, dense};
+      offset += start.number() * stride;
       stride *= dims[i];
-      dense *= count;
+      dense *= count.number();
     }
   }
 
@@ -145,12 +145,11 @@ struct SelectedAxes {
 absl::Status SelectNow(const ops::Slicer& slicer, const KernelContext& c,
                        ops::Selection& selection) {
   ops::Slicer::Bounds bounds;
-  for (int i = 0; i < bounds.size(); ++i) {
-    bounds[i] =
-        i + 1 < c.num_inputs() ? &c.input(i + 1) : ops::Slicer::Absent();
+  for (int i = 0; i < bounds.size() && i + 1 < c.num_inputs(); ++i) {
+    bounds[i] = ops::Slicer::Bound(c.input(i + 1));
   }
-  return slicer.Select(c.input(0).shape(), static_cast<int>(c.input(1).size()),
-                       bounds, selection);
+  return slicer.Select(DimsOf(c.input(0).shape()),
+                       static_cast<int>(c.input(1).size()), bounds, selection);
 }
 
 absl::StatusOr<Kernel> PrepareSlice(const PrepareContext& p) {
@@ -158,22 +157,24 @@ absl::StatusOr<Kernel> PrepareSlice(const PrepareContext& p) {
                                        ? p.attrs<ops::StridedSliceAttrs>()
                                        : ops::StridedSliceAttrs());
   ops::Slicer::Bounds bounds;
-  for (int i = 0; i < bounds.size(); ++i) {
-    bounds[i] = i + 1 < p.num_inputs() ? p.value(i + 1) : ops::Slicer::Absent();
+  bool fixed = true;
+  for (int i = 1; fixed && i < p.num_inputs(); ++i) {
+    fixed = p.value(i) != nullptr;
+    if (fixed) bounds[i - 1] = ops::Slicer::Bound(*p.value(i));
   }
-  if (std::ranges::count(bounds, nullptr) == 0) {
+  if (fixed) {
     const TensorInfo& x = p.input(0);
     ops::Selection selection;
     RETURN_IF_ERROR(slicer.Select(x.dims, static_cast<int>(p.input(1).size()),
                                   bounds, selection));
-    const SelectedAxes selected(x.dims, selection);
+    const SelectedAxes selected(x.shape(), selection);
     return StridedCopy(x.dtype, selected.axes, selected.offset).ToKernel();
   }
   return Kernel{.run = [slicer](const KernelContext& c) {
     const Tensor& x = c.input(0);
     ops::Selection selection;
     RETURN_IF_ERROR(SelectNow(slicer, c, selection));
-    RETURN_IF_ERROR(c.AllocateOutput(0, x.dtype(), selection.shape));
+    RETURN_IF_ERROR(c.AllocateOutput(0, x.dtype(), NumbersOf(selection.dims)));
     const SelectedAxes selected(x.shape(), selection);
     StridedCopy(x.dtype(), selected.axes, selected.offset)
         .Run(c, x.data(), c.output().mutable_data());
@@ -186,7 +187,7 @@ absl::Status UpdateSlice(const ops::Slicer& slicer, const KernelContext& c) {
   RETURN_IF_ERROR(SelectNow(slicer, c, selection));
   Tensor spare;
   ASSIGN_OR_RETURN(const Tensor* value, ApartFromOutput(c, 4, spare));
-  const Shape& shape = selection.shape;
+  const Shape shape = NumbersOf(selection.dims);
   const auto fits = [](int64_t own, int64_t dim) {
     return own == 1 || own == dim;
   };
@@ -273,12 +274,12 @@ struct BatchExchange {
 absl::StatusOr<Kernel> PrepareBatchExchange(const PrepareContext& p) {
   if (p.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(const Shape block, IntsOf(*p.value(1)));
-  ASSIGN_OR_RETURN(
-      const ops::AxisPads pads,
-      ops::PadsOf(*p.value(2), nullptr, static_cast<int>(block.size())));
+  ASSIGN_OR_RETURN(const ops::AxisPads pads,
+                   ops::PadsOf(*p.input(2).Integers(), nullptr,
+                               static_cast<int>(block.size())));
   return Kernel{.run = BatchExchange{&p.op() == &ops::kBatchToSpace,
                                      p.output().size() != p.input(0).size(),
-                                     block, pads.before},
+                                     block, NumbersOf(pads.before)},
                 .splits = true};
 }
 

@@ -170,7 +170,7 @@ absl::StatusOr<Kernel> PrepareUnique(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::UniqueAttrs>();
   ASSIGN_OR_RETURN(const Compare compare, FindCompare(p));
   const TensorInfo& x = p.input(0);
-  const Shape shape = attrs.axis ? x.dims : Shape{x.size()};
+  const Shape shape = attrs.axis ? x.shape() : Shape{x.size()};
   const int axis = ops::AxisFromFront(attrs.axis.value_or(0), x.rank());
   AroundAxis around(shape, axis);
   if (x.size() == 0) around.outer = 0;

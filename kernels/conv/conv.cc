@@ -112,8 +112,7 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
   if (add == nullptr && SuitsDilated(geometry)) {
     return PrepareDilated(context, geometry);
   }
-  if (add == nullptr && context.value(1) != nullptr &&
-      SuitsWinograd(geometry)) {
+  if (add == nullptr && context.is_weight(1) && SuitsWinograd(geometry)) {
     return PrepareWinograd(context, geometry);
   }
 
@@ -133,9 +132,8 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
   kernel.cost_ns =
       groups * ProductNs(patches.count(), set.layout.taps * set.layout.depth,
                          set.layout.columns);
-  ASSIGN_OR_RETURN(PackedWeights filter, PackedWeights::Prepare(context, set));
   kernel.run =
-      DirectConv{geometry, std::move(patches), std::move(filter), epilogue};
+      DirectConv{geometry, std::move(patches), {context, set}, epilogue};
   return kernel;
 }
 

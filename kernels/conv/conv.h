@@ -3,6 +3,8 @@
 #ifndef KERNELS_CONV_CONV_H_
 #define KERNELS_CONV_CONV_H_
 
+#include <optional>
+
 #include "graph/ops/conv/conv_chain.h"
 #include "graph/ops/conv/window.h"
 #include "kernels/conv/patches.h"
@@ -24,8 +26,8 @@ struct DirectConv {
 
 // One group for each input channel.
 struct DepthwiseConv {
-  static absl::StatusOr<DepthwiseConv> Prepare(const PrepareContext& context,
-                                               const ops::ConvLink& link);
+  static DepthwiseConv Prepare(const PrepareContext& context,
+                               const ops::ConvLink& link);
 
   // The operands of one run, which last as long as `scratch` does.
   absl::StatusOr<simd::DepthwiseArgs> Bind(const KernelContext& context,
@@ -36,7 +38,7 @@ struct DepthwiseConv {
   ops::PlacedEpilogue epilogue;
   int filter_input = 1;
   bool channels_first = false;
-  Tensor constant_filter;
+  std::optional<PackedInput> constant_filter;
   double cost_ns = 0;
 };
 

@@ -23,13 +23,14 @@ struct DenseLink {
     ASSIGN_OR_RETURN(Patches patches,
                      Patches::Of(link.geometry, /*merge_taps=*/true));
     const WeightSet set = FilterMatrices(link.filter_layout, link.geometry);
-    ASSIGN_OR_RETURN(PackedWeights filter,
-                     PackedWeights::Prepare(context, set, link.filter_input()));
     const double cost_ns =
         ProductNs(patches.count(), set.layout.taps * set.layout.depth,
                   set.layout.columns);
-    return DenseLink{std::move(patches), std::move(filter), link.epilogue,
-                     set.layout.columns, cost_ns};
+    return DenseLink{std::move(patches),
+                     {context, set, link.filter_input()},
+                     link.epilogue,
+                     set.layout.columns,
+                     cost_ns};
   }
 
   // All but where A and C are.
@@ -147,8 +148,7 @@ absl::StatusOr<Kernel> PrepareConvChain(const PrepareContext& context) {
                    ops::ConvChain::Of(context.attrs<ops::ConvChainAttrs>(),
                                       context.inputs()));
   ChainedConvs convs;
-  ASSIGN_OR_RETURN(convs.depthwise,
-                   DepthwiseConv::Prepare(context, chain.depthwise));
+  convs.depthwise = DepthwiseConv::Prepare(context, chain.depthwise);
   convs.cost_ns = convs.depthwise.cost_ns;
   if (chain.expand) {
     ASSIGN_OR_RETURN(convs.expand, DenseLink::Prepare(context, *chain.expand));

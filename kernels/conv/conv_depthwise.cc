@@ -34,8 +34,8 @@ absl::StatusOr<Tensor> RepeatChannels(const KernelContext& context,
 
 }  // namespace
 
-absl::StatusOr<DepthwiseConv> DepthwiseConv::Prepare(
-    const PrepareContext& context, const ops::ConvLink& link) {
+DepthwiseConv DepthwiseConv::Prepare(const PrepareContext& context,
+                                     const ops::ConvLink& link) {
   constexpr double kMultiplyAddsPerNs = 25;
   const ops::WindowGeometry& geometry = link.geometry;
   DepthwiseConv conv = {
@@ -45,31 +45,25 @@ absl::StatusOr<DepthwiseConv> DepthwiseConv::Prepare(
       .channels_first = link.filter_layout == ops::FilterLayout::kOutInSpatial,
       .cost_ns = static_cast<double>(geometry.Output(DType::kFloat32).size()) *
                  static_cast<double>(geometry.taps() + 1) / kMultiplyAddsPerNs};
-  const Tensor* filter = context.value(conv.filter_input);
-  if (filter == nullptr) return conv;
+  if (!context.is_weight(conv.filter_input)) return conv;
   // Even a filter in the right order is copied, to align it.
-  const auto pack = [&]() -> absl::StatusOr<Tensor> {
-    ASSIGN_OR_RETURN(Tensor packed,
-                     AllocateTensor(DType::kFloat32, {filter->size()}));
-    if (conv.channels_first) {
-      ToTapsFirst(*filter, packed.mutable_data<float>());
-    } else {
-      std::ranges::copy(filter->values<float>(), packed.mutable_data<float>());
-    }
-    return packed;
+  const auto pack = [channels_first = conv.channels_first](
+                        Weight& weight) -> absl::StatusOr<Weight::FormPtr> {
+    ASSIGN_OR_RETURN(const Tensor filter, weight.Read());
+    Tensor packed = filter.Clone();
+    if (channels_first) ToTapsFirst(filter, packed.mutable_data<float>());
+    return std::make_shared<TensorForm>(std::move(packed));
   };
-  ASSIGN_OR_RETURN(
-      conv.constant_filter,
-      context.Packed({filter}, conv.channels_first ? "taps first" : "aligned",
-                     pack));
+  conv.constant_filter = context.Pack(conv.filter_input, "taps first",
+                                      {conv.channels_first}, pack);
   return conv;
 }
 
 absl::StatusOr<simd::DepthwiseArgs> DepthwiseConv::Bind(
     const KernelContext& context, Tensor& scratch) const {
   const Tensor* filter = &context.input(filter_input);
-  if (constant_filter.size() > 0) {
-    filter = &constant_filter;
+  if (constant_filter) {
+    filter = &context.form<TensorForm>(*constant_filter).tensor;
   } else if (channels_first) {
     ASSIGN_OR_RETURN(scratch,
                      context.Temporary(DType::kFloat32, {filter->size()}));
@@ -121,9 +115,8 @@ absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,
                                         const ops::WindowGeometry& geometry) {
   const auto& attrs = context.attrs<ops::ConvAttrs>();
   const auto epilogue = attrs.placed_epilogue();
-  ASSIGN_OR_RETURN(DepthwiseConv conv,
-                   DepthwiseConv::Prepare(
-                       context, {attrs.filter_layout, geometry, epilogue}));
+  DepthwiseConv conv = DepthwiseConv::Prepare(
+      context, {attrs.filter_layout, geometry, epilogue});
   Kernel kernel = {.cost_ns = conv.cost_ns,
                    .splits = true,
                    .in_place = ResidualMask(epilogue)};

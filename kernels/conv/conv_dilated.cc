@@ -118,7 +118,6 @@ absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
   WeightSet taps = FilterMatrices(attrs.filter_layout, geometry);
   taps.count = std::exchange(taps.layout.taps, 1);
   taps.stride = taps.layout.tap_stride;
-  ASSIGN_OR_RETURN(PackedWeights filter, PackedWeights::Prepare(context, taps));
   ProductSize size = {.rows = context.output().size() / geometry.out_channels,
                       .depth = geometry.taps() * geometry.in_channels,
                       .columns = geometry.out_channels,
@@ -126,7 +125,7 @@ absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
   size.cost_ns = ProductNs(size.rows, size.depth, size.columns) *
                  ShareInside(geometry.window);
   const auto epilogue = attrs.placed_epilogue();
-  return Kernel{.run = DilatedConv{geometry, size, std::move(filter), epilogue},
+  return Kernel{.run = DilatedConv{geometry, size, {context, taps}, epilogue},
                 .cost_ns = size.cost_ns,
                 .splits = true,
                 .in_place = ResidualMask(epilogue)};

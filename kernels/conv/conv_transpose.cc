@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "kernels/conv/patches.h"
@@ -28,7 +29,7 @@ struct ConvTranspose {
     Tensor scratch;
     const float* weights = nullptr;
     if (add == nullptr) {
-      ASSIGN_OR_RETURN(weights, packed.Get(context, scratch));
+      ASSIGN_OR_RETURN(weights, packed->Get(context, scratch));
     }
     const auto& [z, y, x] = geometry.window;
     const int64_t segments = CeilDiv(x.input, kSegmentPixels);
@@ -80,7 +81,7 @@ struct ConvTranspose {
     if (depthwise) {
       const int64_t channels = geometry.in_channels;
       const float* a = context.input(0).data<float>() + run.from * channels;
-      const float* b = weights + run.tap * packed.size();
+      const float* b = weights + run.tap * packed->size();
       float* c = context.output().mutable_data<float>() + run.to * channels;
       for (int64_t i = 0; i < run.count; ++i) {
         for (int64_t j = 0; j < channels; ++j) {
@@ -110,7 +111,7 @@ struct ConvTranspose {
           {.a = context.input(0).data<float>() + a,
            .rows = simd::RowLayout::Matrix(layout.depth, geometry.out_channels),
            .packed_b =
-               weights + (run.tap * geometry.groups + group) * packed.size(),
+               weights + (run.tap * geometry.groups + group) * packed->size(),
            .columns = layout.columns,
            .c = sums,
            .c_stride = c_stride,
@@ -122,7 +123,7 @@ struct ConvTranspose {
   // That of the Conv whose gradient this is: its output is our image.
   ops::WindowGeometry geometry;
   WeightSet taps;
-  PackedWeights packed;
+  std::optional<PackedWeights> packed;
   AddProduct add;  // Null for float32.
   bool depthwise;
   double cost_ns;
@@ -166,20 +167,18 @@ absl::StatusOr<Kernel> PrepareConvTranspose(const PrepareContext& context) {
   const bool depthwise =
       add == nullptr && filter.layout.depth == 1 && filter.layout.columns == 1;
   const WeightSet taps = depthwise ? TapRows(filter) : TapMatrices(filter);
-  PackedWeights packed(taps);
-  if (add == nullptr) {
-    ASSIGN_OR_RETURN(packed, PackedWeights::Prepare(context, taps));
-  }
+  std::optional<PackedWeights> packed;
+  if (add == nullptr) packed.emplace(context, taps);
   const int64_t pixels =
       context.input(0).size() / std::max<int64_t>(geometry.out_channels, 1);
   const double cost_ns =
       static_cast<double>(taps.count) *
           ProductNs(pixels, taps.layout.depth, taps.layout.columns) +
       static_cast<double>(context.output().size()) / 8;
-  return Kernel{.run = ConvTranspose{geometry, taps, std::move(packed), add,
-                                     depthwise, cost_ns},
-                .cost_ns = cost_ns,
-                .splits = true};
+  return Kernel{
+      .run = ConvTranspose{geometry, taps, packed, add, depthwise, cost_ns},
+      .cost_ns = cost_ns,
+      .splits = true};
 }
 
 }  // namespace

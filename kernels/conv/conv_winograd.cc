@@ -69,6 +69,7 @@ struct WinogradConv {
     ASSIGN_OR_RETURN(
         Tensor scratch,
         context.Temporary(DType::kFloat32, {planes, in_stride + out_stride}));
+    const Tensor& filter = context.form<TensorForm>(planes_of_filter).tensor;
     float* patches = scratch.mutable_data<float>();
     float* products = patches + planes * in_stride;
     const auto for_each = [&](int64_t items, double item_ns, auto step) {
@@ -104,12 +105,13 @@ struct WinogradConv {
 
   // For inputs that hold infinities or NaNs.
   DirectConv direct;
-  Tensor filter;  // [plane, packed matrix]
-  int64_t count;  // of tiles
+  PackedInput planes_of_filter;  // [plane, packed matrix]
+  int64_t count;                 // of tiles
 };
 
-absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set,
-                                       const simd::WinogradTiles& tiles) {
+absl::StatusOr<Weight::FormPtr> TransformFilter(
+    Weight& weight, WeightSet set, const simd::WinogradTiles& tiles) {
+  ASSIGN_OR_RETURN(const Tensor filter, weight.Read());
   // Each tap becomes a matrix of its own.
   set.count = set.layout.taps;
   set.stride = set.layout.tap_stride;
@@ -119,7 +121,7 @@ absl::StatusOr<Tensor> TransformFilter(const Tensor& filter, WeightSet set,
                                                       {tiles.planes(), size}));
   PackWeightSet(filter.data<float>(), set, size, planes.mutable_data<float>());
   simd::WinogradFilter(tiles, {planes.mutable_data<float>(), size, size});
-  return planes;
+  return std::make_shared<TensorForm>(std::move(planes));
 }
 
 }  // namespace
@@ -151,17 +153,16 @@ absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
                                        const ops::WindowGeometry& geometry) {
   const auto& attrs = context.attrs<ops::ConvAttrs>();
   const WeightSet set = FilterMatrices(attrs.filter_layout, geometry);
-  const Tensor* filter = context.value(1);
   const simd::WinogradTiles tiles = TilesOf(geometry);
-  ASSIGN_OR_RETURN(
-      Tensor planes,
-      context.Packed({filter}, absl::StrCat("winograd", set.layout.tap_stride),
-                     [&] { return TransformFilter(*filter, set, tiles); }));
+  const PackedInput planes = context.Pack(
+      1, "winograd", {set.layout.tap_stride, tiles.planes()},
+      [=](Weight& weight) { return TransformFilter(weight, set, tiles); });
   ASSIGN_OR_RETURN(Patches patches, Patches::Of(geometry, /*merge_taps=*/true));
-  WinogradConv conv = {.direct = {geometry, std::move(patches),
-                                  PackedWeights(set), attrs.placed_epilogue()},
-                       .filter = std::move(planes),
-                       .count = geometry.batch * tiles.down() * tiles.across()};
+  WinogradConv conv = {
+      .direct = {geometry, std::move(patches), PackedWeights(context, set),
+                 attrs.placed_epilogue()},
+      .planes_of_filter = planes,
+      .count = geometry.batch * tiles.down() * tiles.across()};
   // Not in place: falling back on `direct` reads the residual again.
   Kernel kernel = {.cost_ns = TilesNs(geometry, conv.count), .splits = true};
   kernel.run = std::move(conv);

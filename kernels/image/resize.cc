@@ -171,7 +171,7 @@ absl::StatusOr<Kernel> Resampling(const PrepareContext& p,
     return std::pair(grows, grows ? -filter.axis : filter.axis);
   });
   Kernel kernel{.splits = true};
-  Shape dims = p.input(0).dims;
+  Shape dims = p.input(0).shape();
   for (AxisFilter& filter : filters) {
     const AroundAxis around(dims, filter.axis);
     dims[filter.axis] = filter.out();
@@ -190,7 +190,7 @@ absl::StatusOr<Kernel> PrepareResize(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::ResizeAttrs>();
   if (p.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(const auto axes,
-                   ops::ResizedAxes(attrs, p.input(0).dims, p.value(1)));
+                   ops::ResizedAxes(attrs, p.input(0).shape(), p.value(1)));
   const bool cropped =
       p.num_inputs() > 2 && attrs.coordinates == ops::Coordinates::kRegion;
   std::vector<AxisFilter> filters;
@@ -224,8 +224,8 @@ absl::StatusOr<Kernel> PrepareScaleAndTranslate(const PrepareContext& p) {
   if (p.output().size() == 0) return EmptyKernel();
   std::vector<AxisFilter> filters;
   for (const int i : {0, 1}) {
-    const ops::ResizedAxis axis{i + 1, p.input(0).dims[i + 1],
-                                p.output().dims[i + 1],
+    const ops::ResizedAxis axis{i + 1, p.input(0).dim(i + 1),
+                                p.output().dim(i + 1),
                                 static_cast<float>(DoubleAt(*p.value(2), i))};
     ASSIGN_OR_RETURN(
         filters.emplace_back(),

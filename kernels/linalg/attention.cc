@@ -157,22 +157,23 @@ absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
   const absl::Span<const int64_t> perm_out = attrs.perm_out;
   Shape inverse(perm_out.size());
   for (int i = 0; i < perm_out.size(); ++i) inverse[perm_out[i]] = i;
-  Attention attention = {.q = Matrices::Of(context.input(0).dims, attrs.perm_q),
-                         .k = Matrices::Of(context.input(1).dims, attrs.perm_k),
-                         .v = Matrices::Of(context.input(2).dims, attrs.perm_v),
-                         .out = Matrices::Of(context.output().dims, inverse),
-                         .scale = static_cast<float>(attrs.scale),
-                         .zero_nans = attrs.zero_nans};
+  Attention attention = {
+      .q = Matrices::Of(context.input(0).shape(), attrs.perm_q),
+      .k = Matrices::Of(context.input(1).shape(), attrs.perm_k),
+      .v = Matrices::Of(context.input(2).shape(), attrs.perm_v),
+      .out = Matrices::Of(context.output().shape(), inverse),
+      .scale = static_cast<float>(attrs.scale),
+      .zero_nans = attrs.zero_nans};
   Matrices& mask = attention.mask;
   if (context.num_inputs() > 3) {
-    mask = Matrices::Of(context.input(3).dims);
+    mask = Matrices::Of(context.input(3).shape());
     if (mask.rows == 1) mask.row_stride = 0;
     if (mask.columns == 1) mask.column_stride = 0;
     mask.columns = attention.keys();
   }
   Matrices& blank = attention.blank;
   if (context.num_inputs() > 4) {
-    blank = Matrices::Of(context.input(4).dims);
+    blank = Matrices::Of(context.input(4).shape());
     if (blank.rows == 1) blank.row_stride = 0;
   }
   for (Matrices* operand :

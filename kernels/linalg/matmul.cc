@@ -15,7 +15,7 @@ namespace {
 Matrices Operand(const PrepareContext& context, int input) {
   const auto& attrs = context.attrs<ops::MatMulAttrs>();
   Matrices matrices = Matrices::Of(
-      context.input(input).dims, input == 0 ? attrs.perm_a : attrs.perm_b,
+      context.input(input).shape(), input == 0 ? attrs.perm_a : attrs.perm_b,
       input == 0 ? Matrices::Vector::kRow : Matrices::Vector::kColumn);
   if (context.input(input).rank() >= 2 &&
       (input == 0 ? attrs.transpose_a : attrs.transpose_b)) {
@@ -169,22 +169,19 @@ absl::StatusOr<Kernel> PrepareMatMul(const PrepareContext& context) {
     const GenericProducts products = {a, b, add};
     kernel.cost_ns = products.RowNs() * static_cast<double>(a.count() * a.rows);
     kernel.run = products;
-  } else if (single && (context.value(0) || context.value(1) ||
+  } else if (single && (context.is_weight(0) || context.is_weight(1) ||
                         VaryingOperand(b, a.rows).is_packed())) {
     // Weights times a column would use one lane. Its transpose, a row times
     // weights, has the same elements.
-    const bool swap = b.columns == 1 && context.value(0) != nullptr &&
+    const bool swap = b.columns == 1 && context.is_weight(0) &&
                       !epilogue.scale && !epilogue.bias;
     if (swap) {
       std::swap(a, b);
       a.Transpose();
       b.Transpose();
     }
-    ASSIGN_OR_RETURN(
-        PackedWeights weights,
-        PackedWeights::Prepare(context, {b.AsWeights()}, swap ? 0 : 1));
-    kernel.run =
-        SingleProduct{a, swap ? 1 : 0, std::move(weights), b.columns, epilogue};
+    PackedWeights weights(context, {b.AsWeights()}, swap ? 0 : 1);
+    kernel.run = SingleProduct{a, swap ? 1 : 0, weights, b.columns, epilogue};
   } else {
     kernel.run = BatchOfProducts{a, b, epilogue};
   }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/tensor/own_pages.h"
 #include "kernels/huge_pages.h"
 
 namespace sluice {
@@ -15,9 +16,30 @@ constexpr double kSerialNs = 10'000;
 constexpr double kLongestBlockNs = 5e6;
 constexpr double kPackNsPerFloat = 0.3;
 
-const float* MatrixIn(const float* weights, const WeightSet& set, int64_t i) {
+template <typename Float>
+Float* MatrixIn(Float* weights, const WeightSet& set, int64_t i) {
   return weights + i / set.inner * set.outer_stride +
          i % set.inner * set.stride;
+}
+
+// Packing only moves the elements, so the original need not stay.
+absl::StatusOr<Weight::FormPtr> PackForGood(Weight& weight,
+                                            const WeightSet& set) {
+  const int64_t size = set.PackedSize();
+  ASSIGN_OR_RETURN(const Tensor elements, weight.Read());
+  ASSIGN_OR_RETURN(Tensor packed,
+                   AllocateInHugePages(DType::kFloat32, {set.count, size}));
+  PackWeightSet(elements.data<float>(), set, size,
+                packed.mutable_data<float>());
+  weight.Supersede([=, shape = weight.shape()]() -> absl::StatusOr<Tensor> {
+    ASSIGN_OR_RETURN(Tensor whole, AllocateOwnPages(DType::kFloat32, shape));
+    for (int64_t i = 0; i < set.count; ++i) {
+      simd::UnpackColumns(packed.data<float>() + i * size, set.layout,
+                          MatrixIn(whole.mutable_data<float>(), set, i));
+    }
+    return whole;
+  });
+  return std::make_shared<TensorForm>(std::move(packed));
 }
 
 }  // namespace
@@ -55,32 +77,24 @@ void PackWeightSet(const float* weights, const WeightSet& set, int64_t size,
   }
 }
 
-absl::StatusOr<PackedWeights> PackedWeights::Prepare(
-    const PrepareContext& context, const WeightSet& set, int input) {
-  PackedWeights weights(set, input);
-  const Tensor* value = context.value(input);
-  if (value == nullptr) return weights;
+PackedWeights::PackedWeights(const PrepareContext& context,
+                             const WeightSet& set, int input)
+    : set_(set), input_(input), size_(set.PackedSize()) {
+  if (!context.is_weight(input)) return;
   const simd::WeightLayout& layout = set.layout;
-  const std::string key =
-      "gemm" +
-      ShapeString({layout.taps, layout.depth, layout.columns, layout.tap_stride,
-                   layout.depth_stride, layout.column_stride, set.count,
-                   set.stride, set.inner, set.outer_stride});
-  const auto pack = [&]() -> absl::StatusOr<Tensor> {
-    ASSIGN_OR_RETURN(
-        Tensor packed,
-        AllocateInHugePages(DType::kFloat32, {set.count, weights.size_}));
-    PackWeightSet(value->data<float>(), set, weights.size_,
-                  packed.mutable_data<float>());
-    return packed;
-  };
-  ASSIGN_OR_RETURN(weights.constant_, context.Packed({value}, key, pack));
-  return weights;
+  constant_ = context.Pack(
+      input, "panels",
+      {layout.taps, layout.depth, layout.columns, layout.tap_stride,
+       layout.depth_stride, layout.column_stride, set.count, set.stride,
+       set.inner, set.outer_stride},
+      [set](Weight& weight) { return PackForGood(weight, set); });
 }
 
 absl::StatusOr<const float*> PackedWeights::Get(const KernelContext& context,
                                                 Tensor& scratch) const {
-  if (constant_.size() > 0 || size_ == 0) return constant_.data<float>();
+  if (constant_)
+    return context.form<TensorForm>(*constant_).tensor.data<float>();
+  if (size_ == 0) return nullptr;
   ASSIGN_OR_RETURN(scratch,
                    context.Temporary(DType::kFloat32, {set_.count, size_}));
   const float* weights = context.input(input_).data<float>();

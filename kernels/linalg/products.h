@@ -5,6 +5,7 @@
 #define KERNELS_LINALG_PRODUCTS_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "graph/ops/linalg/epilogue.h"
@@ -41,12 +42,8 @@ struct WeightSet {
 // Input 1 of a node, packed once if it is constant and else in every run.
 class PackedWeights {
  public:
-  static absl::StatusOr<PackedWeights> Prepare(const PrepareContext& context,
-                                               const WeightSet& set,
-                                               int input = 1);
-  // For weights that are seldom needed: packed in every run, even if constant.
-  explicit PackedWeights(const WeightSet& set, int input = 1)
-      : set_(set), input_(input), size_(set.PackedSize()) {}
+  PackedWeights(const PrepareContext& context, const WeightSet& set,
+                int input = 1);
 
   // The first matrix, which lasts as long as `scratch` does.
   absl::StatusOr<const float*> Get(const KernelContext& context,
@@ -58,7 +55,7 @@ class PackedWeights {
   WeightSet set_;
   int input_;
   int64_t size_;
-  Tensor constant_;
+  std::optional<PackedInput> constant_;
 };
 
 // Packs all of `set`, with `size` floats from one matrix to the next.

@@ -17,8 +17,8 @@ constexpr int64_t kFewRuns = 16;
 BinaryMap::BinaryMap(const Op& op, const TensorInfo& a, const TensorInfo& b,
                      const TensorInfo& output)
     : rows_(FindRows(op, a.dtype)),
-      a_(a, output.dims),
-      b_(b, output.dims),
+      a_(a, output.shape()),
+      b_(b, output.shape()),
       out_size_(DTypeSize(output.dtype)),
       run_(std::min(a_.run(), b_.run())) {
   // The two cannot both repeat: one of them gave the output its last axis.

@@ -84,7 +84,7 @@ absl::StatusOr<Kernel> PrepareBinary(const PrepareContext& p) {
 Kernel PrepareFold(const PrepareContext& p, const Op& op, const Op& last_op) {
   std::vector<BroadcastPattern> patterns;
   for (int i = 0; i < p.num_inputs(); ++i) {
-    patterns.emplace_back(p.input(i), p.output().dims);
+    patterns.emplace_back(p.input(i), p.output().shape());
   }
   const Rows rows = FindRows(op, p.output().dtype);
   const Row last_row = FindRows(last_op, p.output().dtype).plain;
@@ -118,8 +118,7 @@ absl::StatusOr<Kernel> PrepareAddN(const PrepareContext& p) {
     return UnaryKernel(p, FindCastRow(dtype, dtype), 0.1);
   if (p.num_inputs() > 2) return PrepareFold(p, ops::kAdd, ops::kAdd);
   const TensorInfo* inputs[] = {&p.input(0), &p.input(1)};
-  return PrepareBinary(
-      {ops::kAdd, Attrs(), inputs, {&p.output(), 1}, p.weights()});
+  return PrepareBinary({ops::kAdd, Attrs(), inputs, {&p.output(), 1}});
 }
 
 absl::StatusOr<Kernel> PrepareClip(const PrepareContext& p) {

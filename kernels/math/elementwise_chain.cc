@@ -14,7 +14,7 @@ class Chain {
  public:
   Chain(const PrepareContext& p, absl::Span<const ops::ChainStep> steps) {
     for (int i = 0; i < p.num_inputs(); ++i) {
-      patterns_.emplace_back(p.input(i), p.output().dims);
+      patterns_.emplace_back(p.input(i), p.output().shape());
     }
     const auto is_scalar = [&](int value) {
       return value < p.num_inputs() && p.input(value).size() == 1;

@@ -36,9 +36,9 @@ auto FindSelectRow(size_t element_size) {
 class Selection {
  public:
   explicit Selection(const PrepareContext& p)
-      : condition_(p.input(0), p.output().dims),
-        x_(p.input(1), p.output().dims),
-        y_(p.input(2), p.output().dims),
+      : condition_(p.input(0), p.output().shape()),
+        x_(p.input(1), p.output().shape()),
+        y_(p.input(2), p.output().shape()),
         by_runs_(!IsPlain(p.output().dtype) ||
                  (condition_.repeats() && condition_.run() >= 16 &&
                   x_.is_whole() && y_.is_whole()) ||

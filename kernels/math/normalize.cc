@@ -38,7 +38,7 @@ absl::StatusOr<Kernel> PrepareSoftmax(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::SoftmaxAttrs>();
   const TensorInfo& x = p.input(0);
   if (x.size() == 0) return EmptyKernel();
-  const AxisSplit axis(x.dims, attrs.axis, attrs.to_end);
+  const AxisSplit axis(x.shape(), attrs.axis, attrs.to_end);
   const bool is_log = &p.op() == &ops::kLogSoftmax;
   const bool is_float = x.dtype == DType::kFloat32;
   const simd::FloatReductions floats = simd::FindFloatReductions();
@@ -89,7 +89,7 @@ class LayerNorm {
         length_(length),
         row_bytes_(length * DTypeSize(p.input(0).dtype)) {
     const auto is_row = [&](const TensorInfo& factor) {
-      const BroadcastPattern pattern(factor, p.output().dims);
+      const BroadcastPattern pattern(factor, p.output().shape());
       return factor.size() == length && pattern.run() == length &&
              !pattern.repeats();
     };
@@ -134,7 +134,7 @@ class LayerNorm {
 
 absl::StatusOr<Kernel> PrepareLayerNorm(const PrepareContext& p) {
   if (p.output().size() == 0) return EmptyKernel();
-  const AxisSplit axis(p.input(0).dims, p.attrs<ops::LayerNormAttrs>().axis,
+  const AxisSplit axis(p.input(0).shape(), p.attrs<ops::LayerNormAttrs>().axis,
                        true);
   // A scale or a bias as large as x may be x, and is read after y is written.
   uint32_t in_place = InputMask(0);
@@ -183,7 +183,7 @@ Kernel LocalResponseNorm(const AxisSplit& axis,
 absl::StatusOr<Kernel> PrepareLocalResponseNorm(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::LocalResponseNormAttrs>();
   if (p.output().size() == 0) return EmptyKernel();
-  const AxisSplit axis(p.input(0).dims, attrs.axis);
+  const AxisSplit axis(p.input(0).shape(), attrs.axis);
   return p.input(0).dtype == DType::kFloat32
              ? LocalResponseNorm<float>(axis, attrs)
              : LocalResponseNorm<double>(axis, attrs);

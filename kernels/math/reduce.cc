@@ -191,7 +191,7 @@ absl::StatusOr<Kernel> PrepareReduction(const PrepareContext& p) {
                             DTypeSize(dtype),
                             FindFold(p.op(), dtype),
                             dtype == DType::kFloat32 ? 0.05 : 0.5,
-                            PlanPasses(x.dims, mask),
+                            PlanPasses(x.shape(), mask),
                             is_mean ? x.size() / p.output().size() : 1};
   const double cost_ns =
       10 + p.output().size() + x.size() * reduction.element_ns;

@@ -34,7 +34,7 @@ void ScanLine(const void* in, int64_t length, int64_t stride, bool exclusive,
 absl::StatusOr<Kernel> PrepareScan(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::CumSumAttrs>();
   if (p.output().size() == 0) return EmptyKernel();
-  const AxisSplit axis(p.input(0).dims, IntAt(*p.value(1), 0));
+  const AxisSplit axis(p.input(0).shape(), IntAt(*p.value(1), 0));
   decltype(&ScanLine<float, Plus>) scan = nullptr;
   Dispatch(kNumberTypes, p.input(0).dtype, [&]<typename T>() {
     scan = &p.op() == &ops::kCumSum ? ScanLine<T, Plus> : ScanLine<T, Times>;
@@ -138,7 +138,8 @@ absl::StatusOr<Kernel> PrepareSegment(const PrepareContext& p) {
                       : &op == &ops::kSegmentMax ? ops::kMaximum
                       : &op == &ops::kSegmentMin ? ops::kMinimum
                                                  : ops::kAdd;
-  const int64_t width = NumElements(absl::MakeSpan(p.output().dims).subspan(1));
+  const int64_t width =
+      NumElements(absl::MakeConstSpan(p.output().shape()).subspan(1));
   return Kernel{.run = SegmentReduction{FindRows(combine, dtype).plain,
                                         EmptySegment(op, dtype, sorted), width,
                                         sorted, &op == &ops::kSegmentMean},

@@ -53,7 +53,7 @@ int64_t FindExtreme(const void* data, int64_t length, int64_t stride) {
 
 absl::StatusOr<Kernel> PrepareArgExtreme(const PrepareContext& p) {
   if (p.output().size() == 0) return EmptyKernel();
-  const AxisSplit axis(p.input(0).dims, IntAt(*p.value(1), 0));
+  const AxisSplit axis(p.input(0).shape(), IntAt(*p.value(1), 0));
   int64_t (*find)(const void*, int64_t, int64_t) = nullptr;
   Dispatch(kRealTypes + kBoolType, p.input(0).dtype, [&]<typename T>() {
     find =
@@ -181,8 +181,9 @@ absl::StatusOr<Kernel> PrepareTopK(const PrepareContext& p) {
   const auto& attrs = p.attrs<ops::TopKAttrs>();
   if (p.output().size() == 0) return EmptyKernel();
   const int64_t axis = attrs.axis;
-  TopK top_k{AxisSplit(p.input(0).dims, axis), AxisSplit(p.output().dims, axis),
-             attrs.largest, PositionWriter(p.output(1).dtype)};
+  TopK top_k{AxisSplit(p.input(0).shape(), axis),
+             AxisSplit(p.output().shape(), axis), attrs.largest,
+             PositionWriter(p.output(1).dtype)};
   Dispatch(kRealTypes, p.input(0).dtype,
            [&]<typename T>() { top_k.shortlist = Shortlist<T>; });
   return Kernel{.run = top_k,

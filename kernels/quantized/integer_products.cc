@@ -4,6 +4,7 @@
 #include "graph/ops/quantized/integer_products.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "kernels/conv/patches.h"
@@ -59,26 +60,29 @@ class IntegerWeights {
                                                 const WeightSet& set) {
     IntegerWeights weights;
     weights.set_ = set;
-    const Tensor* value = context.value(1);
-    if (value == nullptr) return weights;
-    const auto pack = [&]() -> absl::StatusOr<Tensor> {
+    if (!context.is_weight(1)) return weights;
+    const auto pack =
+        [weights](Weight& weight) -> absl::StatusOr<Weight::FormPtr> {
+      ASSIGN_OR_RETURN(const Tensor value, weight.Read());
       ASSIGN_OR_RETURN(
           Tensor packed,
           AllocateInHugePages(DType::kInt32, weights.PackedShape()));
-      weights.Pack(*value, packed);
-      return packed;
+      weights.Pack(value, packed);
+      return std::make_shared<TensorForm>(std::move(packed));
     };
-    const std::string key =
-        "bytes" + ShapeString({set.count, set.layout.taps, set.layout.columns,
-                               set.layout.column_stride});
-    ASSIGN_OR_RETURN(weights.constant_, context.Packed({value}, key, pack));
+    weights.constant_ =
+        context.Pack(1, "bytes",
+                     {set.count, set.layout.taps, set.layout.columns,
+                      set.layout.column_stride},
+                     pack);
     return weights;
   }
 
   // [matrix, packed words]
   absl::StatusOr<Tensor> Get(const KernelContext& context) const {
-    if (constant_.size() > 0) {
-      return Tensor::View(constant_.data<int32_t>(), constant_.shape());
+    if (constant_) {
+      const Tensor& packed = context.form<TensorForm>(*constant_).tensor;
+      return Tensor::View(packed.data<int32_t>(), packed.shape());
     }
     ASSIGN_OR_RETURN(Tensor packed,
                      context.Temporary(DType::kInt32, PackedShape()));
@@ -105,7 +109,7 @@ class IntegerWeights {
   }
 
   WeightSet set_;
-  Tensor constant_;
+  std::optional<PackedInput> constant_;
 };
 
 // One product. `copy_row` writes a row of A as uint8.
@@ -195,9 +199,9 @@ struct IntegerMatMul {
 
 absl::StatusOr<Kernel> PrepareIntegerMatMul(const PrepareContext& context) {
   if (context.output().size() == 0) return EmptyKernel();
-  const Matrices a = Matrices::Of(context.input(0).dims);
+  const Matrices a = Matrices::Of(context.input(0).shape());
   const Matrices b =
-      Matrices::Of(context.input(1).dims, {}, Matrices::Vector::kColumn);
+      Matrices::Of(context.input(1).shape(), {}, Matrices::Vector::kColumn);
   const auto numbered = [](Shape dims, int64_t rows) {
     dims.insert(dims.end(), {rows, 1});
     return Matrices::Of(dims);

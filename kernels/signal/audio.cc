@@ -74,7 +74,7 @@ absl::Status DecodeWav(const KernelContext& c, Shape shape) {
 
 absl::StatusOr<Kernel> PrepareDecodeWav(const PrepareContext& p) {
   return Kernel{
-      .run = [shape = p.output().dims](
+      .run = [shape = p.output().shape()](
                  const KernelContext& c) { return DecodeWav(c, shape); },
       .cost_ns = 20'000};
 }

@@ -17,8 +17,8 @@ template <typename T>
 class Transformer {
  public:
   Transformer(const PrepareContext& p, int axis, int64_t n)
-      : in_(p.input(0).dims, axis),
-        out_length_(p.output().dims[axis]),
+      : in_(p.input(0).shape(), axis),
+        out_length_(p.output().dim(axis)),
         n_(n),
         real_input_(!IsComplex(p.input(0).dtype)),
         real_output_(&p.op() == &ops::kInverseRealFft),
@@ -108,10 +108,10 @@ absl::StatusOr<Kernel> PrepareTransform(const PrepareContext& p) {
                             : p.attrs<ops::InverseRealFftAttrs>().axis,
       y.rank());
   const int64_t n = p.num_inputs() > 1      ? IntAt(*p.value(1), 0)
-                    : &p.op() == &ops::kFft ? p.input(0).dims[axis]
-                                            : y.dims[axis];
+                    : &p.op() == &ops::kFft ? p.input(0).dim(axis)
+                                            : y.dim(axis);
   RETURN_IF_ERROR(CheckLength(n));
-  const int64_t signals = y.size() / y.dims[axis];
+  const int64_t signals = y.size() / y.dim(axis);
   Kernel kernel{.cost_ns = static_cast<double>(signals) * Nanoseconds(n),
                 .splits = true};
   if (y.dtype == DType::kFloat32 || y.dtype == DType::kComplex64) {
@@ -126,11 +126,11 @@ absl::StatusOr<Kernel> PrepareFrame(const PrepareContext& p) {
   const TensorInfo& x = p.input(0);
   const int axis =
       ops::AxisFromFront(p.attrs<ops::FrameAttrs>().axis, x.rank());
-  const int64_t step = std::min(IntAt(*p.value(2), 0), x.dims[axis]);
-  Shape strides = array::StridesOf(x.dims);
+  const int64_t step = std::min(IntAt(*p.value(2), 0), x.dim(axis));
+  Shape strides = array::StridesOf(x.shape());
   strides.insert(strides.begin() + axis, step * strides[axis]);
   return array::StridedCopy(
-             x.dtype, array::StridedCopy::ToDense(p.output().dims, strides))
+             x.dtype, array::StridedCopy::ToDense(p.output().shape(), strides))
       .ToKernel();
 }
 

@@ -42,6 +42,9 @@ int64_t PackedSize(int64_t rows, int64_t columns);
 void PackColumns(const float* b, const WeightLayout& layout, int64_t begin,
                  int64_t end, float* packed);
 
+// The inverse, for all columns.
+void UnpackColumns(const float* packed, const WeightLayout& layout, float* b);
+
 // Where the rows of A are. A row's number is split into four digits, like a
 // pixel's into image, depth, height and width, and each digit has a stride.
 struct RowLayout {

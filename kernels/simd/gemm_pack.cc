@@ -112,6 +112,24 @@ void Pack(const float* b, const WeightLayout& layout, int64_t begin,
   }
 }
 
+void Unpack(const float* packed, const WeightLayout& layout, float* b) {
+  const int64_t rows = layout.taps * layout.depth;
+  // A narrow B is like panels of one column.
+  const bool narrow = IsNarrow(rows, layout.columns);
+  const int64_t panel = narrow ? 1 : kPanelColumns;
+  for (int64_t left = 0; left < layout.columns; left += panel) {
+    const int64_t columns = std::min(panel, layout.columns - left);
+    const int64_t width = narrow ? 1 : CeilDiv(columns, kLanes) * kLanes;
+    for (int64_t row = 0; row < rows; ++row, packed += width) {
+      float* to = b + row / layout.depth * layout.tap_stride +
+                  row % layout.depth * layout.depth_stride;
+      for (int64_t j = 0; j < columns; ++j) {
+        to[(left + j) * layout.column_stride] = packed[j];
+      }
+    }
+  }
+}
+
 int64_t PanelColumns() { return kPanelColumns; }
 
 int64_t PackedFloats(int64_t rows, int64_t columns) {
@@ -127,6 +145,7 @@ HWY_AFTER_NAMESPACE();
 namespace sluice::simd {
 
 HWY_EXPORT(Pack);
+HWY_EXPORT(Unpack);
 HWY_EXPORT(PackedFloats);
 HWY_EXPORT(PanelColumns);
 
@@ -139,6 +158,10 @@ int64_t PackedSize(int64_t rows, int64_t columns) {
 void PackColumns(const float* b, const WeightLayout& layout, int64_t begin,
                  int64_t end, float* packed) {
   HWY_DYNAMIC_DISPATCH(Pack)(b, layout, begin, end, packed);
+}
+
+void UnpackColumns(const float* packed, const WeightLayout& layout, float* b) {
+  HWY_DYNAMIC_DISPATCH(Unpack)(packed, layout, b);
 }
 
 }  // namespace sluice::simd

@@ -84,7 +84,7 @@ absl::Status Indices(const KernelContext& c) {
 }
 
 absl::StatusOr<Kernel> PrepareToDense(const PrepareContext& p) {
-  return Kernel{.run = [known = p.output().dims](const KernelContext& c) {
+  return Kernel{.run = [known = p.output().shape()](const KernelContext& c) {
     const Tensor& values = c.input(0);
     const Tensor& fallback = c.input(1);
     const int64_t item = NumElements(absl::MakeSpan(values.shape()).subspan(1));

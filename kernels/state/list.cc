@@ -135,7 +135,7 @@ class Reader {
     reader.pattern_.dtype = dtype;
     if (pattern < p.num_inputs()) {
       ASSIGN_OR_RETURN(reader.pattern_,
-                       ParsePattern(reader.pattern_.dtype, *p.value(pattern)));
+                       ParsePattern(reader.pattern_.dtype, p.input(pattern)));
     }
     return reader;
   }
@@ -177,7 +177,7 @@ class Reader {
       return Invalid("the shape of an unset element, ", type.ToString(),
                      ", is not fully known");
     }
-    Tensor unset = Tensor::View(type.dtype, nullptr, type.dims);
+    Tensor unset = Tensor::View(type.dtype, nullptr, type.shape());
     if (!axis) RETURN_IF_ERROR(Check(unset));
     return unset;
   }
@@ -238,7 +238,7 @@ absl::StatusOr<Kernel> PrepareReserve(const PrepareContext& p) {
                 .growable = attrs.growable};
   if (p.num_inputs() > 1) {
     ASSIGN_OR_RETURN(type.declared,
-                     ParsePattern(type.declared.dtype, *p.value(1)));
+                     ParsePattern(type.declared.dtype, p.input(1)));
   }
   return Kernel{.run = [type](const KernelContext& c) -> absl::Status {
     ASSIGN_OR_RETURN(ListEditor editor,
@@ -441,7 +441,8 @@ absl::Status ConcatNone(const KernelContext& c, const List& list,
     if (!type.ranked) continue;
     ASSIGN_OR_RETURN(const int position, NormalizeAxis(axis, type.rank()));
     type.dims[position] = 0;
-    if (type.size() == 0) return c.AllocateOutput(0, expected.dtype, type.dims);
+    if (type.size() == 0)
+      return c.AllocateOutput(0, expected.dtype, type.shape());
   }
   return Invalid("the list is empty, and the shape of its elements is unknown");
 }

@@ -48,7 +48,8 @@ class Column {
                           const TensorInfo& type,
                           const Tensor& fallback) const {
     const bool open = type.size() < 0;
-    const int64_t step = NumElements(absl::MakeSpan(type.dims).subspan(open));
+    const int64_t step =
+        NumElements(absl::MakeConstSpan(type.shape()).subspan(open));
     int64_t width = open ? 0 : step;
     for (size_t r = 0; r < present_.size(); ++r) {
       const int64_t count = splits_[r + 1] - splits_[r];
@@ -62,7 +63,7 @@ class Column {
       width = std::max(width, count);
     }
     Shape shape = c.input(0).shape();
-    for (const int64_t dim : type.dims) {
+    for (const int64_t dim : type.shape()) {
       shape.push_back(dim < 0 ? width / step : dim);
     }
     RETURN_IF_ERROR(c.AllocateOutput(output, type.dtype, shape));

@@ -10,7 +10,8 @@ namespace {
 static_assert(SLUICE_MAX_RANK == kMaxRank);
 static_assert(SLUICE_FLOAT16 == static_cast<int>(DType::kFloat16) &&
               SLUICE_STRING == static_cast<int>(DType::kString) &&
-              SLUICE_OBJECT == static_cast<int>(DType::kObject));
+              SLUICE_OBJECT == static_cast<int>(DType::kObject) &&
+              SLUICE_BFLOAT16 == static_cast<int>(DType::kBFloat16));
 
 // Past the limit only the rank matters, and it need not be a large one.
 Shape ShapeOf(const sluice_tensor& tensor) {
@@ -100,6 +101,14 @@ uint16_t sluice_float16_from_float(float value) {
 
 float sluice_float16_to_float(uint16_t bits) {
   return static_cast<float>(std::bit_cast<sluice::Float16>(bits));
+}
+
+uint16_t sluice_bfloat16_from_float(float value) {
+  return sluice::BFloat16(value).bits;
+}
+
+float sluice_bfloat16_to_float(uint16_t bits) {
+  return static_cast<float>(std::bit_cast<sluice::BFloat16>(bits));
 }
 
 int64_t sluice_count_elements(const int64_t* shape, size_t rank) {

@@ -14,6 +14,7 @@ namespace {
 // How much work may pass between two looks at the clock.
 constexpr double kPollIntervalNs = 50'000;
 constexpr double kItemNs = 2;
+constexpr double kSizedItemNs = 200;
 // A guard repeats the actions of all that it skips, so their nesting is
 // bounded.
 constexpr size_t kDeepestGuards = 8;
@@ -195,7 +196,8 @@ class ViewBuilder {
       case Step::kSend:
         CloseGuards(0);
         Compute(step.live, step.node);
-        Write(NodeItem::kSend, step.node, {SlotOf(graph_[step.node].inputs[0])})
+        Write(NodeItem::kSend, step.node,
+              {memory_.OperandSlot(p_, step.node, 0)})
             .flag = Flag(step.live);
         drafts_.back().item.bits |= NodeItem::kPolls;
         return;
@@ -224,7 +226,7 @@ class ViewBuilder {
       Guard(step.live);
       Write(NodeItem::kBranch, step.node,
             {SlotOf(node.inputs[1]), Computes(if_false), Computes(if_true)});
-    } else if (p_.work[step.node].kind != Work::kNone) {
+    } else if (p_.work[step.node].runs()) {
       WriteKernel(step);
     }
   }
@@ -237,39 +239,52 @@ class ViewBuilder {
       return memory_.slots[id].prebound();
     };
     std::vector<uint32_t> inputs;
-    for (const Output from : node.inputs) inputs.push_back(SlotOf(from));
-    bool bound = work.kind == Work::kStatic;
+    for (int i = 0; i < node.inputs.size(); ++i) {
+      inputs.push_back(memory_.OperandSlot(p_, step.node, i));
+    }
+    const Kernel& kernel = p_.KindOf(step.node).nominal.kernel;
+    const bool fixed = work.time == Work::kFixed;
+    bool bound = work.time != Work::kLate;
     for (SlotId port = 0; port < node.outputs.size(); ++port)
       bound &= prebound(output + port);
-    if (bound && !work.kernel.direct &&
-        (!work.kernel.run || !work.kernel.view_offsets.empty())) {
+    if (bound && (!work.view_offsets.empty() ||
+                  (fixed && !kernel.direct && !kernel.run))) {
       return;
     }
 
     Guard(step.live);
-    if (bound && work.kernel.direct && work.kernel.direct_n <= UINT32_MAX &&
+    if (bound && fixed && kernel.direct && kernel.direct_n <= UINT32_MAX &&
         std::ranges::all_of(inputs, prebound)) {
       NodeItem& item = Write(NodeItem::kDirect, step.node);
-      item.direct = work.kernel.direct;
-      item.direct_n = work.kernel.direct_n;
+      item.direct = kernel.direct;
+      item.direct_n = kernel.direct_n;
       item.index = view_.bound.size();
       view_.bound.insert(view_.bound.end(),
                          {inputs[0], inputs[inputs.size() > 1], output});
-    } else {
-      const auto opcode = work.kind == Work::kDynamic ? NodeItem::kDynamicKernel
-                          : bound && !work.kernel.direct
-                              ? NodeItem::kKernel
-                              : NodeItem::kUnboundKernel;
-      NodeItem& item = Write(opcode, step.node, std::move(inputs));
-      item.kernel = &work.kernel;
+    } else if (work.time == Work::kLate) {
+      NodeItem& item =
+          Write(NodeItem::kLateKernel, step.node, std::move(inputs));
+      const auto spent = memory_.spent.find(step.node);
+      item.spent = spent == memory_.spent.end() ? 0 : spent->second;
       item.output = output;
-      if (work.kind == Work::kDynamic) item.index = view_.num_dynamic_kernels++;
+      item.index = view_.num_late_kernels++;
+    } else {
+      const auto opcode = !bound || (fixed && kernel.direct)
+                              ? NodeItem::kUnboundKernel
+                          : fixed ? NodeItem::kKernel
+                                  : NodeItem::kSizedKernel;
+      NodeItem& item = Write(opcode, step.node, std::move(inputs));
+      item.kernel = &kernel;
+      item.output = output;
+      item.index = work.kind;
     }
-    scopes_.back().cost_ns += work.cost_ns;
-    unpolled_ns_ += work.cost_ns;
-    // The planner cannot know what a dynamic or data-dependent kernel takes.
-    if (unpolled_ns_ >= kPollIntervalNs || work.kind == Work::kDynamic ||
-        !std::ranges::all_of(node.outputs, &TensorInfo::is_static)) {
+    // A sized kernel of any length polls by itself.
+    const double cost_ns = fixed ? work.cost_ns : kSizedItemNs;
+    scopes_.back().cost_ns += cost_ns;
+    unpolled_ns_ += cost_ns;
+    // The planner cannot know what a kernel takes if data decides its sizes.
+    if (unpolled_ns_ >= kPollIntervalNs || (!fixed && !bound) ||
+        !std::ranges::all_of(node.outputs, &TensorInfo::is_sized)) {
       drafts_.back().item.bits |= NodeItem::kPolls;
       unpolled_ns_ = 0;
     }
@@ -341,9 +356,10 @@ class ViewBuilder {
 
   uint32_t BytesToCopy(SlotId to) const {
     const Slot& slot = memory_.slots[to];
-    return slot.storage == Slot::kArena
+    if (slot.storage != Slot::kArena) return NodeItem::kByReference;
+    return slot.info->is_static()
                ? slot.info->size() * DTypeSize(slot.info->dtype)
-               : NodeItem::kByReference;
+               : NodeItem::kAsBound;
   }
 
   std::vector<uint32_t> Assignments(const std::vector<Move>& moves) const {

@@ -11,6 +11,9 @@ namespace {
 // themselves keep the threads busy without it, and in less memory.
 constexpr double kLeastGain = 0.05;
 
+// HappensBefore follows 32 strands at once.
+constexpr int kMostAbreast = 28;
+
 class StrandFormer {
  public:
   StrandFormer(const PreparedGraph& prepared, Schedule& schedule)
@@ -22,6 +25,7 @@ class StrandFormer {
   void Run() {
     for (Step& step : steps_) step.cost_ns *= Repeats(step);
     grain_ns_ = WorthForking() ? p_.options.grain_ns : kSerialGrain;
+    abreast_ = MostAbreast();
     StartStrand(0);
     for (StepId id = 1; id < steps_.size(); ++id) {
       if (InsideLoop(steps_[id])) {
@@ -74,6 +78,46 @@ class StrandFormer {
     return gain_ns >= std::max(4 * p_.options.grain_ns, kLeastGain * total_ns);
   }
 
+  // Each strand that may run beside the others keeps its own tensors, so there
+  // are only a few more than threads. 0 sets no limit, where a wait could be
+  // for a step that is never reached.
+  int MostAbreast() const {
+    const auto may_be_silent = [](const Step& step) {
+      return step.kind == Step::kReceive || step.kind == Step::kEagerMerge;
+    };
+    if (grain_ns_ == kFinestGrain || std::ranges::any_of(steps_, may_be_silent))
+      return 0;
+    return std::clamp(2 * p_.options.threads, 4, kMostAbreast);
+  }
+
+  // Puts a new strand in the place of one that it follows. If all
+  // are taken by strands that it does not follow, it waits for the one that
+  // would end first.
+  void TakePlace(int strand, StepSet& waits) {
+    const auto last_step = [&](int other) {
+      return schedule_.strands[other].steps.back();
+    };
+    const auto followed = [&](int other) {
+      return std::ranges::count(waits, last_step(other)) > 0;
+    };
+    auto place = std::ranges::find_if(front_, followed);
+    if (place == front_.end() && front_.size() < abreast_) {
+      place = front_.emplace(front_.end());
+    } else if (place == front_.end()) {
+      place = std::ranges::min_element(
+          front_, {}, [&](int other) { return EndNs(last_step(other)); });
+      waits.push_back(last_step(*place));
+    }
+    // Other places that it follows are free again.
+    *place = strand;
+    std::erase_if(
+        front_, [&](int other) { return other != strand && followed(other); });
+  }
+
+  double EndNs(StepId id) const {
+    return start_ns_[steps_[id].strand] + work_until_[id];
+  }
+
   bool MayJoin(const Step& step) const {
     if (step.kind == Step::kReceive || step.kind == Step::kEagerMerge)
       return false;
@@ -114,6 +158,10 @@ class StrandFormer {
                step.kind != Step::kReceive) {
       waits.push_back(0);
     }
+    if (abreast_ > 0) TakePlace(index, waits);
+    start_ns_.push_back(0);
+    for (const StepId before : waits)
+      start_ns_.back() = std::max(start_ns_.back(), EndNs(before));
     // Of several steps in one strand, the last stands for all.
     std::ranges::sort(waits, std::greater());
     for (const StepId before : waits) {
@@ -129,6 +177,9 @@ class StrandFormer {
   double grain_ns_ = kSerialGrain;
   // The cost of each step's strand up to and including it.
   std::vector<double> work_until_;
+  std::vector<double> start_ns_;  // by strand, given threads enough
+  size_t abreast_ = 0;
+  std::vector<int> front_;  // those that no later strand follows
   // For (a, b): the last step of strand b that strand a waits for.
   absl::flat_hash_map<std::pair<int, int>, StepId> awaited_;
 };

@@ -192,8 +192,11 @@ class FrameLister {
         continue;
       std::string place = slot.pooled ? "pool" : "reference";
       if (slot.storage == Slot::kArena) {
-        const size_t start = memory_.buffers[slot.buffer].offset;
-        place = absl::StrCat("arena+", start + slot.offset_in_buffer);
+        const Buffer& buffer = memory_.buffers[slot.buffer];
+        place =
+            buffer.varies
+                ? absl::StrCat("block ", buffer.block)
+                : absl::StrCat("arena+", buffer.offset + slot.offset_in_buffer);
       }
       const Lifetime& life = slot.lifetime;
       rows.push_back({OfSlot(id), slot.info->ToString(), place,
@@ -240,8 +243,9 @@ class FrameLister {
         return "nothing";
       case NodeItem::kDirect:
       case NodeItem::kKernel:
+      case NodeItem::kSizedKernel:
       case NodeItem::kUnboundKernel:
-      case NodeItem::kDynamicKernel:
+      case NodeItem::kLateKernel:
         return OfKernel(item);
       case NodeItem::kConjoin:
         return absl::StrCat(OfFlag(item.flag), " = ",
@@ -271,13 +275,15 @@ class FrameLister {
 
   std::string OfKernel(const NodeItem& item) const {
     const Graph& graph = plan_.graph();
-    const Words inputs = Each(graph[item.node].inputs, [&](Output x) {
-      return OfSlot(memory_.SlotOf(graph, x));
-    });
+    Words inputs;
+    for (int i = 0; i < graph[item.node].inputs.size(); ++i) {
+      inputs.push_back(
+          OfSlot(memory_.OperandSlot(plan_.prepared, item.node, i)));
+    }
     return absl::StrCat(
         names_.OfNode(item.node), " = ", graph[item.node].op->name, "(",
         Commas(inputs), ")",
-        item.opcode == NodeItem::kDynamicKernel ? ", prepared when run" : "");
+        item.opcode == NodeItem::kLateKernel ? ", prepared when run" : "");
   }
 
   std::string OfMerge(const NodeItem& item) const {

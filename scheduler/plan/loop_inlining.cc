@@ -57,8 +57,7 @@ class Chooser {
     // When the variables enter dead, a back edge skips the whole loop. On
     // frames a node that reads only invariants would still run once.
     const auto skippable = [&](NodeId id) {
-      return (p_.work[id].kind == Work::kNone &&
-              p_.graph[id].op != &ops::kSwitch &&
+      return (!p_.work[id].runs() && p_.graph[id].op != &ops::kSwitch &&
               p_.graph[id].op != &ops::kNextIteration) ||
              p_.deadness.predicates.Implies(p_.deadness.nodes[id].runs,
                                             loop.entered);

@@ -18,7 +18,7 @@ namespace sluice {
 // Switch, an Identity or an inlined Enter or Exit names the slot of its input.
 struct Slot {
   enum Storage {
-    // Bound once, when the iteration is made.
+    // Bound when the iteration is made, or its sizes change.
     kConstant,
     kArena,
     // Bound for each run.
@@ -33,6 +33,9 @@ struct Slot {
   Storage storage = kArena;
   Output output;
   const TensorInfo* info = nullptr;
+  TypeId type = 0;
+  // For kConstant, unless it holds sizes: the elements, or a weight's handle.
+  Tensor constant;
   // The slot whose bytes it may view; otherwise itself.
   SlotId root = 0;
   // For kArena: its place.
@@ -52,6 +55,9 @@ struct Move {
   SlotId to = 0;
 };
 
+// The types of the tensors that share a stretch of the arena.
+using Block = absl::InlinedVector<TypeId, 4>;
+
 struct MemoryPlan {
   struct LoopMoves {
     std::vector<Move> entering;
@@ -61,18 +67,27 @@ struct MemoryPlan {
 
   // The slot that readers of `output` borrow.
   SlotId SlotOf(const Graph& graph, Output output) const;
+  // The same for input i of a kernel or a crossing, which may be a handle.
+  SlotId OperandSlot(const PreparedGraph& prepared, NodeId node, int i) const;
 
   std::vector<Slot> slots;
   std::vector<Buffer> buffers;
-  size_t arena_bytes = 0;
+  // The arena starts with the buffers of fixed size, and the blocks follow.
+  size_t fixed_bytes = 0;
+  std::vector<Block> blocks;
   // The first of the consecutive slots that a node writes.
   absl::flat_hash_map<NodeId, SlotId> written;
   absl::flat_hash_map<NodeId, SlotId> passed_on;
-  absl::flat_hash_map<const Tensor*, SlotId> constants;
+  absl::flat_hash_map<const void*, SlotId> constants;
+  absl::flat_hash_map<const Weight*, SlotId> handles;
+  // For a late kernel: an InputMask of the pooled tensors that it reads last.
+  absl::flat_hash_map<NodeId, uint32_t> spent;
   absl::flat_hash_map<FrameId, LoopMoves> loops;
 };
 
-MemoryPlan PlanMemory(const PreparedGraph& prepared, const Schedule& schedule);
+// Adds the types of its slots to the table.
+absl::StatusOr<MemoryPlan> PlanMemory(PreparedGraph& prepared,
+                                      const Schedule& schedule);
 
 }  // namespace sluice
 

@@ -164,9 +164,8 @@ class Orderer {
     const auto as_live = [&](Output from) {
       return p_.deadness.Of(from) == unit.step.live;
     };
-    return unit.step.kind == Step::kNode &&
-           p_.work[unit.step.node].kind == Work::kNone && op != &ops::kSwitch &&
-           op != &ops::kMerge &&
+    return unit.step.kind == Step::kNode && !p_.work[unit.step.node].runs() &&
+           op != &ops::kSwitch && op != &ops::kMerge &&
            (unit.step.live == kAlways ||
             std::ranges::any_of(unit.inputs, as_live));
   }

@@ -5,41 +5,59 @@
 
 #include "graph/analysis/shapes.h"
 #include "graph/core_ops.h"
-#include "kernels/registry.h"
+#include "graph/ops/array/array.h"
+#include "kernels/run_kernel.h"
 #include "scheduler/plan/loop_inlining.h"
 
 namespace sluice {
 namespace {
 
-constexpr double kDynamicCostNs = 200;
-// Preparing may take memory in proportion to the output, so a larger one waits
-// until a run shows that it is needed.
-constexpr int64_t kLargestPreparedElements = int64_t{1} << 28;
+constexpr double kUnknownCostNs = 200;
+// A larger tensor gets no place in an arena, which every run allocates whole.
+constexpr int64_t kLargestSizedElements = int64_t{1} << 28;
 
-Work PrepareWork(const Graph& graph, NodeId id, WeightCache* weights) {
-  const Node& node = graph[id];
-  const auto known = [](const TensorInfo& info) {
-    return info.value != nullptr;
-  };
+NodeWeights WeightsOf(const Graph& graph, const Node& node, Folding& folding) {
+  NodeWeights weights;
+  for (int i = 0; i < node.inputs.size(); ++i) {
+    const TensorInfo& input = graph.info(node.inputs[i]);
+    if (!TakesAsWeight(*node.op, i, input)) continue;
+    weights.resize(node.inputs.size());
+    weights[i] = input.weight ? input.weight : folding.AsWeight(*input.value);
+  }
+  return weights;
+}
+
+absl::StatusOr<Work> PrepareWork(PreparedGraph& p, NodeId id,
+                                 Folding& folding) {
+  const Node& node = p.graph[id];
   if (ops::IsStructural(*node.op) ||
-      (!node.op->is(Op::kStateful) && !node.outputs.empty() &&
-       std::ranges::all_of(node.outputs, known))) {
-    return {};
+      (!node.op->is(Op::kStateful) && IsConstant(node))) {
+    return Work();
   }
+  Work work = {.time = Work::kLate,
+               .weights = WeightsOf(p.graph, node, folding)};
+  work.kind = p.table.AddNode(p.graph, node, work.weights);
+  const KernelKind& kind = p.table.kinds()[work.kind];
+  const Kernel& kernel = kind.nominal.kernel;
+  RETURN_IF_ERROR(kind.nominal.Pack(work.weights));
+  work.cost_ns = kind.status.ok() ? kernel.cost_ns : kUnknownCostNs;
+  work.splits = kernel.splits;
+  work.in_place = kernel.in_place;
+
   const auto huge = [](const TensorInfo& info) {
-    return info.size() > kLargestPreparedElements;
+    return Exceeds(info.count(), kLargestSizedElements);
   };
-  if (IsStatic(graph, id) && std::ranges::none_of(node.outputs, huge)) {
-    std::vector<const TensorInfo*> inputs;
-    for (const Output from : node.inputs) inputs.push_back(&graph.info(from));
-    auto kernel =
-        PrepareKernel({*node.op, node.attrs, inputs, node.outputs, weights});
-    if (kernel.ok()) {
-      const double cost_ns = kernel->cost_ns;
-      return {Work::kStatic, *std::move(kernel), cost_ns};
-    }
+  if (!IsSized(p.graph, id) || std::ranges::any_of(node.outputs, huge)) {
+    work.cost_ns = std::max(work.cost_ns, kUnknownCostNs);
+  } else if (kind.varies) {
+    work.time = Work::kSized;
+    if (ops::IsReshape(*node.op) && node.outputs[0].is_sized())
+      work.view_offsets = {0};
+  } else if (kind.status.ok()) {
+    work.time = Work::kFixed;
+    work.view_offsets = kernel.view_offsets;
   }
-  return {.kind = Work::kDynamic, .cost_ns = kDynamicCostNs};
+  return work;
 }
 
 }  // namespace
@@ -49,12 +67,14 @@ absl::StatusOr<PreparedGraph> PrepareGraph(Graph graph,
   graph.nodes.shrink_to_fit();  // Passes leave room for several times as many.
   PreparedGraph p{.graph = std::move(graph), .options = options};
   ASSIGN_OR_RETURN(p.frames, AnalyzeFrames(p.graph));
-  InferShapes(p.graph, p.frames);
+  InferShapes(p.graph, p.frames, Evaluate);
   p.deadness = AnalyzeDeadness(p.graph, p.frames);
 
+  Folding own_folding(Evaluate);
+  Folding& folding = options.folding ? *options.folding : own_folding;
   p.work.reserve(p.graph.size());
   for (NodeId id = 0; id < p.graph.size(); ++id) {
-    p.work.push_back(PrepareWork(p.graph, id, options.weights));
+    ASSIGN_OR_RETURN(p.work.emplace_back(), PrepareWork(p, id, folding));
   }
   p.members.resize(p.frames.size());
   for (const NodeId id : p.frames.order) {

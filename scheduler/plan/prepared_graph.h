@@ -8,9 +8,10 @@
 
 #include "absl/status/statusor.h"
 #include "graph/analysis/deadness.h"
+#include "graph/analysis/folding.h"
 #include "graph/analysis/frames.h"
 #include "graph/graph.h"
-#include "kernels/kernel.h"
+#include "scheduler/plan/kernel_table.h"
 
 namespace sluice {
 
@@ -28,24 +29,35 @@ struct PlanOptions {
   double grain_ns = kSerialGrain;
   // For tests: overwrites arena bytes as soon as their tensor is released.
   bool poison = false;
-  WeightCache* weights = nullptr;
+  int threads = 1;
+  // The model's. Without one, a plan packs its constants for itself.
+  Folding* folding = nullptr;
 };
 
 struct Work {
-  enum Kind {
-    kNone,     // structural, or its values are known
-    kStatic,   // `kernel` serves every run
-    kDynamic,  // prepared while running, whenever its input types change
+  // When its kernel is prepared.
+  enum Time {
+    kNever,  // it is structural, or its outputs are constant
+    kFixed,  // with the plan
+    kSized,  // by each Binding
+    kLate,   // when the run reaches it, since data decides its input types
   };
 
+  bool runs() const { return time != kNever; }
   // The time that it keeps one thread busy while others may be idle.
   double SerialCostNs() const {
-    return kernel.splits && cost_ns >= 2 * kSplitWorkNs ? 0 : cost_ns;
+    return splits && cost_ns >= 2 * kSplitWorkNs ? 0 : cost_ns;
   }
 
-  Kind kind = kNone;
-  Kernel kernel;
+  Time time = kNever;
+  KindId kind = 0;
+  NodeWeights weights;
+  // As its kernel has them at the nominal sizes.
   double cost_ns = 0;
+  bool splits = false;
+  uint32_t in_place = 0;
+  // Unless empty, where in input 0 each output lies, whatever the sizes.
+  absl::InlinedVector<int64_t, 2> view_offsets;
 };
 
 struct PreparedGraph {
@@ -53,10 +65,15 @@ struct PreparedGraph {
   // its Enters or Exits.
   bool IsInlined(NodeId node) const { return inlined[frames.frame_of[node]]; }
 
+  const KernelKind& KindOf(NodeId node) const {
+    return table.kinds()[work[node].kind];
+  }
+
   Graph graph;
   PlanOptions options;
   Frames frames;
   Deadness deadness;
+  KernelTable table;
   std::vector<Work> work;  // by node
 
   // By frame: whether it runs as a back edge in a strand of its parent, rather
@@ -69,7 +86,7 @@ struct PreparedGraph {
 };
 
 // The graph is pruned. A node that cannot be prepared is left to fail the run
-// that reaches it.
+// that reaches it. Weights are packed here.
 absl::StatusOr<PreparedGraph> PrepareGraph(Graph graph,
                                            const PlanOptions& options);
 

@@ -68,7 +68,8 @@ Schedule OrderSteps(const PreparedGraph& prepared, FrameId frame);
 
 // A step joins the strand of its latest input, unless it would have to wait
 // there: for another strand, or behind a grain of work that it does not need.
-// So joining never adds a wait, and strands form no cycle.
+// So joining never adds a wait, and strands form no cycle. Past a few for each
+// thread, a new strand also waits for an earlier one.
 void FormStrands(const PreparedGraph& prepared, Schedule& schedule);
 
 }  // namespace sluice

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "graph/base/status.h"
+#include "scheduler/run/large_blocks.h"
 #include "scheduler/run/spin_lock.h"
 #include "scheduler/size_class.h"
 
@@ -24,6 +25,9 @@ constexpr size_t kHeaderBytes = kTensorAlignment;
 // up to this much more than the peak.
 constexpr size_t kIdleSlackBytes = 16 << 20;
 
+// From here on, blocks are cut to measure.
+constexpr size_t kLeastLargeBytes = 256 << 10;
+
 size_t ClassIndex(size_t class_size) {
   const int octave = std::bit_width(class_size) - 1;
   return 4 * octave + (class_size >> (octave - 2) & 3);
@@ -34,6 +38,8 @@ size_t ClassIndex(size_t class_size) {
 // Deletes itself once the pool and all its tensors are gone.
 class BufferPool::Store {
  public:
+  explicit Store(size_t& peak) : peak_(peak) {}
+
   absl::Status Charge(size_t bytes) {
     const std::lock_guard lock(mutex_);
     return ChargeLocked(bytes);
@@ -47,13 +53,10 @@ class BufferPool::Store {
   absl::StatusOr<void*> Take(size_t size) {
     const std::lock_guard lock(mutex_);
     RETURN_IF_ERROR(ChargeLocked(size));
-    if (IdleBlock*& first = idle_[ClassIndex(size)]; first != nullptr) {
-      idle_bytes_ -= size;
-      return std::exchange(first, first->next);
+    if (void* block =
+            size >= kLeastLargeBytes ? TakeLarge(size) : TakeSmall(size)) {
+      return block;
     }
-    if (idle_bytes_ > peak_ + kIdleSlackBytes) FreeIdle();
-    void* block = ::operator new(size, kAlignment, std::nothrow);
-    if (block != nullptr) return block;
     used_ -= size;
     return absl::ResourceExhaustedError(
         absl::StrCat("no memory for ", size, " bytes"));
@@ -61,9 +64,13 @@ class BufferPool::Store {
 
   void Return(void* block, size_t size) {
     std::unique_lock lock(mutex_);
-    IdleBlock*& first = idle_[ClassIndex(size)];
-    first = new (block) IdleBlock{first};
-    idle_bytes_ += size;
+    if (size >= kLeastLargeBytes) {
+      large_.Return(block, size);
+    } else {
+      IdleBlock*& first = idle_[ClassIndex(size)];
+      first = new (block) IdleBlock{first};
+      idle_bytes_ += size;
+    }
     used_ -= size;
     DeleteIfOrphaned(lock);
   }
@@ -74,9 +81,10 @@ class BufferPool::Store {
     DeleteIfOrphaned(lock);
   }
 
-  size_t peak() {
+  void Trim() {
     const std::lock_guard lock(mutex_);
-    return peak_;
+    FreeIdle();
+    large_.FreeIdle();
   }
 
   size_t limit = 0;
@@ -96,6 +104,23 @@ class BufferPool::Store {
     return absl::OkStatus();
   }
 
+  void* TakeSmall(size_t size) {
+    if (IdleBlock*& first = idle_[ClassIndex(size)]; first != nullptr) {
+      idle_bytes_ -= size;
+      return std::exchange(first, first->next);
+    }
+    if (idle_bytes_ > peak_ + kIdleSlackBytes) FreeIdle();
+    return ::operator new(size, kAlignment, std::nothrow);
+  }
+
+  void* TakeLarge(size_t size) {
+    try {
+      return large_.Take(size);
+    } catch (const std::bad_alloc&) {
+      return nullptr;
+    }
+  }
+
   void FreeIdle() {
     for (IdleBlock*& first : idle_) {
       while (first)
@@ -107,6 +132,7 @@ class BufferPool::Store {
   void DeleteIfOrphaned(std::unique_lock<SpinLock>& lock) {
     if (!orphaned_) return;
     FreeIdle();
+    large_.FreeIdle();
     if (used_ > 0) return;
     lock.unlock();
     delete this;
@@ -115,8 +141,9 @@ class BufferPool::Store {
   SpinLock mutex_;
   std::array<IdleBlock*, 4 * 64> idle_{};
   size_t idle_bytes_ = 0;
+  LargeBlocks large_;
   size_t used_ = 0;
-  size_t peak_ = 0;
+  size_t& peak_;  // the pool's, which takes no more once it is gone
   bool orphaned_ = false;
 };
 
@@ -169,18 +196,20 @@ void Adopt(const InBlock<char>& block, Tensor& tensor) {
 
 }  // namespace
 
-BufferPool::BufferPool() : store_(new Store) {}
+BufferPool::BufferPool() : store_(new Store(peak_)) {}
 BufferPool::~BufferPool() { store_->Orphan(); }
 
 void BufferPool::set_limit(size_t bytes) { store_->limit = bytes; }
 absl::Status BufferPool::Reserve(size_t bytes) { return store_->Charge(bytes); }
 void BufferPool::Unreserve(size_t bytes) { store_->Refund(bytes); }
-size_t BufferPool::peak_bytes() const { return store_->peak(); }
+void BufferPool::FreeIdle() { store_->Trim(); }
 
 absl::Status BufferPool::Allocate(DType dtype, const Shape& shape,
                                   Tensor& tensor) {
   ASSIGN_OR_RETURN(const size_t bytes, CheckedBytes(dtype, shape));
-  const size_t size = ClassSize(kHeaderBytes + bytes);
+  const size_t size = bytes < kLeastLargeBytes
+                          ? ClassSize(kHeaderBytes + bytes)
+                          : AlignedSize(kHeaderBytes + bytes);
   TensorAccess::SetType(tensor, dtype, shape);
   ASSIGN_OR_RETURN(void* start, store_->Take(size));
   const InBlock<char> block(store_, start, size);

@@ -9,7 +9,7 @@
 namespace sluice {
 
 // The tensors of a run that no arena holds, and the account of its memory.
-// Blocks are kept by size class, so a warm run allocates nothing. A tensor may
+// Blocks are kept for reuse, so a warm run allocates nothing. A tensor may
 // outlive the pool. Thread-safe.
 class BufferPool {
  public:
@@ -27,12 +27,16 @@ class BufferPool {
   absl::Status Reserve(size_t bytes);
   void Unreserve(size_t bytes);
 
-  // The most bytes that were ever in use at once.
-  size_t peak_bytes() const;
+  // Between runs only: the most bytes that were in use at once,
+  size_t peak_bytes() const { return peak_; }
+  // and starting that count again.
+  void ResetPeak() { peak_ = 0; }
+  void FreeIdle();
 
   class Store;
 
  private:
+  size_t peak_ = 0;  // written under the store's lock
   Store* store_;
 };
 

@@ -17,13 +17,6 @@ absl::Status OutOfMemory() {
   return {absl::StatusCode::kResourceExhausted, "out of memory"};
 }
 
-// Written out, because a call of memcmp would show in a small run.
-inline bool HaveSameType(const Tensor& a, const Tensor& b) {
-  bool same = a.dtype() == b.dtype() && a.rank() == b.rank();
-  for (int i = 0; same && i < a.rank(); ++i) same = a.dim(i) == b.dim(i);
-  return same;
-}
-
 bool IsReusable(const Tensor& old, const Tensor& value,
                 absl::Span<const Tensor> feeds) {
   const bool offered = old.dtype() == DType::kUnknown && old.data() != nullptr;
@@ -42,10 +35,21 @@ bool IsReusable(const Tensor& old, const Tensor& value,
 
 }  // namespace
 
+absl::Status RunControl::Interruption() const {
+  if (cancelled && cancelled->load(std::memory_order_relaxed)) {
+    return absl::CancelledError("the run was cancelled");
+  }
+  if (deadline != absl::InfiniteFuture() && WallTime() >= deadline) {
+    return absl::DeadlineExceededError("the run passed its deadline");
+  }
+  return absl::OkStatus();
+}
+
 Executor::Executor(std::shared_ptr<const Plan> plan, Workers& workers)
     : plan_(std::move(plan)),
       workers_(workers),
-      frames_(*plan_, pool_),
+      binding_(*plan_),
+      frames_(*plan_, binding_, pool_),
       fetched_(plan_->fetch_slots.size()),
       new_results_(fetched_.size()) {}
 
@@ -55,10 +59,11 @@ absl::Status Executor::Run(absl::Span<const Tensor> feeds,
   control_ = control;
   interruptible_ =
       control.cancelled || control.deadline != absl::InfiniteFuture();
-  if (interruptible_) RETURN_IF_ERROR(Interruption());
+  if (interruptible_) RETURN_IF_ERROR(control.Interruption());
   pool_.set_limit(control.memory_limit);
-  const size_t reserved =
-      control.memory_limit ? plan_->root().memory.arena_bytes : 0;
+  pool_.ResetPeak();
+  const size_t arena_bytes = binding_.arena_bytes(kRootFrame);
+  const size_t reserved = control.memory_limit ? arena_bytes : 0;
   if (reserved > 0) RETURN_IF_ERROR(pool_.Reserve(reserved));
   const absl::Cleanup end = [&] {
     frames_.EndAll();
@@ -66,6 +71,9 @@ absl::Status Executor::Run(absl::Span<const Tensor> feeds,
     for (size_t i = 0; root_ && i < feeds.size(); ++i)
       Empty(root_->slots[plan_->feed_slots[i]]);
     if (reserved > 0) pool_.Unreserve(reserved);
+    needed_bytes_ =
+        std::max(needed_bytes_, pool_.peak_bytes() + arena_bytes - reserved);
+    held_bytes_ = std::max(held_bytes_, needed_bytes_);
   };
   try {
     return RunRoot(feeds, results);
@@ -74,11 +82,19 @@ absl::Status Executor::Run(absl::Span<const Tensor> feeds,
   }
 }
 
+void Executor::ReleaseUnneeded() {
+  if (2 * std::exchange(needed_bytes_, 0) >= held_bytes_) return;
+  root_ = nullptr;
+  frames_.DropSpares();
+  pool_.FreeIdle();
+  held_bytes_ = 0;
+}
+
 // Flattened, because the calls on the way are a tenth of a small run.
 [[gnu::flatten]] absl::Status Executor::RunRoot(absl::Span<const Tensor> feeds,
                                                 absl::Span<Tensor> results) {
   if (!root_) root_ = std::make_unique<Iteration>(plan_->root());
-  root_->Begin();
+  root_->Begin(binding_);
   std::ranges::fill(fetched_, false);
   failed_.store(false, std::memory_order_relaxed);
   RETURN_IF_ERROR(BindFeeds(feeds));
@@ -87,7 +103,7 @@ absl::Status Executor::Run(absl::Span<const Tensor> feeds,
     group_ = group;
     Drain({root_.get(), 0});
   };
-  plan_->can_use_threads ? workers_.Run(run) : run(nullptr);
+  binding_.can_use_threads() ? workers_.Run(run) : run(nullptr);
   if (!failed()) return CopyResults(feeds, results);
   return status_.ok() ? OutOfMemory()
                       : std::exchange(status_, absl::OkStatus());
@@ -213,18 +229,6 @@ void Executor::ParallelFor(int64_t count, double item_ns, Range body) {
 absl::Status Executor::Poll() {
   return MayContinue() ? absl::OkStatus()
                        : absl::AbortedError("the run has stopped");
-}
-
-absl::Status Executor::Interruption() const {
-  if (control_.cancelled &&
-      control_.cancelled->load(std::memory_order_relaxed)) {
-    return absl::CancelledError("the run was cancelled");
-  }
-  if (control_.deadline != absl::InfiniteFuture() &&
-      WallTime() >= control_.deadline) {
-    return absl::DeadlineExceededError("the run passed its deadline");
-  }
-  return absl::OkStatus();
 }
 
 void Executor::FailOn(const std::exception& error) {

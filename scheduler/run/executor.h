@@ -10,7 +10,7 @@
 
 #include "absl/time/time.h"
 #include "graph/base/limits.h"
-#include "scheduler/plan/plan.h"
+#include "scheduler/plan/binding.h"
 #include "scheduler/run/buffer_pool.h"
 #include "scheduler/run/frame_state.h"
 #include "scheduler/run/iteration.h"
@@ -44,6 +44,9 @@ class Observer {
 };
 
 struct RunControl {
+  // An error once the run is cancelled or late.
+  absl::Status Interruption() const;
+
   absl::Time deadline = absl::InfiniteFuture();
   const std::atomic<bool>* cancelled = nullptr;
   size_t memory_limit = 0;
@@ -69,13 +72,22 @@ class Executor final : private KernelHost {
  public:
   Executor(std::shared_ptr<const Plan> plan, Workers& workers);
 
-  // The feeds have the types that the plan's graph declares. Results are as
-  // Callable::Run describes them.
+  // Returns false if the feeds are not for this plan. Throws std::bad_alloc.
+  bool Bind(absl::Span<const Tensor> feeds) {
+    return binding_.IsFor(feeds) || binding_.Bind(feeds);
+  }
+  // The feeds have the shapes that were bound. Results are as Callable::Run
+  // describes them.
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> results,
                    const RunControl& control);
 
   const Plan& plan() const { return *plan_; }
-  size_t peak_bytes() const { return pool_.peak_bytes(); }
+  const Binding& binding() const { return binding_; }
+
+  // The most that a run has needed of the memory that is kept.
+  size_t held_bytes() const { return held_bytes_; }
+  // Frees it all, unless a run since the last call has needed half of it.
+  void ReleaseUnneeded();
 
  private:
   template <bool kObserved>
@@ -104,18 +116,20 @@ class Executor final : private KernelHost {
   void FailOn(const std::exception& error);
   bool failed() const { return failed_.load(std::memory_order_relaxed); }
   bool MayContinue() {
-    return !failed() && (!interruptible_ || Check(Interruption()));
+    return !failed() && (!interruptible_ || Check(control_.Interruption()));
   }
-  absl::Status Interruption() const;
 
   const std::shared_ptr<const Plan> plan_;
   Workers& workers_;
+  Binding binding_;
   BufferPool pool_;
   FrameState frames_;
   ParallelLoops loops_;
   std::unique_ptr<Iteration> root_;
   std::vector<uint8_t> fetched_;
   std::vector<Tensor> new_results_;
+  size_t held_bytes_ = 0;
+  size_t needed_bytes_ = 0;
 
   RunControl control_;
   bool interruptible_ = false;

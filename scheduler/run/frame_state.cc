@@ -63,8 +63,10 @@ bool WasLast(Iteration& iteration) {
 
 }  // namespace
 
-FrameState::FrameState(const Plan& plan, BufferPool& pool)
+FrameState::FrameState(const Plan& plan, const Binding& binding,
+                       BufferPool& pool)
     : plan_(plan),
+      binding_(binding),
       pool_(pool),
       spares_(plan.crossings.empty() ? 0 : plan.frame_plans.size()) {}
 
@@ -145,13 +147,13 @@ absl::Status FrameState::OpenIteration(FrameInstance& frame,
     spares.iterations.push_back(std::make_unique<Iteration>(frame_plan));
   }
   frame.open.reserve(plan_.prepared.frames[frame.id].parallel_iterations);
-  RETURN_IF_ERROR(pool_.Reserve(frame_plan.memory.arena_bytes));
+  spares.iterations.back()->Begin(binding_);
+  RETURN_IF_ERROR(pool_.Reserve(binding_.arena_bytes(frame.id)));
   Iteration& iteration =
       *frame.open.emplace_back(std::move(spares.iterations.back()));
   spares.iterations.pop_back();
   iteration.frame = &frame;
   iteration.number = frame.next_number++;
-  iteration.Begin();
   Deliver(iteration, frame.invariants, ready);
   Deliver(iteration, frame.held, ready);
   frame.held.clear();
@@ -198,7 +200,7 @@ absl::Status FrameState::EndFinished(FrameInstance* frame,
 void FrameState::EndOldest(FrameInstance& frame) {
   Iteration& oldest = *frame.open.front();
   oldest.End();
-  pool_.Unreserve(oldest.frame_plan.memory.arena_bytes);
+  pool_.Unreserve(binding_.arena_bytes(frame.id));
   spares_[frame.id].iterations.push_back(std::move(frame.open.front()));
   frame.open.erase(frame.open.begin());
 }
@@ -211,6 +213,13 @@ void FrameState::EndFrame(FrameInstance& frame) {
   frame.exited.clear();
   spares_[frame.id].frames.push_back(&frame);
   --open_frames_;
+}
+
+void FrameState::DropSpares() {
+  for (Spares& spares : spares_) {
+    spares.iterations.clear();
+    spares.iterations_made = 0;
+  }
 }
 
 void FrameState::EndAll() {

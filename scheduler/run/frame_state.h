@@ -19,7 +19,7 @@ namespace sluice {
 // One lock guards it all. Only irregular or heavy loops come here.
 class FrameState {
  public:
-  FrameState(const Plan& plan, BufferPool& pool);
+  FrameState(const Plan& plan, const Binding& binding, BufferPool& pool);
   ~FrameState();
 
   // Passes a tensor, or a dead token if it is null, out of iteration `from`.
@@ -31,6 +31,8 @@ class FrameState {
 
   // Ends whatever a failure or a silent Enter has left open.
   void EndAll();
+  // Between runs: frees the iterations that are kept for reuse.
+  void DropSpares();
 
  private:
   struct Spares;
@@ -45,6 +47,7 @@ class FrameState {
   void EndFrame(FrameInstance& frame);
 
   const Plan& plan_;
+  const Binding& binding_;
   BufferPool& pool_;
   std::mutex mutex_;
   std::vector<Spares> spares_;  // by frame

@@ -8,6 +8,8 @@
 namespace sluice {
 namespace {
 
+constexpr size_t kMostSpareBytes = size_t{256} << 20;
+
 Tensor NewArena(size_t bytes) {
   // Never empty: a null address marks a slot as not yet filled.
   const Shape shape = {std::max<int64_t>(bytes, 1)};
@@ -23,33 +25,53 @@ Tensor NewArena(size_t bytes) {
 
 Iteration::Iteration(const FramePlan& frame_plan)
     : frame_plan(frame_plan),
-      arena(NewArena(frame_plan.memory.arena_bytes)),
       slots(frame_plan.memory.slots.size()),
+      bound(frame_plan.view.bound.size()),
       flags(frame_plan.view.num_flags),
       counters(frame_plan.view.counters.size()),
-      dynamic_kernels(frame_plan.view.num_dynamic_kernels),
+      late_kernels(frame_plan.view.num_late_kernels),
       trips(frame_plan.view.loops.size()),
       children(frame_plan.num_children) {
   for (size_t id = 0; id < slots.size(); ++id) {
-    const Slot& slot = frame_plan.memory.slots[id];
-    if (slot.storage == Slot::kConstant) {
-      slots[id] = *slot.info->value;
-      if (!slots[id].data())
-        TensorAccess::Bind(slots[id], arena.data(), nullptr);
-    } else if (slot.storage == Slot::kArena) {
-      const size_t offset =
-          frame_plan.memory.buffers[slot.buffer].offset + slot.offset_in_buffer;
-      slots[id] = Tensor::View(slot.info->dtype, arena.data<char>() + offset,
-                               slot.info->dims);
+    slots[id] = frame_plan.memory.slots[id].constant;
+    // A null address marks a slot as not yet filled.
+    if (slots[id].dtype() != DType::kUnknown && slots[id].data() == nullptr) {
+      TensorAccess::Bind(slots[id], this, nullptr);
     }
   }
-  bound.reserve(frame_plan.view.bound.size());
-  for (const SlotId id : frame_plan.view.bound)
-    bound.push_back(slots[id].mutable_data());
   flags[kAlwaysFlag].Set(true);
 }
 
-void Iteration::Begin() {
+[[gnu::noinline]] void Iteration::Rebind(const Binding& binding) {
+  const FrameId id = frame_plan.schedule.frame;
+  const size_t bytes = binding.arena_bytes(id);
+  if (arena.data() == nullptr || arena.bytes() < bytes) {
+    // Room to grow costs nothing until it is touched.
+    const bool grows = !frame_plan.memory.blocks.empty();
+    arena = {};
+    arena = NewArena(grows ? bytes + std::min(bytes, kMostSpareBytes) : bytes);
+  }
+  for (const BoundSlot& slot : frame_plan.bound_slots) {
+    Tensor& tensor = slots[slot.id];
+    if (slot.holds_sizes) {
+      tensor = *binding.type(slot.type).value;
+      continue;
+    }
+    const Tensor& blank = binding.blank(slot.type);
+    if (!HaveSameType(tensor, blank)) tensor = blank;
+    TensorAccess::Bind(
+        tensor,
+        arena.data<char>() + binding.OffsetOf(id, slot.block) + slot.offset,
+        nullptr);
+  }
+  for (size_t i = 0; i < bound.size(); ++i) {
+    bound[i] = slots[frame_plan.view.bound[i]].mutable_data();
+  }
+  version = binding.version();
+}
+
+void Iteration::Begin(const Binding& binding) {
+  if (version != binding.version()) Rebind(binding);
   for (size_t i = 0; i < counters.size(); ++i) {
     counters[i].store(frame_plan.view.counters[i], std::memory_order_relaxed);
   }

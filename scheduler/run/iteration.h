@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
-#include "scheduler/plan/plan.h"
-#include "scheduler/run/dynamic_kernel.h"
+#include "scheduler/plan/binding.h"
+#include "scheduler/run/late_kernel.h"
 
 namespace sluice {
 
@@ -28,19 +28,21 @@ class Flag {
 // Everything that one pass through a FramePlan writes. It is made once and
 // reused.
 struct Iteration {
-  // Binds the constants and the arena. Throws std::bad_alloc.
   explicit Iteration(const FramePlan& frame_plan);
 
-  void Begin();
+  // Follows the binding if that has changed. Throws std::bad_alloc.
+  void Begin(const Binding& binding);
   void End();
+  void Rebind(const Binding& binding);
 
   const FramePlan& frame_plan;
+  uint64_t version = 0;  // of the binding
   Tensor arena;
   std::vector<Tensor> slots;
   std::vector<void*> bound;
   std::vector<Flag> flags;
   std::vector<std::atomic<int32_t>> counters;
-  std::vector<DynamicKernel> dynamic_kernels;
+  std::vector<LateKernel> late_kernels;
   std::vector<uint64_t> trips;  // of the inlined loops
 
   // The rest belongs to FrameState. The root has no frame.
@@ -69,6 +71,13 @@ struct ReadyStrands {
   absl::InlinedVector<ReadyStrand, 16> light;
   absl::InlinedVector<ReadyStrand, 16> heavy;
 };
+
+// Written out, because a call of memcmp would show in a small run.
+inline bool HaveSameType(const Tensor& a, const Tensor& b) {
+  bool same = a.dtype() == b.dtype() && a.rank() == b.rank();
+  for (int i = 0; same && i < a.rank(); ++i) same = a.dim(i) == b.dim(i);
+  return same;
+}
 
 // Leaves the type, which the next run will most likely need again.
 inline void Empty(Tensor& slot) { TensorAccess::Bind(slot, nullptr, nullptr); }

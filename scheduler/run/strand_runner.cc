@@ -22,7 +22,9 @@ inline void Assign(const Tensor& from, Tensor& to, uint32_t bytes) {
   } else if (bytes == NodeItem::kByReference) {
     to = from;
   } else {
-    std::memcpy(target, source, bytes);
+    std::memcpy(target, source,
+                bytes == NodeItem::kAsBound ? std::min(from.bytes(), to.bytes())
+                                            : bytes);
   }
 }
 
@@ -60,8 +62,11 @@ class StrandRunner {
           if (!Invoke(*item, [&] { return item->kernel->run(Context(*item)); }))
             return false;
           break;
+        case NodeItem::kSizedKernel:
+          if (!RunSized(*item)) return false;
+          break;
         case NodeItem::kUnboundKernel:
-        case NodeItem::kDynamicKernel:
+        case NodeItem::kLateKernel:
           if (!Invoke(*item, [&] { return RunUnbound(*item); })) return false;
           break;
         case NodeItem::kConjoin:
@@ -126,6 +131,26 @@ class StrandRunner {
     return status.ok() || Fail(item, absl::Status(status));
   }
 
+  bool RunSized(const NodeItem& item) {
+    constexpr double kLongNs = 5'000;
+    const PreparedNode& node = executor_.binding_.kernel(item.index);
+    const Kernel& kernel = node.kernel;
+    const auto call = [&] {
+      if (kernel.direct == nullptr) {
+        return kernel.run && kernel.view_offsets.empty()
+                   ? kernel.run(Context(item))
+                   : RunKernel(kernel, node.outputs, Context(item));
+      }
+      const absl::Span<const uint32_t> inputs = item.operands();
+      kernel.direct(slots_[inputs[0]].data(),
+                    slots_[inputs[inputs.size() > 1]].data(),
+                    slots_[item.output].mutable_data(), kernel.direct_n);
+      return absl::OkStatus();
+    };
+    return Invoke(item, call) &&
+           (kernel.cost_ns < kLongNs || executor_.MayContinue());
+  }
+
   [[gnu::noinline]] absl::Status RunUnbound(const NodeItem& item) {
     const Node& node = plan_.graph()[item.node];
     // What an Exit reads is not released between the passes of an inlined loop.
@@ -133,18 +158,34 @@ class StrandRunner {
          ++id) {
       if (!iteration_.frame_plan.memory.slots[id].prebound()) Empty(slots_[id]);
     }
+    const Binding& binding = executor_.binding_;
+    const KernelKind& kind = plan_.prepared.KindOf(item.node);
     if (item.opcode == NodeItem::kUnboundKernel) {
-      RETURN_IF_ERROR(RunKernel(*item.kernel, node.outputs, Context(item)));
+      const PreparedNode& prepared =
+          kind.varies ? binding.kernel(item.index) : kind.nominal;
+      // A view that these sizes allow, but the plan has not allowed for, is
+      // copied.
+      for (int port = 0;
+           port < prepared.kernel.view_offsets.size() &&
+           iteration_.frame_plan.memory.slots[item.output].root == item.output;
+           ++port) {
+        const TensorInfo& type = prepared.outputs[port];
+        RETURN_IF_ERROR(
+            Context(item).AllocateOutput(port, type.dtype, type.shape()));
+      }
+      RETURN_IF_ERROR(
+          RunKernel(prepared.kernel, prepared.outputs, Context(item)));
     } else {
-      RETURN_IF_ERROR(iteration_.dynamic_kernels[item.index].Run(
-          plan_.graph(), node, plan_.prepared.options.weights, Context(item)));
+      RETURN_IF_ERROR(iteration_.late_kernels[item.index].Run(
+          plan_.prepared, binding, item.node, item.spent, Context(item)));
     }
     // Consumers were planned on these descriptions, and check nothing again.
     for (size_t port = 0; port < node.outputs.size(); ++port) {
       const Tensor& output = slots_[item.output + port];
-      if (!output.data() || !Admits(node.outputs[port], output)) {
+      const TensorInfo& planned = binding.type(kind.outputs[port]);
+      if (!output.data() || !Admits(planned, output)) {
         return Invalid("output ", port, " is ", output.TypeString(),
-                       ", but must be ", node.outputs[port].ToString());
+                       ", but must be ", planned.ToString());
       }
     }
     return absl::OkStatus();

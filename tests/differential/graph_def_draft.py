@@ -108,6 +108,7 @@ class Draft(random.Random):
         self.functions: list[Any] = []
         self.values: list[Value] = []  # the results that may be fetched or read again
         self.feeds: dict[str, Any] = {}
+        self.declared: dict[str, list[int | None] | None] = {}
         # For Sluice, these take the place of the nodes with their names; see channels_first().
         self.substitutes: dict[str, Any] = {}
         self.controls: list[str] = []  # for every node added
@@ -195,11 +196,12 @@ class Draft(random.Random):
         tensor = tf.constant(array, dtype)
         if self.chance(fed) and not self.in_function and dtype is None:
             style = self.random()
-            shape = [None if style < 0.5 and self.chance() else dim for dim in array.shape]
+            shape = [None if style < 0.7 and self.chance(0.7) else dim for dim in array.shape]
             attrs = {"dtype": tensor.dtype, "shape": None if style < 0.2 else shape}
             node = self.node_def("Placeholder", [], attrs)
             del node.input[:]
             self.feeds[node.name] = array
+            self.declared[node.name] = attrs["shape"]
         else:
             attrs = {"dtype": tensor.dtype, "value": tf.make_tensor_proto(array, dtype)}
             node = self.node_def("Const", [], attrs)

@@ -46,7 +46,7 @@ def make_case(seed):
     np.seterr(all="ignore")
     d = Draft(seed)
     results = []
-    if d.chance(0.25):
+    if has_scene := d.chance(0.25):
         with contextlib.suppress(UnfitError):
             results = d.attempt([d.choice(SCENES)])
     elif d.chance(0.005):
@@ -62,6 +62,7 @@ def make_case(seed):
     results += d.sample(d.values, bool(d.values) and d.chance(0.3))
     names = (x.name if ":" in x.name else f"{x.name}:0" for x in results)
     graph = d.graph_def(substitute=True)
+    resized = None if has_scene else harness.resize(d.feeds, d.declared, d)
     return Case(
         "pb",
         graph.SerializeToString(),
@@ -70,6 +71,7 @@ def make_case(seed):
         d.tolerance,
         lambda: "\n".join(" ".join(str(part).split()) for part in [*graph.node, graph.library]),
         d.graph_def(substitute=False),
+        resized=resized and {f"{name}:0": array for name, array in resized.items()},
     )
 
 

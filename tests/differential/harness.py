@@ -13,6 +13,7 @@ import enum
 import io
 import itertools
 import multiprocessing
+import random
 import re
 import struct
 import subprocess
@@ -37,6 +38,35 @@ class Case:
     fetches: list[str]
     tolerance: float
     describe: Callable[[], str]  # the model as text
+    # The same inputs in other shapes, for a model without state.
+    resized: dict[str, Any] | None = dataclasses.field(default=None, kw_only=True)
+
+    @property
+    def runs(self) -> list[dict[str, Any]]:
+        """The feeds for one loaded model, in turn."""
+        return [self.feeds] if self.resized is None else [self.feeds, self.resized, self.feeds]
+
+
+def resize(
+    feeds: dict[str, Any], declared: dict[str, Sequence[int | None] | None], dice: random.Random
+) -> dict[str, Any] | None:
+    """Changes one of the sizes that the declared shapes leave open, wherever it is open."""
+    open_axes = [
+        (name, axis)
+        for name, array in feeds.items()
+        for axis in range(array.ndim)
+        if array.shape[axis] > 0 and (declared[name] is None or declared[name][axis] is None)
+    ]
+    if not open_axes:
+        return None
+    name, axis = dice.choice(open_axes)
+    old = feeds[name].shape[axis]
+    positions = np.arange(dice.choice([1, old + 1, old + 3, 2 * old]))
+    resized = dict(feeds)
+    for name, axis in open_axes:
+        if feeds[name].shape[axis] == old:
+            resized[name] = resized[name].take(positions, axis, mode="wrap")
+    return resized
 
 
 class PeerRefusalError(Exception):
@@ -69,14 +99,17 @@ class Worker:
         self.process = subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def ask(self, case: Case) -> list[list[bytes]]:
-        """An answer for each of MODES. Raises EOFError if the process has died."""
+        """An answer for each run in each of MODES. Raises EOFError if the process has died."""
         fields = [case.format.encode(), case.model, "\n".join(case.fetches).encode()]
-        for name, value in case.feeds.items():
-            fields += [name.encode(), npy(value)]
+        fields.append(str(len(case.runs)).encode())
+        for feeds in case.runs:
+            for name, value in feeds.items():
+                fields += [name.encode(), npy(value)]
         parts = (struct.pack("I", len(field)) + field for field in fields)
         self.process.stdin.write(struct.pack("I", len(fields)) + b"".join(parts))
         self.process.stdin.flush()
-        return [[self.read(self.size()) for _ in range(self.size())] for _ in MODES]
+        count = len(MODES) * len(case.runs)
+        return [[self.read(self.size()) for _ in range(self.size())] for _ in range(count)]
 
     def read(self, size: int) -> bytes:
         data = self.process.stdout.read(size)
@@ -107,6 +140,20 @@ def difference(got: Any, want: Any, tolerance: float) -> str | None:
 
 
 def judge(case: Case, answers: list[list[bytes]], ask_peer: AskPeer) -> Outcome:
+    runs = len(case.runs)
+    outcome = judge_run(case, answers[::runs], ask_peer)
+    if case.resized is None or outcome[0] != Verdict.AGREED:
+        return outcome
+    if answers[2::runs] != answers[::runs]:
+        return Verdict.FAILED, "after another shape, the same input gave other bits"
+    # The model need not fit the other shapes.
+    verdict, text = judge_run(
+        dataclasses.replace(case, feeds=case.resized), answers[1::runs], ask_peer
+    )
+    return (verdict, f"resized: {text}") if verdict == Verdict.FAILED else outcome
+
+
+def judge_run(case: Case, answers: list[list[bytes]], ask_peer: AskPeer) -> Outcome:
     try:
         wanted = ask_peer(case)
     except PeerRefusalError as refusal:
@@ -172,6 +219,7 @@ def main(make_case: MakeCase, ask_peer: AskPeer) -> int:
     if args.show:
         case = make_case(args.seed)
         print(case.describe(), *(f"{k} = {v!r}" for k, v in case.feeds.items()), sep="\n")
+        print("resized:", {k: v.shape for k, v in (case.resized or {}).items()})
         print(*judge(case, Worker(args.worker).ask(case), ask_peer))
         return 0
 

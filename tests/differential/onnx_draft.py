@@ -76,6 +76,7 @@ class Draft(random.Random):
         self.nodes: list[onnx.NodeProto] = []
         self.values: list[Value] = []  # those that later steps may read again
         self.feeds: dict[str, Any] = {}
+        self.declared: dict[str, list[int | None] | None] = {}
         self.constants: dict[str, Any] = {}
         self.dtypes: set[np.dtype] = set()
         self.count = 0
@@ -284,7 +285,10 @@ class Draft(random.Random):
     def declare(self, name: str) -> onnx.ValueInfoProto:
         array = self.feeds[name]
         style = self.random()
-        shape = [None if style < 0.4 and self.chance() else dim for dim in array.shape]
+        shape = [None if style < 0.7 and self.chance(0.7) else dim for dim in array.shape]
+        self.declared[name] = None if style < 0.12 else shape
+        # Names that are equal by chance, as in real files.
+        shape = [self.choice([None, "a", "b"]) if dim is None else dim for dim in shape]
         return helper.make_tensor_value_info(
             name, element_type(array.dtype), None if style < 0.12 else shape
         )

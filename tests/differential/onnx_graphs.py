@@ -51,6 +51,7 @@ def make_case(seed):
         [value.name for value in outputs],
         tolerance,
         lambda: onnx.printer.to_text(model),
+        resized=harness.resize(d.feeds, d.declared, d),
     )
 
 

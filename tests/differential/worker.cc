@@ -3,10 +3,12 @@
 // A message is a count and that many fields; a field is a length and that many
 // bytes. Counts and lengths are native 32-bit integers.
 //
-//   request:  format, model, output names joined by newlines, then a name and
-//             an .npy file for each input
-//   answers:  one with the optimiser and one without: "OK" and an .npy file for
-//             each output, or a status code and its message
+//   request:  format, model, output names joined by newlines, the number of
+//             runs, and for each in turn a name and an .npy file for each input
+//   answers:  one for each run with the optimiser, and then without: "OK" and
+//             an .npy file for each output, or a status code and its message
+//
+// The runs share one loaded model.
 
 #include <cstdint>
 #include <iostream>
@@ -54,17 +56,13 @@ void Write(const Message& message) {
   std::cout.flush();
 }
 
-absl::StatusOr<Message> Answer(const Engine& engine, const Message& request,
-                               bool optimize) {
-  const ModelFormat format =
-      request[0] == "onnx" ? ModelFormat::kOnnx : ModelFormat::kGraphDef;
-  ASSIGN_OR_RETURN(const Model model,
-                   engine.Load(request[1], format, {.optimize = optimize}));
-  const std::vector<std::string> names = absl::StrSplit(request[2], '\n');
+absl::StatusOr<Message> Answer(const Model& model, const std::string& fetches,
+                               absl::Span<const std::string> feeds) {
+  const std::vector<std::string> names = absl::StrSplit(fetches, '\n');
   std::vector<NamedTensor> inputs;
-  for (size_t i = 3; i < request.size(); i += 2) {
-    ASSIGN_OR_RETURN(Tensor tensor, ParseNpy(request[i + 1]));
-    inputs.push_back({request[i], std::move(tensor)});
+  for (size_t i = 0; i < feeds.size(); i += 2) {
+    ASSIGN_OR_RETURN(Tensor tensor, ParseNpy(feeds[i + 1]));
+    inputs.push_back({feeds[i], std::move(tensor)});
   }
   ASSIGN_OR_RETURN(
       const std::vector<Tensor> outputs,
@@ -79,12 +77,24 @@ absl::StatusOr<Message> Answer(const Engine& engine, const Message& request,
 void Serve() {
   const Engine engine({.threads = 2});
   while (const std::optional<Message> request = Read()) {
+    const ModelFormat format =
+        (*request)[0] == "onnx" ? ModelFormat::kOnnx : ModelFormat::kGraphDef;
+    const size_t runs = std::stoi((*request)[3]);
+    const auto feeds = absl::MakeConstSpan(*request).subspan(4);
     for (const bool optimize : {true, false}) {
-      const absl::StatusOr<Message> answer = Answer(engine, *request, optimize);
-      const absl::Status& status = answer.status();
-      Write(answer.ok() ? *answer
-                        : Message{absl::StatusCodeToString(status.code()),
-                                  absl::StrCat(status.message())});
+      const absl::StatusOr<Model> model =
+          engine.Load((*request)[1], format, {.optimize = optimize});
+      for (size_t run = 0; run < runs; ++run) {
+        const size_t fields = feeds.size() / runs;
+        const absl::StatusOr<Message> answer =
+            model.ok() ? Answer(*model, (*request)[2],
+                                feeds.subspan(run * fields, fields))
+                       : model.status();
+        const absl::Status& status = answer.status();
+        Write(answer.ok() ? *answer
+                          : Message{absl::StatusCodeToString(status.code()),
+                                    absl::StrCat(status.message())});
+      }
     }
   }
 }

@@ -14,6 +14,7 @@
 #include "graph/ops/quantized/integer_products.h"
 #include "graph/tensor/dtype_dispatch.h"
 #include "hwy/targets.h"
+#include "kernels/prepared_node.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 
@@ -82,6 +83,7 @@ absl::StatusOr<Tensor> Run(const Case& test, bool constants, int threads) {
   std::vector<Tensor> inputs;
   std::vector<TensorInfo> infos;
   std::vector<const TensorInfo*> pointers;
+  std::vector<std::shared_ptr<Weight>> weights;
   infos.reserve(test.inputs.size());
   for (const Tensor& input : test.inputs) {
     infos.push_back(
@@ -89,17 +91,31 @@ absl::StatusOr<Tensor> Run(const Case& test, bool constants, int threads) {
     if (!constants && !InMask(op.shape_inputs, pointers.size())) {
       infos.back().value = nullptr;
     }
+    weights.emplace_back();
+    if (TakesAsWeight(op, std::ssize(pointers), infos.back())) {
+      weights.back() = std::make_shared<Weight>(inputs.back());
+      infos.back() = WeightInfo(weights.back());
+      inputs.back() = HandleOf(*weights.back());
+    }
     pointers.push_back(&infos.back());
   }
-  TensorInfo type;
-  RETURN_IF_ERROR(ApplyShapeRule(op, attrs, pointers, {&type, 1}));
-  ASSIGN_OR_RETURN(const Kernel kernel,
-                   PrepareKernel({op, attrs, pointers, {&type, 1}, nullptr}));
+  PreparedNode node;
+  RETURN_IF_ERROR(node.Prepare(op, attrs, pointers, /*num_outputs=*/1));
+  RETURN_IF_ERROR(node.Pack(weights));
+  const Kernel& kernel = node.kernel;
+  const TensorInfo& type = node.outputs[0];
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (weights[i] && !Identical(weights[i]->Read().value(), test.inputs[i])) {
+      return absl::DataLossError(
+          "a weight does not come back from its packed form");
+    }
+  }
   Tensor output;
   for (int i = 0; i < inputs.size() && threads > 1; ++i) {
-    if (InMask(kernel.in_place, i) && inputs[i].size() == type.size() &&
+    if (InMask(kernel.in_place, i) && !weights[i] &&
+        inputs[i].size() == type.size() &&
         DTypeSize(inputs[i].dtype()) == DTypeSize(type.dtype)) {
-      output = Tensor::View(type.dtype, inputs[i].data(), type.dims,
+      output = Tensor::View(type.dtype, inputs[i].data(), type.shape(),
                             TensorAccess::Owner(inputs[i]));
     }
   }
@@ -251,7 +267,7 @@ absl::StatusOr<Tensor> RunChopped(const Operation& operation,
   std::vector<TensorInfo> types(CountOutputs(op, attrs).value());
   RETURN_IF_ERROR(ApplyShapeRule(op, attrs, pointers, absl::MakeSpan(types)));
   ASSIGN_OR_RETURN(const Kernel kernel,
-                   PrepareKernel({op, attrs, pointers, types, nullptr}));
+                   PrepareKernel({op, attrs, pointers, types}));
   ChoppingHost host;
   ASSIGN_OR_RETURN(const auto outputs, RunKernel(kernel, types, inputs, host));
   return outputs.back();

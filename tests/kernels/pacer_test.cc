@@ -56,7 +56,7 @@ void ExpectStops(const Operation& operation,
   std::vector<TensorInfo> types(CountOutputs(op, attrs).value());
   ASSERT_OK(ApplyShapeRule(op, attrs, pointers, absl::MakeSpan(types)));
   ASSERT_OK_AND_ASSIGN(const Kernel kernel,
-                       PrepareKernel({op, attrs, pointers, types, nullptr}));
+                       PrepareKernel({op, attrs, pointers, types}));
   Host impatient(3);
   EXPECT_THROW(RunKernel(kernel, types, inputs, impatient).IgnoreError(),
                Interrupted);

@@ -118,11 +118,11 @@ TEST(GraphDefTest, ExtractsShareTheirWeights) {
             b.graph.value(b.graph.fetches[0].output)->data());
 }
 
-TEST(GraphDefTest, PagedOutWeightsArePackedAgainAfterTheFileHasChanged) {
+TEST(GraphDefTest, APackedWeightComesBackAfterTheFileHasChanged) {
   const Tensor weights = RandomFloats({256, 256}, 1);
   const std::string bytes(static_cast<const char*>(weights.data()),
                           weights.size() * sizeof(float));
-  const std::string path = testing::TempDir() + "paged_out.pbtxt";
+  const std::string path = testing::TempDir() + "packed.pbtxt";
   std::ofstream(path) << Input("x")
                       << Constant(
                              "w",
@@ -140,6 +140,8 @@ TEST(GraphDefTest, PagedOutWeightsArePackedAgainAfterTheFileHasChanged) {
   for (int64_t i = 0; i < 256; ++i) identity.mutable_data<float>()[i * 257] = 1;
   ASSERT_OK_AND_ASSIGN(const auto y, model.Run({{"x", identity}}, {"y"}));
   EXPECT_TRUE(Near(y[0], weights, 0));
+  ASSERT_OK_AND_ASSIGN(const auto w, model.Run({}, {"w"}));
+  EXPECT_TRUE(Near(w[0], weights, 0));
 }
 
 TEST(GraphDefTest, AFeedCutsOffWhatIsBeforeIt) {

@@ -10,7 +10,7 @@
 namespace sluice::stress {
 namespace {
 
-constexpr int kRequests = 2;
+constexpr int kRequests = 3;
 constexpr int64_t kBatchSymbol = -1;
 
 // Around the vector widths; around the 16 KB at which loop variables are no
@@ -92,7 +92,7 @@ Case Attempt(Dice& dice, int most_recipes) {
   d.irregular = dice.Percent(40);
   d.failing = dice.Percent(20);
   Shape shape = ChooseShape(dice, d.budget);
-  if (dice.Percent(15)) shape[0] = kBatchSymbol;
+  if (dice.Percent(50)) shape[0] = kBatchSymbol;
   std::vector<Term> feeds;
   for (const DType dtype : {DType::kBool, DType::kInt32, DType::kFloat32}) {
     for (int count = dice.Between(1, 2); count > 0; --count) {

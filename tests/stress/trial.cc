@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "graph/passes/prune.h"
 #include "runtime/model.h"
 #include "tests/stress/dice.h"
 
@@ -133,10 +134,10 @@ std::string CompareRuns(const Plan& plan, const Meddler& meddler,
   for (NodeId id = 0; id < plan.graph().size(); ++id) {
     const Node& node = plan.graph()[id];
     const Work& work = plan.prepared.work[id];
-    if (work.kind == Work::kNone ||
-        (work.kind == Work::kStatic &&
-         (!work.kernel.view_offsets.empty() ||
-          (!work.kernel.run && !work.kernel.direct)))) {
+    if (!work.runs() || !work.view_offsets.empty() ||
+        (work.time == Work::kFixed &&
+         !plan.prepared.KindOf(id).nominal.kernel.run &&
+         !plan.prepared.KindOf(id).nominal.kernel.direct)) {
       continue;
     }
     const int want = outcome.runs[OriginalId(node)];
@@ -148,7 +149,8 @@ std::string CompareRuns(const Plan& plan, const Meddler& meddler,
   return {};
 }
 
-// One caller's runs of one plan, all on the same Executor.
+// One caller's runs of one plan, all on the same Executor, whose shapes come
+// and come again in a random order.
 class Caller {
  public:
   Caller(const Case& c, const Compiler& compiler,
@@ -161,31 +163,31 @@ class Caller {
         results_(c.graph.fetches.size()) {}
 
   std::string Run() {
-    const Request& first = case_.requests.front();
-    std::string mismatch = Call(first, Fault::kNone, true);
-    const size_t enough =
-        executor_.peak_bytes() + executor_.plan().root().memory.arena_bytes + 1;
-    for (const Request& request : case_.requests) {
-      if (!mismatch.empty() || !Fits(request)) continue;
-      mismatch = Call(request, static_cast<Fault>(dice_.Between(1, 6)), true);
+    std::string mismatch;
+    for (size_t turn = 0; turn < case_.requests.size() + 1 && mismatch.empty();
+         ++turn) {
+      const Request& request =
+          case_.requests[turn < case_.requests.size() ? turn
+                                                      : dice_.Below(turn)];
+      if (!executor_.Bind(request.feeds)) continue;
+      limit_ = 0;
+      mismatch = Call(request, Fault::kNone, true);
+      const size_t enough = executor_.held_bytes() + 1;
+      if (mismatch.empty())
+        mismatch = Call(request, static_cast<Fault>(dice_.Between(1, 6)), true);
       // Had the fault leaked from the pool, the same run would now need more.
-      limit_ = &request == &first && !threaded_ ? enough : 0;
+      limit_ = threaded_ ? 0 : enough;
       if (mismatch.empty())
         mismatch = Call(request, Fault::kNone, dice_.Percent(50));
-      limit_ = 0;
+      if (dice_.Percent(10)) {
+        executor_.ReleaseUnneeded();
+        executor_.ReleaseUnneeded();
+      }
     }
     return mismatch;
   }
 
  private:
-  bool Fits(const Request& request) const {
-    const Graph& graph = executor_.plan().graph();
-    return std::ranges::equal(graph.feeds, request.feeds,
-                              [&](const NamedOutput& feed, const Tensor& x) {
-                                return Admits(graph.info(feed.output), x);
-                              });
-  }
-
   std::string Call(const Request& request, Fault fault, bool observed) {
     const int when = dice_.Below(
         1 + (fault == Fault::kPoolFailure ? kernels_ / 4 : kernels_));
@@ -196,8 +198,10 @@ class Caller {
     if (fault == Fault::kDeadline)
       control.deadline = absl::Now() + absl::Nanoseconds(200 * when);
     if (fault == Fault::kMemoryLimit) {
-      control.memory_limit = 1 + executor_.plan().root().memory.arena_bytes +
-                             dice_.Next() % (executor_.peak_bytes() + 1);
+      control.memory_limit =
+          1 + executor_.binding().arena_bytes(kRootFrame) +
+          dice_.Next() % (executor_.held_bytes() + 1 -
+                          executor_.binding().arena_bytes(kRootFrame));
     }
     std::vector<Tensor> feeds;
     for (const Tensor& feed : request.feeds) feeds.push_back(feed.Clone());
@@ -259,28 +263,60 @@ std::shared_ptr<Engine::Impl> EngineWith(int threads) {
   return engine;
 }
 
-std::string CompileAndRun(const Case& c, Compiler& compiler, bool specialized,
-                          int callers, uint64_t seed) {
-  Graph graph = c.graph;
-  std::vector<TensorInfo> types;
-  for (const Tensor& feed : c.requests.front().feeds) {
-    if (specialized)
-      types.push_back(TensorInfo::Of(feed.dtype(), feed.shape()));
-  }
-  if (const auto passes = compiler.Simplify(graph); !passes.ok())
-    return "refused: " + passes.status().ToString();
-  const auto plan = compiler.PlanFor(std::move(graph), types);
-  if (!plan.ok()) return "not planned: " + plan.status().ToString();
-
+std::string RunCallers(const Case& c, const Compiler& compiler,
+                       const std::shared_ptr<const Plan>& plan, int callers,
+                       uint64_t seed) {
   std::vector<std::string> mismatches(callers);
   const auto call = [&](int i) {
-    mismatches[i] = Caller(c, compiler, *plan, seed + i).Run();
+    mismatches[i] = Caller(c, compiler, plan, seed + i).Run();
   };
   std::vector<std::jthread> others;
   for (int i = 1; i < callers; ++i) others.emplace_back(call, i);
   call(0);
   others.clear();
   return *std::ranges::max_element(mismatches);
+}
+
+// Makes plans as a Callable does: one ahead if `ahead`, and then one for each
+// request that fails the guards of all before it.
+std::string CompileAndRun(const Case& c, Compiler& compiler, bool ahead,
+                          int callers, uint64_t seed) {
+  Graph graph = c.graph;
+  Prune(graph);
+  std::vector<std::shared_ptr<const Plan>> plans;
+  const auto count_for = [&](const Request& request) {
+    Sizes sizes;
+    return std::ranges::count_if(plans, [&](const auto& plan) {
+      return plan->Accepts(request.feeds, sizes);
+    });
+  };
+  const auto is_typed = [&](const NamedOutput& feed) {
+    return graph.info(feed.output).ranked &&
+           graph.info(feed.output).dtype != DType::kUnknown;
+  };
+  ahead &= std::ranges::all_of(graph.feeds, is_typed);
+  for (const Request& request : c.requests) {
+    while (count_for(request) == 0) {
+      const bool has_example = !ahead || !plans.empty();
+      const auto plan =
+          compiler.PlanFor(graph, {},
+                           has_example ? absl::MakeConstSpan(request.feeds)
+                                       : absl::Span<const Tensor>());
+      if (!plan.ok()) return "not planned: " + plan.status().ToString();
+      plans.push_back(*plan);
+      if (has_example && count_for(request) == 0)
+        return "wrong guards: a plan refuses its example";
+    }
+  }
+  for (const Request& request : c.requests) {
+    if (count_for(request) > 1)
+      return "wrong guards: two plans take one request";
+  }
+  for (const auto& plan : plans) {
+    std::string mismatch = RunCallers(c, compiler, plan, callers, seed);
+    if (!mismatch.empty()) return mismatch;
+  }
+  return {};
 }
 
 }  // namespace
@@ -293,16 +329,17 @@ std::string Try(const Case& c, uint64_t seed) {
     PlanOptions& options = compiler.engine->plan_options;
     options.grain_ns = dice.OneOf({kFinestGrain, kFinestGrain, 5.0, 20.0, 100.0,
                                    500.0, kDefaultGrainNs, kSerialGrain});
+    options.threads = threads;
     options.poison = dice.Percent(70);
-    const bool specialized = dice.Percent(50);
+    const bool ahead = dice.Percent(50);
     const int callers = dice.Percent(95) ? 1 : dice.OneOf({2, 6});
     const std::string mismatch =
-        CompileAndRun(c, compiler, specialized, callers, dice.Next());
+        CompileAndRun(c, compiler, ahead, callers, dice.Next());
     if (!mismatch.empty()) {
       return absl::StrCat(mismatch, "\n  with optimize=", optimize,
                           " grain=", options.grain_ns, " threads=", threads,
                           " callers=", callers, " poison=", options.poison,
-                          " specialized=", specialized);
+                          " ahead=", ahead);
     }
   }
   return {};

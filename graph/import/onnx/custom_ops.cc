@@ -50,7 +50,7 @@ absl::StatusOr<Outputs> GraphLowering::CallCustomOp(Scope& scope,
     ReadValues<float>(*bound, value);
     ReadValues<std::string>(*bound, value);
     if (const auto* constant = std::get_if<Constant>(&bound->value)) {
-      ASSIGN_OR_RETURN(value, constant->tensor);
+      ASSIGN_OR_RETURN(value, constant->Elements());
     }
     if (value.dtype() != DType::kUnknown) attributes[written.name] = value;
   }

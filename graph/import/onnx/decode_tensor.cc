@@ -9,8 +9,9 @@
 #include "absl/strings/numbers.h"
 #include "graph/base/files.h"
 #include "graph/base/status.h"
-#include "graph/tensor/pageable.h"
+#include "graph/tensor/own_pages.h"
 #include "graph/tensor/tensor_util.h"
+#include "graph/weight.h"
 
 namespace sluice::onnx {
 namespace {
@@ -57,7 +58,7 @@ absl::StatusOr<Tensor> FromFile(const wire::Tensor& proto, DType dtype,
     return absl::DataLossError(absl::StrCat(path, " has ", available,
                                             " bytes, too few to hold ", bytes));
   }
-  ASSIGN_OR_RETURN(Tensor tensor, AllocatePageable(dtype, shape));
+  ASSIGN_OR_RETURN(Tensor tensor, AllocateOwnPages(dtype, shape));
   RETURN_IF_ERROR(ReadFileRange(path, offset, bytes, tensor.mutable_data()));
   return tensor;
 }
@@ -66,7 +67,7 @@ absl::StatusOr<Tensor> FromBytes(std::string& raw, DType dtype,
                                  const Shape& shape) {
   ASSIGN_OR_RETURN(const size_t bytes, CheckedBytes(dtype, shape));
   if (raw.size() != bytes) return WrongSize(dtype, shape, raw.size(), "bytes");
-  return MoveToPageable(raw, dtype, shape);
+  return MoveToOwnPages(raw, dtype, shape);
 }
 
 // From a list of numbers, whose low bytes are the elements or their parts.
@@ -78,7 +79,7 @@ absl::StatusOr<Tensor> FromNumbers(google::protobuf::RepeatedField<T>& numbers,
   if (numbers.size() * width != bytes) {
     return WrongSize(dtype, shape, numbers.size(), "numbers");
   }
-  ASSIGN_OR_RETURN(Tensor tensor, AllocatePageable(dtype, shape));
+  ASSIGN_OR_RETURN(Tensor tensor, AllocateOwnPages(dtype, shape));
   if (width == sizeof(T)) {
     CopyElements(dtype, numbers.data(), tensor.mutable_data(), tensor.size());
   } else {
@@ -141,7 +142,7 @@ absl::StatusOr<Constant> WidenFourBits(wire::Tensor& proto, const Shape& shape,
     tensor.mutable_data<int8_t>()[i] =
         static_cast<int8_t>(is_signed && bits >= 8 ? bits - 16 : bits);
   }
-  return Constant{std::move(tensor), /*four_bit=*/true};
+  return Constant{StoredConstant(tensor), /*four_bit=*/true};
 }
 
 // Where value `i` of a sparse tensor lies: `indices` holds either offsets or
@@ -177,18 +178,18 @@ absl::StatusOr<Constant> DecodeTensor(wire::Tensor& proto,
       byte = byte != 0;
     }
   }
-  return Constant{std::move(tensor)};
+  return Constant{StoredConstant(tensor)};
 }
 
 absl::StatusOr<Constant> DecodeTensor(wire::SparseTensor& proto,
                                       const std::string& model_file) {
   ASSIGN_OR_RETURN(Constant result,
                    DecodeTensor(*proto.mutable_values(), model_file));
-  if (!result.tensor.ok()) return result;
-  const Tensor values = *result.tensor;
+  if (!result.stored.ok()) return result;
+  ASSIGN_OR_RETURN(const Tensor values, result.Elements());
   ASSIGN_OR_RETURN(const Constant positions,
                    DecodeTensor(*proto.mutable_indices(), model_file));
-  ASSIGN_OR_RETURN(const Tensor indices, positions.tensor);
+  ASSIGN_OR_RETURN(const Tensor indices, positions.Elements());
   const Shape shape(proto.dims().begin(), proto.dims().end());
   if (!IsInteger(indices.dtype()) ||
       (indices.shape() != Shape{values.size()} &&
@@ -204,7 +205,7 @@ absl::StatusOr<Constant> DecodeTensor(wire::SparseTensor& proto,
     CopyElements(values.dtype(), values.data<char>() + i * width,
                  dense.mutable_data<char>() + *offset * width, 1);
   }
-  result.tensor = std::move(dense);
+  result.stored = StoredConstant(dense);
   return result;
 }
 

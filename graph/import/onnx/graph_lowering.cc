@@ -247,8 +247,8 @@ absl::StatusOr<Output> GraphLowering::Lookup(Scope& innermost,
 }
 
 absl::StatusOr<Output> GraphLowering::AddConstant(const Constant& constant) {
-  RETURN_IF_ERROR(constant.tensor.status());
-  const Output literal = builder_.Literal(*constant.tensor);
+  RETURN_IF_ERROR(constant.stored.status());
+  const Output literal = builder_.Literal(*constant.stored);
   if (constant.four_bit) four_bit_.insert(literal);
   return literal;
 }

@@ -122,8 +122,11 @@ const T* NodeContext::Find(absl::string_view name) {
 
 Tensor NodeContext::GetTensor(absl::string_view name) {
   const auto* constant = Find<Constant>(name);
-  if (constant && constant->tensor.ok()) return *constant->tensor;
-  if (constant) Note(constant->tensor.status());
+  if (constant != nullptr) {
+    absl::StatusOr<Tensor> elements = constant->Elements();
+    if (elements.ok()) return *std::move(elements);
+    Note(elements.status());
+  }
   return Tensor::Scalar(0.0F);
 }
 

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "graph/base/status.h"
+#include "graph/weight.h"
 
 namespace sluice::onnx {
 namespace {
@@ -105,6 +106,10 @@ absl::StatusOr<DType> DTypeOf(int64_t element_type) {
   return other < std::ssize(kOthers)
              ? Unsupported("type ", kOthers[other])
              : Unsupported("element type ", element_type);
+}
+
+absl::StatusOr<Tensor> Constant::Elements() const {
+  return stored.ok() ? ElementsOf(*stored) : stored.status();
 }
 
 const std::string& NodeDef::label() const {

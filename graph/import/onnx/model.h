@@ -31,8 +31,10 @@ using ByName = std::map<std::string, T, NameOrder>;
 absl::StatusOr<DType> DTypeOf(int64_t element_type);
 
 struct Constant {
+  absl::StatusOr<Tensor> Elements() const;
+
   // Unimplemented if Sluice lacks the type, which matters only if it is read.
-  absl::StatusOr<Tensor> tensor;
+  absl::StatusOr<TensorInfo> stored;
   // Four-bit integers are held widened to eight.
   bool four_bit = false;
 };

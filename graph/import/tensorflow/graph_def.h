@@ -19,7 +19,9 @@ namespace sluice::tensorflow {
 class LazyTensor {
  public:
   virtual ~LazyTensor() = default;
-  virtual absl::StatusOr<Tensor> Get() const = 0;
+  // As StoredConstant gives it.
+  virtual absl::StatusOr<TensorInfo> Stored() const = 0;
+  absl::StatusOr<Tensor> Get() const;
   // If the file gives one value for a whole shape, those two; else false.
   virtual bool IsSplat(Tensor& value, Shape& shape) const = 0;
 };

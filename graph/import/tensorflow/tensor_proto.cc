@@ -7,8 +7,9 @@
 
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
-#include "graph/tensor/pageable.h"
+#include "graph/tensor/own_pages.h"
 #include "graph/tensor/tensor_util.h"
+#include "graph/weight.h"
 
 namespace sluice::tensorflow {
 namespace {
@@ -20,19 +21,22 @@ class StoredTensor final : public LazyTensor {
   StoredTensor(absl::StatusOr<Tensor> values, Shape shape)
       : values_(std::move(values)), shape_(std::move(shape)) {}
 
-  absl::StatusOr<Tensor> Get() const override {
-    RETURN_IF_ERROR(values_.status());
-    if (values_->size() == NumElements(shape_)) {
-      return values_->Reshaped(shape_);
-    }
+  absl::StatusOr<TensorInfo> Stored() const override {
     const std::scoped_lock lock(mutex_);
-    if (expanded_.size() == 0) {
-      ASSIGN_OR_RETURN(expanded_, Expand());
+    RETURN_IF_ERROR(values_.status());
+    if (!stored_.is_constant()) {
+      ASSIGN_OR_RETURN(const Tensor whole,
+                       values_->size() == NumElements(shape_)
+                           ? values_->Reshaped(shape_)
+                           : Expand());
+      stored_ = StoredConstant(whole);
+      if (values_->size() != 1) values_ = Tensor();
     }
-    return expanded_;
+    return stored_;
   }
 
   bool IsSplat(Tensor& value, Shape& shape) const override {
+    const std::scoped_lock lock(mutex_);
     if (!values_.ok() || values_->size() != 1) return false;
     value = *values_;
     shape = shape_;
@@ -55,10 +59,10 @@ class StoredTensor final : public LazyTensor {
     return tensor;
   }
 
-  const absl::StatusOr<Tensor> values_;
+  mutable absl::StatusOr<Tensor> values_;  // until they are stored
   const Shape shape_;
   mutable std::mutex mutex_;
-  mutable Tensor expanded_;
+  mutable TensorInfo stored_;
 };
 
 // A vector of `dtype` whose bytes are those of `values`, each cast to a Part.
@@ -130,8 +134,8 @@ absl::StatusOr<Tensor> Values(proto::Tensor& tensor, const TensorInfo& type) {
     return Unsupported("dtype ", proto::DataType_Name(tensor.dtype()));
   }
   if (!type.ranked) return Invalid("its rank is unknown or above ", kMaxRank);
-  ASSIGN_OR_RETURN(const size_t bytes, CheckedBytes(dtype, type.dims));
-  const int64_t size = NumElements(type.dims);
+  ASSIGN_OR_RETURN(const size_t bytes, CheckedBytes(dtype, type.shape()));
+  const int64_t size = NumElements(type.shape());
   if (size == 0) return AllocateTensor(dtype, {0});
 
   std::string& content = *tensor.mutable_tensor_content();
@@ -141,7 +145,7 @@ absl::StatusOr<Tensor> Values(proto::Tensor& tensor, const TensorInfo& type) {
       return Invalid(type.As(dtype).ToString(), " takes ", bytes,
                      " bytes, not ", content.size());
     }
-    ASSIGN_OR_RETURN(Tensor values, MoveToPageable(content, dtype, {size}));
+    ASSIGN_OR_RETURN(Tensor values, MoveToOwnPages(content, dtype, {size}));
     NormalizeBools(values);
     return values;
   }
@@ -213,7 +217,7 @@ TensorInfo ConvertShape(const proto::TensorShape& shape) {
 
 std::shared_ptr<const LazyTensor> ConvertTensor(proto::Tensor& tensor) {
   const TensorInfo type = ConvertShape(tensor.tensor_shape());
-  return std::make_shared<StoredTensor>(Values(tensor, type), type.dims);
+  return std::make_shared<StoredTensor>(Values(tensor, type), type.shape());
 }
 
 void NormalizeBools(Tensor& tensor) {

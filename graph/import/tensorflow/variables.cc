@@ -26,7 +26,7 @@ const Variable* FrozenVariable(const Builder& builder, Output handle) {
 
 Output ReadVariable(Builder& builder, Output handle, DType dtype) {
   if (const Variable* variable = FrozenVariable(builder, handle)) {
-    const absl::StatusOr<Tensor> value = variable->Read();
+    const absl::StatusOr<TensorInfo> value = variable->AsConstant();
     if (value.ok()) return builder.Literal(*value);
   }
   return builder.Add(ops::kReadVariable({.dtype = dtype}), {handle});

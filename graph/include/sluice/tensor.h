@@ -33,6 +33,7 @@ enum class DType : uint8_t {
   kComplex128,  // pairs of double
   kString,
   kObject,  // a list, variable or table; exists only inside a model
+  kBFloat16,
 };
 
 // "float32", "string" and so on.
@@ -45,6 +46,15 @@ size_t DTypeSize(DType dtype);
 struct Float16 {
   Float16() = default;
   explicit Float16(float value);
+  explicit operator float() const;
+
+  uint16_t bits;
+};
+
+// The upper half of a float.
+struct BFloat16 {
+  BFloat16() = default;
+  explicit BFloat16(float value);
   explicit operator float() const;
 
   uint16_t bits;
@@ -73,6 +83,8 @@ template <>
 inline constexpr DType kDTypeOf<uint64_t> = DType::kUint64;
 template <>
 inline constexpr DType kDTypeOf<Float16> = DType::kFloat16;
+template <>
+inline constexpr DType kDTypeOf<BFloat16> = DType::kBFloat16;
 template <>
 inline constexpr DType kDTypeOf<float> = DType::kFloat32;
 template <>

@@ -66,6 +66,9 @@ struct ExpectShapeAttrs {
 };
 extern const OpWith<ExpectShapeAttrs> kExpectShape;
 
+// Whether it is one of the five above, which view x whatever its sizes are.
+bool IsReshape(const Op& op);
+
 // (x) -> its bytes as `dtype`. A narrower dtype adds a last dimension and
 // a wider one removes it: float32[n,2] becomes complex64[n], and back.
 struct BitcastAttrs {

@@ -26,19 +26,17 @@ absl::StatusOr<TensorInfo> PackedType(const TensorInfo& matrix, const Tensor* k,
   RETURN_IF_ERROR(ExpectMinRank(matrix, 2, "the matrix"));
   if (!matrix.ranked || !k) return TensorInfo::Unranked(matrix.dtype);
   ASSIGN_OR_RETURN(const DiagonalRange range, DiagonalRange::Of(*k));
-  const int64_t rows = matrix.dim(-2);
-  const int64_t columns = matrix.dim(-1);
-  int64_t longest = kUnknownDim;
-  if (rows != kUnknownDim && columns != kUnknownDim) {
-    for (const int64_t d : {range.low, range.high}) {
-      if (must_exist && d != 0 && (d <= -rows || d >= columns)) {
-        return Invalid(matrix.ToString(), " has no diagonal ", d);
-      }
+  const Dim rows = matrix.extent(-2);
+  const Dim columns = matrix.extent(-1);
+  for (const int64_t d : {range.low, range.high}) {
+    if (must_exist && d != 0 &&
+        (Exceeds(1 - d, rows) || Exceeds(d + 1, columns))) {
+      return Invalid(matrix.ToString(), " has no diagonal ", d);
     }
-    longest = std::min(rows + std::min<int64_t>(range.high, 0),
-                       columns - std::max<int64_t>(range.low, 0));
   }
-  Shape dims(matrix.dims.begin(), matrix.dims.end() - 2);
+  const Dim longest = MinOf(rows + std::min<int64_t>(range.high, 0),
+                            columns - std::max<int64_t>(range.low, 0));
+  Dims dims(matrix.dims.begin(), matrix.dims.end() - 2);
   if (range.count() > 1) dims.push_back(range.count());
   dims.push_back(longest);
   return TensorInfo::Of(matrix.dtype, dims);

@@ -10,6 +10,10 @@
 
 namespace sluice::ops {
 
+// The traits of most ops that rearrange a tensor.
+inline constexpr uint32_t kRearranges =
+    Op::kTotal | Op::kMayView | Op::kMovesElements | Op::kChecksDims;
+
 // The number of elements in a Range.
 absl::StatusOr<int64_t> RangeLength(const Tensor& start, const Tensor& limit,
                                     const Tensor& delta, bool strict);
@@ -19,11 +23,10 @@ absl::StatusOr<Shape> PermutationOf(const Tensor* perm, int rank);
 
 // The pads of a Pad for every axis; `axes` is null if that input is absent.
 struct AxisPads {
-  Shape before;
-  Shape after;
+  Dims before;
+  Dims after;
 };
-absl::StatusOr<AxisPads> PadsOf(const Tensor& pads, const Tensor* axes,
-                                int rank);
+absl::StatusOr<AxisPads> PadsOf(DimsView pads, const Tensor* axes, int rank);
 
 // The `batch_dims` of a Gather, counted from the front.
 inline int64_t GatherBatchDims(const GatherAttrs& attrs, int index_rank) {

@@ -10,8 +10,8 @@ namespace sluice::ops {
 namespace {
 
 // The dimensions that x and its indices share.
-absl::StatusOr<Shape> SharedBatch(const TensorInfo& x,
-                                  const TensorInfo& indices, int64_t count) {
+absl::StatusOr<Dims> SharedBatch(const TensorInfo& x, const TensorInfo& indices,
+                                 int64_t count) {
   if (count < 0 || count > std::min(x.rank(), indices.rank())) {
     return Invalid("cannot have ", count, " batch dimensions in ", x.ToString(),
                    " and ", indices.ToString());
@@ -29,7 +29,7 @@ absl::Status GatherRule(ShapeContext& c) {
   if (!x.ranked || !indices.ranked) return absl::OkStatus();
   ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, x.rank()));
   const int64_t batch_dims = GatherBatchDims(attrs, indices.rank());
-  ASSIGN_OR_RETURN(const Shape batch, SharedBatch(x, indices, batch_dims));
+  ASSIGN_OR_RETURN(const Dims batch, SharedBatch(x, indices, batch_dims));
   if (batch_dims > axis) {
     return Invalid("axis ", axis, " is one of the batch dimensions");
   }
@@ -48,12 +48,12 @@ absl::Status DescribeGatherNd(ShapeContext& c, int64_t batch_dims) {
   c.output() = TensorInfo::Unranked(x.dtype);
   const int64_t depth = indices.dim(-1);
   if (!x.ranked || depth == kUnknownDim) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Shape batch, SharedBatch(x, indices, batch_dims));
+  ASSIGN_OR_RETURN(const Dims batch, SharedBatch(x, indices, batch_dims));
   if (batch_dims == indices.rank() || batch_dims + depth > x.rank()) {
     return Invalid("indices ", indices.ToString(), " do not fit ",
                    x.ToString());
   }
-  const DimSpan tuples = DimsBefore(indices.dims, indices.rank() - 1);
+  const DimsView tuples = DimsBefore(indices.dims, indices.rank() - 1);
   c.output() =
       TensorInfo::Of(x.dtype, JoinDims({batch, DimsFrom(tuples, batch_dims),
                                         DimsFrom(x.dims, batch_dims + depth)}));
@@ -73,7 +73,7 @@ absl::Status DescribeGatherElements(ShapeContext& c, int64_t given_axis) {
   RETURN_IF_ERROR(ExpectRank(indices, x.rank(), "the indices"));
   ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given_axis, x.rank()));
   for (int i = 0; i < x.rank(); ++i) {
-    if (i != axis && x.dims[i] != kUnknownDim && indices.dim(i) > x.dims[i]) {
+    if (i != axis && Exceeds(indices.extent(i), x.dims[i])) {
       return Invalid("indices ", indices.ToString(), " reach outside ",
                      x.ToString());
     }
@@ -120,8 +120,7 @@ absl::StatusOr<TensorInfo> RowsOf(const TensorInfo& data,
   if (!data.ranked || !indices.ranked) return TensorInfo::Unranked(data.dtype);
   RETURN_IF_ERROR(SharedBatch(data, indices, indices.rank()).status());
   return TensorInfo::Of(
-      data.dtype,
-      JoinDims({{kUnknownDim}, DimsFrom(data.dims, indices.rank())}));
+      data.dtype, JoinDims({{Dim()}, DimsFrom(data.dims, indices.rank())}));
 }
 
 absl::Status PartitionRule(ShapeContext& c) {
@@ -135,7 +134,7 @@ absl::Status StitchRule(ShapeContext& c) {
   if (c.num_inputs() % 2 != 0) return Invalid("indices and data must pair up");
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, n, 2 * n));
   TensorInfo& y = c.output() = TensorInfo::Unranked(dtype);
-  int64_t length = 0;
+  Dim length = 0;
   for (int i = 0; i < n; ++i) {
     ASSIGN_OR_RETURN(const TensorInfo rows, RowsOf(c.input(n + i), c.input(i)));
     if (!y.ranked) {
@@ -143,9 +142,9 @@ absl::Status StitchRule(ShapeContext& c) {
     } else if (rows.ranked) {
       ASSIGN_OR_RETURN(y.dims, MergeShapes(y.dims, rows.dims, "the rows"));
     }
-    if (!c.value(i)) length = kUnknownDim;
-    for (int64_t k = 0; length >= 0 && k < c.value(i)->size(); ++k) {
-      length = std::max(length, DimSum(IntAt(*c.value(i), k), 1));
+    if (!c.value(i)) length = Dim();
+    for (int64_t k = 0; length.is_known() && k < c.value(i)->size(); ++k) {
+      length = MaxOf(length, Dim::Integer(IntAt(*c.value(i), k)) + 1);
     }
   }
   if (y.ranked) y.dims[0] = length;
@@ -165,7 +164,7 @@ absl::Status UniqueRule(ShapeContext& c) {
   c.output(1) = c.output(2) = c.output(3) = TensorInfo::Ranked(dtype, 1);
   if (!attrs.axis) {
     c.output(0) = TensorInfo::Ranked(x.dtype, 1);
-    c.output(1).dims[0] = x.size();
+    c.output(1).dims[0] = x.count();
     return absl::OkStatus();
   }
   c.output(0) = x.Type();

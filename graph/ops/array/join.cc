@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "graph/attrs_box.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/array/geometry.h"
 #include "graph/ops/dims.h"
 
 namespace sluice::ops {
@@ -15,11 +18,36 @@ int ConcatRank(const ShapeContext& c, bool skip_empty) {
   bool all_ranked = true;
   for (int i = 0; i < c.num_inputs(); ++i) {
     const TensorInfo& x = c.input(i);
-    const bool may_be_skipped = skip_empty && x.rank() == 1 && x.dims[0] <= 0;
-    if (x.ranked && !may_be_skipped) return x.rank();
+    if (x.ranked && !(skip_empty && x.rank() == 1 && x.dim(0) <= 0)) {
+      return x.rank();
+    }
     all_ranked &= x.ranked;
   }
   return all_ranked ? 1 : -1;
+}
+
+// What the parts of a Concat have in common. Whether one is empty is asked only
+// if they disagree, so a cache needs no plan of its own while it is.
+absl::StatusOr<Dims> OtherDims(absl::Span<const TensorInfo> parts,
+                               DimsView lengths, bool skip_empty) {
+  const auto agrees = [&](const TensorInfo& part) {
+    return Coincide(part.dims, parts[0].dims);
+  };
+  if (std::ranges::all_of(parts, agrees)) return parts[0].dims;
+  std::optional<Dims> binding;  // from the parts that are sure to count
+  TensorInfo doubtful = parts[0];
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const std::optional<bool> skipped =
+        skip_empty ? IsEqual(lengths[i], 0, /*likely=*/false) : false;
+    if (!skipped) {
+      doubtful = Join(doubtful, parts[i]);
+    } else if (!*skipped) {
+      ASSIGN_OR_RETURN(
+          binding, MergeShapes(binding.value_or(parts[i].dims), parts[i].dims,
+                               "the other dimensions"));
+    }
+  }
+  return binding.value_or(doubtful.dims);
 }
 
 absl::Status ConcatRule(ShapeContext& c) {
@@ -31,27 +59,20 @@ absl::Status ConcatRule(ShapeContext& c) {
   if (rank < 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, rank));
 
-  int64_t length = 0;
-  std::optional<Shape> binding;  // from the inputs that are sure to count
-  std::optional<TensorInfo> doubtful;
+  Dim length = 0;
+  std::vector<TensorInfo> parts;  // with 0 along the axis
+  Dims lengths;
   for (int i = 0; i < c.num_inputs(); ++i) {
     TensorInfo x = c.input(i).As(dtype);
     if (!x.ranked) x = TensorInfo::Ranked(dtype, rank);
-    if (skip_empty && rank > 1 && x.rank() == 1 && x.dims[0] <= 0) continue;
-    RETURN_IF_ERROR(ExpectRank(x, rank, "each tensor to join"));
-    const int64_t own = x.dims[axis];
-    length = DimSum(length, own);
-    x.dims[axis] = kUnknownDim;
-    if (!skip_empty || own > 0) {
-      ASSIGN_OR_RETURN(binding, MergeShapes(binding.value_or(x.dims), x.dims,
-                                            "the other dimensions"));
-    } else if (!doubtful) {
-      doubtful = x;
-    } else if (own == kUnknownDim) {
-      doubtful = Join(*doubtful, x);
+    if (skip_empty && rank > 1 && x.rank() == 1 && !Differ(x.dims[0], 0)) {
+      continue;
     }
+    RETURN_IF_ERROR(ExpectRank(x, rank, "each tensor to join"));
+    length = length + lengths.emplace_back(std::exchange(x.dims[axis], 0));
+    parts.push_back(std::move(x));
   }
-  c.output().dims = binding ? *binding : doubtful->dims;
+  ASSIGN_OR_RETURN(c.output().dims, OtherDims(parts, lengths, skip_empty));
   c.output().dims[axis] = length;
   return absl::OkStatus();
 }
@@ -80,7 +101,7 @@ absl::Status UnstackRule(ShapeContext& c) {
   if (slice.ranked) {
     ASSIGN_OR_RETURN(const int axis,
                      NormalizeAxis(c.attrs<UnstackAttrs>().axis, slice.rank()));
-    if (!MergeDims(slice.dims[axis], c.num_outputs()).ok()) {
+    if (Differ(slice.dims[axis], c.num_outputs())) {
       return Invalid("cannot unstack axis ", axis, " of ", slice.ToString(),
                      " into ", c.num_outputs(), " tensors");
     }
@@ -90,39 +111,39 @@ absl::Status UnstackRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Shape> EqualSizes(int64_t length, int parts, bool uneven) {
-  if (length == kUnknownDim) return Shape(parts, kUnknownDim);
-  Shape sizes(parts, (length + parts - 1) / parts);
-  sizes.back() = length - sizes[0] * (parts - 1);
-  if (uneven ? sizes.back() < 0 : length % parts != 0) {
-    return Invalid("cannot split ", length, " evenly into ", parts, " parts");
+absl::StatusOr<Dims> EqualSizes(const Dim& length, int parts, bool uneven) {
+  Dims sizes(parts, FloorQuotient(length + (uneven ? parts - 1 : 0), parts));
+  if (uneven) sizes.back() = length - sizes[0] * (parts - 1);
+  if (uneven ? Exceeds(0, sizes.back()) : Differ(sizes[0] * parts, length)) {
+    return Invalid("cannot split ", length.ToString(), " evenly into ", parts,
+                   " parts");
   }
   return sizes;
 }
 
-absl::StatusOr<Shape> GivenSizes(int64_t length, int parts,
-                                 const TensorInfo& given) {
+absl::StatusOr<Dims> GivenSizes(const Dim& length, int parts,
+                                const TensorInfo& given) {
   RETURN_IF_ERROR(ExpectInteger(given, "the sizes"));
   if (given.size() >= 0 && given.size() != parts) {
     return Invalid("there are ", given.size(), " sizes for ", parts, " parts");
   }
-  if (!given.value) return Shape(parts, kUnknownDim);
-  ASSIGN_OR_RETURN(Shape sizes, IntsOf(*given.value));
-  int64_t* rest = nullptr;
-  int64_t total = 0;
-  for (int64_t& size : sizes) {
-    if (size == -1 && !rest) {
+  Dims sizes = given.Integers().value_or(Dims(parts));
+  Dim* rest = nullptr;
+  Dim total = 0;
+  for (Dim& size : sizes) {
+    const std::optional<bool> negative = IsLess(size, 0, /*likely=*/false);
+    if (!negative) size = Dim();
+    if (!negative.value_or(false)) {
+      total = total + size;
+    } else if (rest == nullptr && !Differ(size, -1)) {
       rest = &size;
-    } else if (size < 0) {
-      return Invalid("a part cannot have size ", size);
     } else {
-      total = DimSum(total, size);
+      return Invalid("a part cannot have size ", size.ToString());
     }
   }
-  if (length == kUnknownDim) return sizes;
-  if (rest ? total > length : total != length) {
-    return Invalid("the sizes add up to ", total, ", but the axis has ",
-                   length);
+  if (rest ? Exceeds(total, length) : Differ(total, length)) {
+    return Invalid("the sizes add up to ", total.ToString(),
+                   ", but the axis has ", length.ToString());
   }
   if (rest) *rest = length - total;
   return sizes;
@@ -136,7 +157,7 @@ absl::Status SplitRule(ShapeContext& c) {
   for (int i = 0; i < parts; ++i) c.output(i) = x.Type();
   if (!x.ranked) return absl::OkStatus();
   ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, x.rank()));
-  ASSIGN_OR_RETURN(const Shape sizes,
+  ASSIGN_OR_RETURN(const Dims sizes,
                    c.num_inputs() > 1
                        ? GivenSizes(x.dims[axis], parts, c.input(1))
                        : EqualSizes(x.dims[axis], parts, attrs.uneven));
@@ -146,27 +167,25 @@ absl::Status SplitRule(ShapeContext& c) {
 
 }  // namespace
 
-const OpWith<ConcatAttrs> kConcat = With<ConcatAttrs>(
-    {.name = "Concat",
-     .max_inputs = kVariadic,
-     .rule = ConcatRule,
-     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
-const OpWith<StackAttrs> kStack = With<StackAttrs>(
-    {.name = "Stack",
-     .max_inputs = kVariadic,
-     .rule = StackRule,
-     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
-const OpWith<UnstackAttrs> kUnstack = With<UnstackAttrs>(
-    {.name = "Unstack",
-     .num_outputs = kVariadic,
-     .rule = UnstackRule,
-     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
+const OpWith<ConcatAttrs> kConcat = With<ConcatAttrs>({.name = "Concat",
+                                                       .max_inputs = kVariadic,
+                                                       .rule = ConcatRule,
+                                                       .traits = kRearranges});
+const OpWith<StackAttrs> kStack = With<StackAttrs>({.name = "Stack",
+                                                    .max_inputs = kVariadic,
+                                                    .rule = StackRule,
+                                                    .traits = kRearranges});
+const OpWith<UnstackAttrs> kUnstack =
+    With<UnstackAttrs>({.name = "Unstack",
+                        .num_outputs = kVariadic,
+                        .rule = UnstackRule,
+                        .traits = kRearranges});
 const OpWith<SplitAttrs> kSplit =
     With<SplitAttrs>({.name = "Split",
                       .max_inputs = 2,
                       .num_outputs = kVariadic,
                       .rule = SplitRule,
-                      .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
+                      .traits = kRearranges,
                       .shape_inputs = InputMask(1)});
 
 }  // namespace sluice::ops

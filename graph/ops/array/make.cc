@@ -16,6 +16,15 @@ absl::Status FillRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+// Of a Range that counts up from one size to another.
+Dim CountingLength(const ShapeContext& c) {
+  const auto bound = [&](int i) {
+    return c.input(i).Integers().value_or(Dims(1)).front();
+  };
+  if (!IsPositive(bound(2))) return {};
+  return MaxOf(FloorQuotient(bound(1) - bound(0) - 1, bound(2)) + 1, 0);
+}
+
 absl::Status RangeRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 3));
   if (dtype != DType::kUnknown && !IsInteger(dtype) && !IsFloat(dtype)) {
@@ -25,7 +34,10 @@ absl::Status RangeRule(ShapeContext& c) {
     RETURN_IF_ERROR(ExpectOneElement(c.input(i), "each bound"));
   }
   c.output() = TensorInfo::Ranked(dtype, 1);
-  if (!c.value(0) || !c.value(1) || !c.value(2)) return absl::OkStatus();
+  if (!c.value(0) || !c.value(1) || !c.value(2)) {
+    c.output().dims[0] = CountingLength(c);
+    return absl::OkStatus();
+  }
   ASSIGN_OR_RETURN(c.output().dims[0],
                    RangeLength(*c.value(0), *c.value(1), *c.value(2),
                                c.attrs<RangeAttrs>().strict));
@@ -35,20 +47,22 @@ absl::Status RangeRule(ShapeContext& c) {
 absl::Status BroadcastToRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
   ASSIGN_OR_RETURN(const TensorInfo target, ShapedBy(c.input(1), x.dtype));
-  ASSIGN_OR_RETURN(c.output(), Broadcast(x, target));
-  if (c.attrs<BroadcastToAttrs>().two_way) return absl::OkStatus();
-  if (!c.output().ranked) {
-    c.output() = target;
+  if (c.attrs<BroadcastToAttrs>().two_way) {
+    ASSIGN_OR_RETURN(c.output(), Broadcast(x, target));
     return absl::OkStatus();
   }
-  const absl::StatusOr<Shape> dims =
-      MergeShapes(c.output().dims, target.dims, "the shapes");
-  if (!dims.ok()) {
-    return Invalid("cannot broadcast ", x.ToString(), " to ",
-                   ShapeString(target.dims));
+  c.output() = target;
+  if (!x.ranked || !target.ranked) return absl::OkStatus();
+  bool fits = x.rank() <= target.rank();
+  for (int axis = -x.rank(); fits && axis < 0; ++axis) {
+    const Dim own = x.extent(axis);
+    Dim& wanted = c.output().dims[target.rank() + axis];
+    fits = own == 1 || !Differ(own, wanted) || !Differ(own, 1);
+    if (own.number() > 1) wanted = own;
   }
-  c.output().dims = *dims;
-  return absl::OkStatus();
+  if (fits) return absl::OkStatus();
+  return Invalid("cannot broadcast ", x.ToString(), " to ",
+                 DimsString(target.dims));
 }
 
 absl::Status TileRule(ShapeContext& c) {
@@ -58,7 +72,7 @@ absl::Status TileRule(ShapeContext& c) {
   if (!c.output().ranked) return absl::OkStatus();
   RETURN_IF_ERROR(ExpectRank(x, c.output().rank(), "the tensor to repeat"));
   for (int i = 0; i < c.output().rank(); ++i) {
-    c.output().dims[i] = DimProduct(c.output().dims[i], x.dim(i));
+    c.output().dims[i] = c.output().dims[i] * x.extent(i);
   }
   return absl::OkStatus();
 }
@@ -66,7 +80,7 @@ absl::Status TileRule(ShapeContext& c) {
 absl::Status OneHotRule(ShapeContext& c) {
   const TensorInfo& indices = c.input(0);
   RETURN_IF_ERROR(ExpectInteger(indices, "the indices"));
-  ASSIGN_OR_RETURN(const int64_t depth, SizeIn(c.input(1), "the depth"));
+  ASSIGN_OR_RETURN(const Dim depth, SizeIn(c.input(1), "the depth"));
   RETURN_IF_ERROR(ExpectOneElement(c.input(2), "the on value"));
   RETURN_IF_ERROR(ExpectOneElement(c.input(3), "the off value"));
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 2, 4));
@@ -110,23 +124,23 @@ absl::StatusOr<int64_t> RangeLength(const Tensor& start, const Tensor& limit,
 const Op kFill{.name = "Fill",
                .min_inputs = 2,
                .rule = FillRule,
-               .traits = Op::kTotal | Op::kMovesElements,
+               .traits = Op::kTotal | Op::kMovesElements | Op::kChecksDims,
                .shape_inputs = InputMask(0)};
 const OpWith<RangeAttrs> kRange =
     With<RangeAttrs>({.name = "Range",
                       .min_inputs = 3,
                       .rule = RangeRule,
                       .traits = Op::kWidensFloat16});
-const OpWith<BroadcastToAttrs> kBroadcastTo = With<BroadcastToAttrs>(
-    {.name = "BroadcastTo",
-     .min_inputs = 2,
-     .rule = BroadcastToRule,
-     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
-     .shape_inputs = InputMask(1)});
+const OpWith<BroadcastToAttrs> kBroadcastTo =
+    With<BroadcastToAttrs>({.name = "BroadcastTo",
+                            .min_inputs = 2,
+                            .rule = BroadcastToRule,
+                            .traits = kRearranges,
+                            .shape_inputs = InputMask(1)});
 const Op kTile{.name = "Tile",
                .min_inputs = 2,
                .rule = TileRule,
-               .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
+               .traits = kRearranges,
                .shape_inputs = InputMask(1)};
 const OpWith<OneHotAttrs> kOneHot =
     With<OneHotAttrs>({.name = "OneHot",

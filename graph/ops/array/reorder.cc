@@ -1,6 +1,7 @@
 // The rules of the ops that permute, mirror and pad tensors.
 
 #include <algorithm>
+#include <optional>
 
 #include "graph/attrs_box.h"
 #include "graph/base/limits.h"
@@ -26,7 +27,7 @@ absl::Status TransposeRule(ShapeContext& c) {
   if (rank < 0 || (given && !c.value(1))) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Shape perm,
                    PermutationOf(given ? c.value(1) : nullptr, rank));
-  for (int i = 0; i < rank; ++i) c.output().dims[i] = x.dim(perm[i]);
+  for (int i = 0; i < rank; ++i) c.output().dims[i] = x.extent(perm[i]);
   return absl::OkStatus();
 }
 
@@ -46,7 +47,7 @@ absl::Status ReverseSequenceRule(ShapeContext& c) {
   const auto& attrs = c.attrs<ReverseSequenceAttrs>();
   ASSIGN_OR_RETURN(const Shape axes,
                    DistinctAxes({attrs.batch_axis, attrs.time_axis}, x.rank()));
-  return MergeShapes({x.dim(axes[0])}, {c.input(1).dim(0)},
+  return MergeShapes({x.extent(axes[0])}, {c.input(1).extent(0)},
                      "the batch and its lengths")
       .status();
 }
@@ -63,23 +64,21 @@ absl::Status RollRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> PaddedDim(int64_t dim, int64_t before, int64_t after,
-                                  const PadAttrs& attrs) {
+absl::StatusOr<Dim> PaddedDim(const Dim& dim, const Dim& before,
+                              const Dim& after, const PadAttrs& attrs) {
   const auto [mode, strict] = attrs;
-  if (strict && std::min(before, after) < 0) {
+  if (strict && Exceeds(0, MinOf(before, after))) {
     return Invalid("pads must not be negative");
   }
-  if (dim == kUnknownDim) return kUnknownDim;
-  const int64_t padded = dim + before + after;
-  const int64_t kept =
-      dim + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0);
-  const int64_t widest = std::max(before, after);
-  const bool too_wide = (mode == PadMode::kReflect && widest >= dim) ||
-                        (mode == PadMode::kSymmetric && widest > dim);
-  if (padded < 0 || (mode != PadMode::kConstant && kept <= 0 && padded > 0) ||
-      (strict && too_wide && widest > 0)) {
-    return Invalid("cannot pad a dimension of ", dim, " by ", before, " and ",
-                   after);
+  const Dim padded = dim + before + after;
+  const Dim kept = dim + MinOf(before, 0) + MinOf(after, 0);
+  const bool mirrors = mode == PadMode::kReflect || mode == PadMode::kSymmetric;
+  const Dim room = MaxOf(dim - (mode == PadMode::kReflect ? 1 : 0), 0);
+  if (Exceeds(0, padded) ||
+      (mode != PadMode::kConstant && Exceeds(1, kept) && IsPositive(padded)) ||
+      (strict && mirrors && Exceeds(MaxOf(before, after), room))) {
+    return Invalid("cannot pad a dimension of ", dim.ToString(), " by ",
+                   before.ToString(), " and ", after.ToString());
   }
   return padded;
 }
@@ -101,15 +100,14 @@ absl::Status PadRule(ShapeContext& c) {
   if (named) RETURN_IF_ERROR(ListLength(c.input(3), "the axes").status());
   const int rank = x.ranked || named ? x.rank() : static_cast<int>(pads.dim(0));
   c.output() = TensorInfo::Ranked(x.dtype, rank);
-  if (rank < 0 || !pads.value || (named && !c.value(3))) {
-    return absl::OkStatus();
-  }
+  const std::optional<Dims> widths = pads.Integers();
+  if (rank < 0 || !widths || (named && !c.value(3))) return absl::OkStatus();
   ASSIGN_OR_RETURN(const AxisPads all,
-                   PadsOf(*pads.value, named ? c.value(3) : nullptr, rank));
+                   PadsOf(*widths, named ? c.value(3) : nullptr, rank));
   for (int i = 0; i < rank; ++i) {
-    ASSIGN_OR_RETURN(
-        c.output().dims[i],
-        PaddedDim(x.dim(i), all.before[i], all.after[i], c.attrs<PadAttrs>()));
+    ASSIGN_OR_RETURN(c.output().dims[i],
+                     PaddedDim(x.extent(i), all.before[i], all.after[i],
+                               c.attrs<PadAttrs>()));
   }
   return absl::OkStatus();
 }
@@ -122,12 +120,12 @@ absl::Status DepthRule(ShapeContext& c) {
   const int64_t block = attrs.block;
   if (block < 1) return Invalid("the block size must be positive");
   const int channels = attrs.channels_first ? 1 : 3;
-  c.output() = TensorInfo::Of(x.dtype, {x.dim(0)});
+  c.output() = TensorInfo::Of(x.dtype, {x.extent(0)});
   for (int i = 1; i < 4; ++i) {
-    const int64_t factor = i == channels ? DimProduct(block, block) : block;
-    int64_t dim = DimProduct(x.dim(i), factor);
+    const Dim factor = Dim(block) * (i == channels ? block : 1);
+    Dim dim = x.extent(i) * factor;
     if ((i == channels) == kToSpace) {
-      ASSIGN_OR_RETURN(dim, DimQuotient(x.dim(i), factor,
+      ASSIGN_OR_RETURN(dim, DimQuotient(x.extent(i), factor,
                                         kToSpace ? "the depth" : "a side"));
     }
     c.output().dims.push_back(dim);
@@ -149,30 +147,33 @@ absl::Status BatchRule(ShapeContext& c) {
         MergeShapes(c.input(2).dims, {spatial, 2}, "the margins and the block")
             .status());
   }
-  Shape& dims = c.output().dims = x.dims;
-  const int64_t offsets = DimProduct(block.dims);
-  if (offsets == 0) return Invalid("the block sizes must be positive");
-  dims[0] = DimProduct(x.dims[0], offsets);
+  Dims& dims = c.output().dims = x.dims;
+  const Dim offsets = ProductOf(block.dims);
+  if (Exceeds(1, offsets)) return Invalid("the block sizes must be positive");
+  dims[0] = x.dims[0] * offsets;
   if (kToSpace) {
     ASSIGN_OR_RETURN(dims[0], DimQuotient(x.dims[0], offsets, "the batch"));
   }
-  std::fill_n(dims.begin() + 1, spatial, kUnknownDim);
-  if (!c.value(2)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const AxisPads pads, PadsOf(*c.value(2), nullptr, spatial));
+  std::fill_n(dims.begin() + 1, spatial, Dim());
+  const std::optional<Dims> margins = c.input(2).Integers();
+  if (!margins) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const AxisPads pads, PadsOf(*margins, nullptr, spatial));
   for (int i = 0; i < spatial; ++i) {
-    if (pads.before[i] < 0 || pads.after[i] < 0) {
+    if (Exceeds(0, pads.before[i]) || Exceeds(0, pads.after[i])) {
       return Invalid("the margins must not be negative");
     }
-    const int64_t margin = pads.before[i] + pads.after[i];
+    const Dim margin = pads.before[i] + pads.after[i];
     if (!kToSpace) {
-      ASSIGN_OR_RETURN(dims[i + 1],
-                       DimQuotient(DimSum(x.dims[i + 1], margin), block.dims[i],
-                                   "a padded side"));
+      ASSIGN_OR_RETURN(
+          dims[i + 1],
+          DimQuotient(x.dims[i + 1] + margin, block.dims[i], "a padded side"));
       continue;
     }
-    const int64_t whole = DimProduct(x.dims[i + 1], block.dims[i]);
-    if (whole == kUnknownDim) continue;
-    if (whole < margin) return Invalid("cannot crop ", margin, " of ", whole);
+    const Dim whole = x.dims[i + 1] * block.dims[i];
+    if (Exceeds(margin, whole)) {
+      return Invalid("cannot crop ", margin.ToString(), " of ",
+                     whole.ToString());
+    }
     dims[i + 1] = whole - margin;
   }
   return absl::OkStatus();
@@ -187,21 +188,20 @@ absl::StatusOr<Shape> PermutationOf(const Tensor* perm, int rank) {
   return reversed;
 }
 
-absl::StatusOr<AxisPads> PadsOf(const Tensor& pads, const Tensor* named,
-                                int rank) {
+absl::StatusOr<AxisPads> PadsOf(DimsView pads, const Tensor* named, int rank) {
   Shape axes = AllAxes(rank);
   if (named) {
     ASSIGN_OR_RETURN(axes, DistinctAxes(*named, rank));
   }
   if (pads.size() != 2 * axes.size()) {
-    return Invalid("the pads are ", pads.TypeString(), " for ", axes.size(),
+    return Invalid("there are ", pads.size(), " pads for ", axes.size(),
                    " axes");
   }
-  AxisPads all{Shape(rank, 0), Shape(rank, 0)};
-  for (int64_t i = 0; i < pads.size(); ++i) {
-    const int64_t pad = IntAt(pads, i);
-    if (pad < -kMaxTensorBytes || pad > kMaxTensorBytes) {
-      return Invalid("a pad of ", pad, " is beyond the limit");
+  AxisPads all{Dims(rank, 0), Dims(rank, 0)};
+  for (size_t i = 0; i < pads.size(); ++i) {
+    const Dim& pad = pads[i];
+    if (pad.number() < -kMaxTensorBytes || pad.number() > kMaxTensorBytes) {
+      return Invalid("a pad of ", pad.number(), " is beyond the limit");
     }
     (i % 2 == 0 ? all.before : all.after)[axes[i / 2]] = pad;
   }
@@ -211,12 +211,12 @@ absl::StatusOr<AxisPads> PadsOf(const Tensor& pads, const Tensor* named,
 const Op kTranspose{.name = "Transpose",
                     .max_inputs = 2,
                     .rule = TransposeRule,
-                    .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
+                    .traits = kRearranges,
                     .shape_inputs = InputMask(1)};
 const Op kReverse{.name = "Reverse",
                   .min_inputs = 2,
                   .rule = ReverseRule,
-                  .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
+                  .traits = kRearranges,
                   .shape_inputs = InputMask(1)};
 const OpWith<ReverseSequenceAttrs> kReverseSequence =
     With<ReverseSequenceAttrs>({.name = "ReverseSequence",
@@ -228,21 +228,16 @@ const Op kRoll{.name = "Roll",
                .rule = RollRule,
                .traits = Op::kTotal | Op::kMovesElements,
                .shape_inputs = InputMask(1, 2)};
-const OpWith<PadAttrs> kPad =
-    With<PadAttrs>({.name = "Pad",
-                    .min_inputs = 2,
-                    .max_inputs = 4,
-                    .rule = PadRule,
-                    .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
-                    .shape_inputs = InputMask(1, 3)});
+const OpWith<PadAttrs> kPad = With<PadAttrs>({.name = "Pad",
+                                              .min_inputs = 2,
+                                              .max_inputs = 4,
+                                              .rule = PadRule,
+                                              .traits = kRearranges,
+                                              .shape_inputs = InputMask(1, 3)});
 const OpWith<DepthToSpaceAttrs> kDepthToSpace = With<DepthToSpaceAttrs>(
-    {.name = "DepthToSpace",
-     .rule = DepthRule<true>,
-     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
+    {.name = "DepthToSpace", .rule = DepthRule<true>, .traits = kRearranges});
 const OpWith<DepthToSpaceAttrs> kSpaceToDepth = With<DepthToSpaceAttrs>(
-    {.name = "SpaceToDepth",
-     .rule = DepthRule<false>,
-     .traits = Op::kTotal | Op::kMayView | Op::kMovesElements});
+    {.name = "SpaceToDepth", .rule = DepthRule<false>, .traits = kRearranges});
 const Op kSpaceToBatch{.name = "SpaceToBatch",
                        .min_inputs = 3,
                        .rule = BatchRule<false>,

@@ -1,34 +1,27 @@
 // The rules of the ops that describe tensors or view them in another shape.
 
 #include <algorithm>
-#include <limits>
+#include <optional>
 
-#include "absl/strings/str_join.h"
 #include "graph/attrs_box.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/array/geometry.h"
 #include "graph/ops/dims.h"
 
 namespace sluice::ops {
 namespace {
 
 // Describes an integer output with these elements, of which any may be unknown.
-absl::Status Describe(DimSpan values, const Shape& shape, DType dtype,
+absl::Status Describe(DimsView values, const Shape& shape, DType dtype,
                       TensorInfo& output) {
   output = TensorInfo::Of(dtype, shape);
-  if (dtype == DType::kUnknown || std::ranges::count(values, kUnknownDim) > 0) {
-    return absl::OkStatus();
-  }
-  ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(dtype, shape));
-  for (int i = 0; i < values.size(); ++i) {
-    if (dtype == DType::kInt64) {
-      tensor.mutable_data<int64_t>()[i] = values[i];
-    } else if (values[i] <= std::numeric_limits<int32_t>::max()) {
-      tensor.mutable_data<int32_t>()[i] = static_cast<int32_t>(values[i]);
-    } else {
-      return Invalid(values[i], " does not fit int32");
+  if (dtype == DType::kUnknown) return absl::OkStatus();
+  for (const Dim& value : values) {
+    if (dtype == DType::kInt32 && Exceeds(value, INT32_MAX)) {
+      return Invalid(value.ToString(), " does not fit int32");
     }
   }
-  output = TensorInfo::Constant(tensor);
+  output = TensorInfo::OfIntegers(dtype, shape, {values.begin(), values.end()});
   return absl::OkStatus();
 }
 
@@ -45,14 +38,14 @@ absl::Status ShapeOfRule(ShapeContext& c) {
   const int64_t start = bound(attrs.start);
   const int64_t length =
       std::max<int64_t>(bound(attrs.end.value_or(x.rank())) - start, 0);
-  return Describe(DimSpan(x.dims).subspan(start, length), {length}, dtype,
+  return Describe(DimsView(x.dims).subspan(start, length), {length}, dtype,
                   c.output());
 }
 
 absl::Status SizeRule(ShapeContext& c) {
   const DType dtype = c.attrs<SizeAttrs>().dtype;
   RETURN_IF_ERROR(ExpectIndexDType(dtype));
-  return Describe({c.input(0).size()}, {}, dtype, c.output());
+  return Describe({c.input(0).count()}, {}, dtype, c.output());
 }
 
 absl::Status RankRule(ShapeContext& c) {
@@ -70,50 +63,65 @@ absl::Status BroadcastShapesRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const TensorInfo b, ShapedBy(c.input(1), dtype));
   ASSIGN_OR_RETURN(const TensorInfo both, Broadcast(a, b));
   c.output() = TensorInfo::Of(dtype, {both.rank()});
-  if (!c.value(0) || !c.value(1)) return absl::OkStatus();
+  if (!c.input(0).is_constant() || !c.input(1).is_constant()) {
+    return absl::OkStatus();
+  }
   return Describe(both.dims, {both.rank()}, dtype, c.output());
+}
+
+// What the -1 of a Reshape stands for, beside the dimensions `others`. Among
+// empty tensors, the dimensions that are not zero decide.
+Dim FreeDim(Dims dims, Dims others) {
+  const std::optional<bool> empty = IsEqual(ProductOf(others), 0, false);
+  if (!empty.value_or(true)) {
+    return FloorQuotient(ProductOf(dims), ProductOf(others));
+  }
+  for (Dim& dim : others) {
+    const auto twin = std::ranges::find(dims, dim);
+    if (dim.is_known() && twin != dims.end()) *twin = dim = 1;
+  }
+  for (Dims* side : {&dims, &others}) {
+    for (Dim& dim : *side) {
+      const std::optional<bool> zero = IsEqual(dim, 0, /*likely=*/false);
+      if (!zero || (*zero && !empty)) return {};
+      if (*zero) dim = 1;
+    }
+  }
+  return FloorQuotient(ProductOf(dims), ProductOf(others));
 }
 
 absl::Status ReshapeRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
   ASSIGN_OR_RETURN(const int rank, ListLength(c.input(1), "the shape"));
   c.output() = TensorInfo::Ranked(x.dtype, rank);
-  if (!c.value(1)) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Shape wanted, IntsOf(*c.value(1)));
+  const std::optional<Dims> wanted = c.input(1).Integers();
+  if (!wanted) return absl::OkStatus();
   const auto mismatch = [&] {
-    return Invalid("cannot reshape ", x.ToString(), " to [",
-                   absl::StrJoin(wanted, ","), "]");
+    return Invalid("cannot reshape ", x.ToString(), " to ",
+                   DimsString(*wanted));
   };
   const bool copy_zeros = c.attrs<ReshapeAttrs>().copy_zeros;
-  Shape& dims = c.output().dims;
+  Dims& dims = c.output().dims;
   int free_axis = -1;
-  int64_t others = 1;
   for (int i = 0; i < rank; ++i) {
-    dims[i] = wanted[i];
-    if (wanted[i] == -1 && free_axis < 0) {
+    const Dim& given = (*wanted)[i];
+    const std::optional<bool> negative = IsLess(given, 0, /*likely=*/false);
+    if (!negative) continue;
+    if (*negative) {
+      if (free_axis >= 0 || Differ(given, -1)) return mismatch();
       free_axis = i;
+      dims[i] = 1;
       continue;
     }
-    if (wanted[i] < 0) return mismatch();
-    if (wanted[i] == 0 && copy_zeros) {
-      if (x.ranked && i >= x.rank()) return mismatch();
-      dims[i] = x.dim(i);
-    }
-    others = DimProduct(others, dims[i]);
+    const std::optional<bool> copies =
+        copy_zeros && given != x.extent(i) ? IsEqual(given, 0, false) : false;
+    if (!copies) continue;
+    if (*copies && x.ranked && i >= x.rank()) return mismatch();
+    dims[i] = *copies ? x.extent(i) : given;
   }
-  const int64_t size = x.size();
-  if (size < 0 || others == kUnknownDim) return absl::OkStatus();
-  if (free_axis >= 0) {
-    // Among empty tensors, the dimensions that are not zero decide.
-    const auto extent = [](Shape shape) {
-      std::ranges::replace(shape, 0, 1);
-      std::ranges::replace(shape, kUnknownDim, 1);
-      return DimProduct(shape);
-    };
-    dims[free_axis] =
-        others > 0 ? size / others : extent(x.dims) / extent(dims);
-  }
-  return DimProduct(dims) == size ? absl::OkStatus() : mismatch();
+  if (free_axis >= 0)
+    dims[free_axis] = x.ranked ? FreeDim(x.dims, dims) : Dim();
+  return Differ(ProductOf(dims), x.count()) ? mismatch() : absl::OkStatus();
 }
 
 absl::Status FlattenRule(ShapeContext& c) {
@@ -125,8 +133,8 @@ absl::Status FlattenRule(ShapeContext& c) {
   if (attrs.axis != axis) {
     ASSIGN_OR_RETURN(axis, NormalizeAxis(attrs.axis, x.rank()));
   }
-  c.output().dims = {DimProduct(DimsBefore(x.dims, axis)),
-                     DimProduct(DimsFrom(x.dims, axis))};
+  c.output().dims = {ProductOf(DimsBefore(x.dims, axis)),
+                     ProductOf(DimsFrom(x.dims, axis))};
   return absl::OkStatus();
 }
 
@@ -138,16 +146,19 @@ absl::Status SqueezeRule(ShapeContext& c) {
   }
   c.output() = TensorInfo::Unranked(x.dtype);
   if (!x.ranked || count < 0) return absl::OkStatus();
-  Shape kept;
+  Dims kept;
   if (count == 0) {
-    if (x.size() < 0) return absl::OkStatus();
-    std::ranges::remove_copy(x.dims, std::back_inserter(kept), 1);
+    for (const Dim& dim : x.dims) {
+      const std::optional<bool> unit = IsEqual(dim, 1, /*likely=*/false);
+      if (!unit) return absl::OkStatus();
+      if (!*unit) kept.push_back(dim);
+    }
   } else {
     if (!c.value(1)) return absl::OkStatus();
     ASSIGN_OR_RETURN(Shape axes, IntsOf(*c.value(1)));
     for (int64_t& axis : axes) {
       ASSIGN_OR_RETURN(axis, NormalizeAxis(axis, x.rank()));
-      if (x.dims[axis] != 1 && x.dims[axis] != kUnknownDim) {
+      if (Differ(x.dims[axis], 1)) {
         return Invalid("cannot squeeze axis ", axis, " of ", x.ToString());
       }
     }
@@ -174,7 +185,7 @@ absl::Status ExpandDimsRule(ShapeContext& c) {
 
 absl::Status ExpectShapeRule(ShapeContext& c) {
   const TensorInfo& x = c.input(0);
-  const Shape& wanted = c.attrs<ExpectShapeAttrs>().shape;
+  const Dims wanted = DimsOf(c.attrs<ExpectShapeAttrs>().shape);
   c.output() = TensorInfo::Of(x.dtype, wanted);
   if (!x.ranked) return absl::OkStatus();
   ASSIGN_OR_RETURN(
@@ -199,7 +210,7 @@ absl::Status BitcastRule(ShapeContext& c) {
   c.output() = x.As(dtype);
   if (from > to) c.output().dims.push_back(from / to);
   if (from < to) {
-    if (x.rank() == 0 || !MergeDims(x.dim(-1), to / from).ok()) {
+    if (x.rank() == 0 || Differ(x.extent(-1), to / from)) {
       return Invalid("the last dimension of ", x.ToString(), " must be ",
                      to / from, " to make a ", NameOf(dtype));
     }
@@ -214,7 +225,7 @@ constexpr Op View(const char* name, int min_inputs, int max_inputs,
           .min_inputs = min_inputs,
           .max_inputs = max_inputs,
           .rule = rule,
-          .traits = Op::kTotal | Op::kMayView | Op::kMovesElements,
+          .traits = kRearranges,
           .shape_inputs = max_inputs > 1 ? InputMask(1) : 0};
 }
 
@@ -241,5 +252,10 @@ const OpWith<ExpectShapeAttrs> kExpectShape =
     With<ExpectShapeAttrs>(View("ExpectShape", 1, 1, ExpectShapeRule));
 const OpWith<BitcastAttrs> kBitcast = With<BitcastAttrs>(
     {.name = "Bitcast", .rule = BitcastRule, .traits = Op::kTotal});
+
+bool IsReshape(const Op& op) {
+  return &op == &kReshape || &op == &kFlatten || &op == &kSqueeze ||
+         &op == &kExpandDims || &op == &kExpectShape;
+}
 
 }  // namespace sluice::ops

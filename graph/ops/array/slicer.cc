@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "graph/attrs_box.h"
 #include "graph/ops/array/array.h"
@@ -11,69 +12,80 @@ namespace {
 
 using Axis = Selection::Axis;
 
-constexpr Axis kUnknownAxis{0, 1, kUnknownDim};
+Axis UnknownAxis() { return {0, 1, Dim()}; }
 
 absl::Status ZeroStep() { return Invalid("the step of a slice must not be 0"); }
 
 // A bound counted from the front, within the positions that `step` can reach.
-int64_t ClampBound(int64_t bound, int64_t dim, int64_t step) {
-  if (bound < 0) bound += dim;
-  return step > 0 ? std::clamp<int64_t>(bound, 0, dim)
-                  : std::clamp<int64_t>(bound, -1, dim - 1);
+Dim ClampBound(const Dim& bound, const Dim& dim, int64_t step) {
+  const std::optional<bool> from_end = IsLess(bound, 0, /*likely=*/false);
+  if (!from_end) return {};
+  const int first = step > 0 ? 0 : -1;
+  // Files write the least integer for "to the front", and the sum must not
+  // saturate.
+  return *from_end ? MaxOf(MaxOf(bound, INT64_MIN / 2) + dim, first)
+                   : MinOf(bound, dim + first);
 }
 
-Axis Between(int64_t start, int64_t end, int64_t step) {
-  if (step > 0 ? end <= start : end >= start) return {0, 1, 0};
-  const int64_t count = (end - start + (step > 0 ? -1 : 1)) / step + 1;
+Axis Between(const Dim& start, const Dim& end, int64_t step) {
+  const Dim span = MaxOf(step > 0 ? end - start : start - end, 0);
+  const Dim count =
+      FloorQuotient(span - 1, step > 0 ? Dim(step) : 0 - Dim::Integer(step)) +
+      1;
+  if (count == 0) return {0, 1, 0};
   // A step that is never taken may be too large to multiply by a stride.
-  return {start, count > 1 ? step : 1, count};
+  return {start, count == 1 ? 1 : step, count};
 }
 
-absl::Status SelectRanges(DimSpan dims, int length,
+absl::Status SelectRanges(DimsView dims, int length,
                           const Slicer::Bounds& bounds, Selection& selection) {
-  const auto [starts, ends, named, steps] = bounds;
+  const auto& [starts, ends, named, steps] = bounds;
   const int rank = static_cast<int>(dims.size());
-  for (const int64_t dim : dims) {
-    selection.axes.push_back(named ? Axis{0, 1, dim} : kUnknownAxis);
+  const bool known = !named.given() || named.value() != nullptr;
+  for (const Dim& dim : dims) {
+    selection.axes.push_back(known ? Axis{0, 1, dim} : UnknownAxis());
   }
-  if (!named) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Shape axes, named->size() > 0
-                                         ? DistinctAxes(*named, rank)
+  if (!known) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Shape axes, named.given()
+                                         ? DistinctAxes(*named.value(), rank)
                                          : DistinctAxes(AllAxes(length), rank));
   for (int i = 0; i < length; ++i) {
-    const int64_t dim = dims[axes[i]];
-    const int64_t step = steps && steps->size() > 0 ? IntAt(*steps, i) : 1;
+    const Dim& dim = dims[axes[i]];
+    const Dim step = steps.given() ? steps[i] : 1;
     if (step == 0) return ZeroStep();
-    if (dim == kUnknownDim || !starts || !ends || !steps) {
-      selection.axes[axes[i]] = kUnknownAxis;
-    } else if (dim > 0) {
-      selection.axes[axes[i]] = Between(
-          std::max<int64_t>(ClampBound(IntAt(*starts, i), dim, step), 0),
-          ClampBound(IntAt(*ends, i), dim, step), step);
+    if (!step.is_number()) {
+      selection.axes[axes[i]] = UnknownAxis();
+      continue;
     }
+    // Going down, a start before the front is the first element, if any.
+    const Dim start = ClampBound(starts[i], dim, step.number());
+    selection.axes[axes[i]] =
+        Between(step.number() > 0 ? start : MinOf(MaxOf(start, 0), dim - 1),
+                ClampBound(ends[i], dim, step.number()), step.number());
   }
   return absl::OkStatus();
 }
 
-absl::Status SelectBlock(DimSpan dims, int length, const Slicer::Bounds& bounds,
-                         Selection& selection) {
+absl::Status SelectBlock(DimsView dims, int length,
+                         const Slicer::Bounds& bounds, Selection& selection) {
   if (length != dims.size()) {
-    return Invalid("a block of ", ShapeString(dims), " needs ", dims.size(),
+    return Invalid("a block of ", DimsString(dims), " needs ", dims.size(),
                    " bounds, not ", length);
   }
-  const Tensor* begins = bounds[0];
-  const Tensor* sizes = bounds[1];
   for (int i = 0; i < length; ++i) {
-    const int64_t dim = dims[i];
-    const int64_t begin = begins ? IntAt(*begins, i) : 0;
-    const int64_t size = sizes ? IntAt(*sizes, i) : -1;
-    if (begin < 0 || size < -1 ||
-        (dim != kUnknownDim && (begin > dim || size > dim - begin))) {
-      return Invalid("a block of size ", size, " at ", begin,
-                     " is outside axis ", i, " of ", ShapeString(dims));
+    const Dim begin = bounds[0][i];
+    const Dim size = bounds[1][i];
+    if (Exceeds(0, begin) || Exceeds(-1, size) || Exceeds(begin, dims[i]) ||
+        Exceeds(size, dims[i] - (begin.is_known() ? begin : 0))) {
+      return Invalid("a block of size ", size.ToString(), " at ",
+                     begin.ToString(), " is outside axis ", i, " of ",
+                     DimsString(dims));
     }
-    const bool rest = size == -1 && begins && sizes && dim != kUnknownDim;
-    selection.axes.push_back({begin, 1, rest ? dim - begin : size});
+    const std::optional<bool> rest = IsLess(size, 0, /*likely=*/false);
+    selection.axes.push_back({begin, 1,
+                              !rest   ? Dim()
+                              : *rest ? dims[i] - begin
+                                      : size});
   }
   return absl::OkStatus();
 }
@@ -82,7 +94,6 @@ absl::Status DescribeSlice(const Op& op, const StridedSliceAttrs& masks,
                            ShapeContext& c, int num_bounds) {
   const TensorInfo& x = c.input(0);
   Slicer::Bounds bounds;
-  bounds.fill(Slicer::Absent());
   int64_t length = -1;
   for (int i = 0; i < num_bounds; ++i) {
     ASSIGN_OR_RETURN(const int own, ListLength(c.input(i + 1), "each bound"));
@@ -91,17 +102,17 @@ absl::Status DescribeSlice(const Op& op, const StridedSliceAttrs& masks,
       return Invalid("the bounds have lengths ", length, " and ", own);
     }
     length = std::max<int64_t>(length, own);
-    bounds[i] = c.value(i + 1);
+    bounds[i] = Slicer::Bound(c.input(i + 1));
   }
   if (&op == &kBlock && length < 0) length = x.rank();
   c.output() = TensorInfo::Ranked(
       x.dtype, &op == &kSlice || &op == &kBlock ? x.rank() : -1);
   if (length < 0 || (!x.ranked && &op != &kBlock)) return absl::OkStatus();
   Selection selection;
-  RETURN_IF_ERROR(
-      Slicer(op, masks).Select(x.ranked ? x.dims : Shape(length, kUnknownDim),
-                               static_cast<int>(length), bounds, selection));
-  c.output() = TensorInfo::Of(x.dtype, selection.shape);
+  RETURN_IF_ERROR(Slicer(op, masks).Select(x.ranked ? x.dims : Dims(length),
+                                           static_cast<int>(length), bounds,
+                                           selection));
+  c.output() = TensorInfo::Of(x.dtype, selection.dims);
   return absl::OkStatus();
 }
 
@@ -126,12 +137,7 @@ absl::Status StridedUpdateRule(ShapeContext& c) {
 
 }  // namespace
 
-const Tensor* Slicer::Absent() {
-  static const auto* const kAbsent = new Tensor;
-  return kAbsent;
-}
-
-absl::Status Slicer::Select(DimSpan dims, int length, const Bounds& bounds,
+absl::Status Slicer::Select(DimsView dims, int length, const Bounds& bounds,
                             Selection& selection) const {
   if (op_ != &kSlice && op_ != &kBlock) {
     return Subscript(dims, length, bounds, selection);
@@ -139,15 +145,13 @@ absl::Status Slicer::Select(DimSpan dims, int length, const Bounds& bounds,
   RETURN_IF_ERROR(op_ == &kSlice
                       ? SelectRanges(dims, length, bounds, selection)
                       : SelectBlock(dims, length, bounds, selection));
-  for (const Axis& axis : selection.axes) selection.shape.push_back(axis.count);
+  for (const Axis& axis : selection.axes) selection.dims.push_back(axis.count);
   return absl::OkStatus();
 }
 
-absl::Status Slicer::Subscript(DimSpan dims, int length, const Bounds& bounds,
+absl::Status Slicer::Subscript(DimsView dims, int length, const Bounds& bounds,
                                Selection& selection) const {
-  const Tensor* begins = bounds[0];
-  const Tensor* ends = bounds[1];
-  const Tensor* steps = bounds[2];
+  const auto& [begins, ends, steps, unused] = bounds;
   const uint64_t given = (uint64_t{1} << length) - 1;
   if (std::popcount(masks_.ellipsis_mask & given) > 1) {
     return Invalid("a slice may have only one ellipsis");
@@ -155,12 +159,12 @@ absl::Status Slicer::Subscript(DimSpan dims, int length, const Bounds& bounds,
   const int indexed =
       std::popcount(given & ~masks_.ellipsis_mask & ~masks_.new_axis_mask);
   if (indexed > dims.size()) {
-    return Invalid(indexed, " subscripts are too many for ", ShapeString(dims));
+    return Invalid(indexed, " subscripts are too many for ", DimsString(dims));
   }
   const auto keep_whole = [&](size_t count) {
-    for (const int64_t dim : dims.subspan(selection.axes.size(), count)) {
+    for (const Dim& dim : dims.subspan(selection.axes.size(), count)) {
       selection.axes.push_back({0, 1, dim});
-      selection.shape.push_back(dim);
+      selection.dims.push_back(dim);
     }
   };
   for (int i = 0; i < length; ++i) {
@@ -170,36 +174,37 @@ absl::Status Slicer::Subscript(DimSpan dims, int length, const Bounds& bounds,
       continue;
     }
     if (masks_.new_axis_mask & bit) {
-      selection.shape.push_back(1);
+      selection.dims.push_back(1);
       continue;
     }
-    const int64_t dim = dims[selection.axes.size()];
-    const int64_t step = steps ? IntAt(*steps, i) : 1;
+    const Dim& dim = dims[selection.axes.size()];
+    const Dim stride = steps[i];
+    const int64_t step = stride.is_number() ? stride.number() : 1;
     if (step == 0) return ZeroStep();
     if (masks_.shrink_mask & bit) {
-      const int64_t index = begins ? IntAt(*begins, i) : 0;
+      const Dim index = begins[i];
       if (step < 0) return Invalid("a single index needs a positive step");
-      if (dim != kUnknownDim && (index < -dim || index >= dim)) {
-        return Invalid("index ", index, " is out of range for axis ",
-                       selection.axes.size(), " of ", ShapeString(dims));
+      if (Exceeds(0 - dim, index) || Exceeds(index + 1, dim) || dim == 0) {
+        return Invalid("index ", index.ToString(), " is out of range for axis ",
+                       selection.axes.size(), " of ", DimsString(dims));
       }
       selection.axes.push_back(
-          {index < 0 && dim > 0 ? index + dim : index, 1, 1});
+          {index.number() < 0 ? index + dim : index, 1, 1});
       continue;
     }
-    const bool from_edge = masks_.begin_mask & bit;
-    const bool to_edge = masks_.end_mask & bit;
-    Axis axis = kUnknownAxis;
-    if (dim != kUnknownDim && steps && (from_edge || begins) &&
-        (to_edge || ends)) {
-      const int64_t first = step > 0 ? 0 : dim - 1;
-      const int64_t past_last = step > 0 ? dim : -1;
-      axis = Between(
-          from_edge ? first : ClampBound(IntAt(*begins, i), dim, step),
-          to_edge ? past_last : ClampBound(IntAt(*ends, i), dim, step), step);
-    }
+    const Dim first = step > 0 ? 0 : dim - 1;
+    const Dim past_last = step > 0 ? dim : Dim::Integer(-1);
+    const Axis axis =
+        !stride.is_number()
+            ? UnknownAxis()
+            : Between(masks_.begin_mask & bit
+                          ? first
+                          : ClampBound(begins[i], dim, step),
+                      masks_.end_mask & bit ? past_last
+                                            : ClampBound(ends[i], dim, step),
+                      step);
     selection.axes.push_back(axis);
-    selection.shape.push_back(axis.count);
+    selection.dims.push_back(axis.count);
   }
   keep_whole(dims.size() - selection.axes.size());
   return absl::OkStatus();

@@ -12,35 +12,52 @@ namespace sluice::ops {
 // The elements that a slicing op selects.
 struct Selection {
   struct Axis {
-    int64_t start;
+    Dim start;
     int64_t step;
-    int64_t count;  // may be kUnknownDim
+    Dim count;
   };
 
   absl::InlinedVector<Axis, 6> axes;  // one for each axis of the input
-  Shape shape;                        // of the result
+  Dims dims;                          // of the result
 };
 
 // Reads the bounds of a Slice, Block, StridedSlice or StridedUpdate. Its rule
 // does so with what is known, and its kernel again if the bounds vary.
 class Slicer {
  public:
-  // Inputs 1 to 4. Those that are unknown are null; absent ones are empty.
-  using Bounds = std::array<const Tensor*, 4>;
+  // One of inputs 1 to 4; by default, an absent one.
+  class Bound {
+   public:
+    Bound() = default;
+    explicit Bound(const Tensor& value)
+        : value_(&value), given_(value.size() > 0) {}
+    explicit Bound(const TensorInfo& info)
+        : value_(info.value.get()), sizes_(info.integers.get()), given_(true) {}
+
+    bool given() const { return given_; }
+    const Tensor* value() const { return value_; }
+    Dim operator[](int i) const {
+      if (value_) return Dim::Integer(IntAt(*value_, i));
+      return sizes_ ? (*sizes_)[i] : Dim();
+    }
+
+   private:
+    const Tensor* value_ = nullptr;
+    const Dims* sizes_ = nullptr;
+    bool given_ = false;
+  };
+  using Bounds = std::array<Bound, 4>;
 
   // Only the strided ops have masks.
   Slicer(const Op& op, const StridedSliceAttrs& masks)
       : op_(&op), masks_(masks) {}
 
   // `length` is that of the lists in `bounds`.
-  absl::Status Select(DimSpan dims, int length, const Bounds& bounds,
+  absl::Status Select(DimsView dims, int length, const Bounds& bounds,
                       Selection& selection) const;
 
-  // What stands for an absent input.
-  static const Tensor* Absent();
-
  private:
-  absl::Status Subscript(DimSpan dims, int length, const Bounds& bounds,
+  absl::Status Subscript(DimsView dims, int length, const Bounds& bounds,
                          Selection& selection) const;
 
   const Op* op_;

@@ -56,7 +56,8 @@ absl::StatusOr<WindowGeometry> ReadFilter(const ConvAttrs& attrs,
     if (groups < 1 || groups > kMaxWindowValue) {
       return Invalid("there cannot be ", groups, " groups");
     }
-    ASSIGN_OR_RETURN(geometry.groups, MergeDims(geometry.groups, groups));
+    RETURN_IF_ERROR(MergeDims(geometry.groups, groups).status());
+    geometry.groups = groups;
   }
   return geometry;
 }
@@ -88,15 +89,27 @@ absl::StatusOr<TensorInfo> RequestedShape(const TensorInfo& sizes, int rank) {
   RETURN_IF_ERROR(ExpectInteger(sizes, "the sizes"));
   RETURN_IF_ERROR(ExpectRank(sizes, 1, "the sizes"));
   TensorInfo shape = TensorInfo::Ranked(DType::kUnknown, rank);
-  if (!sizes.value) return shape;
-  ASSIGN_OR_RETURN(const Shape dims, IntsOf(*sizes.value));
+  const Dims dims = sizes.Integers().value_or(Dims(rank));
+  const auto impossible = [](const Dim& dim) {
+    return Exceeds(0, dim) || dim.number() > kMaxTensorBytes;
+  };
   if ((dims.size() != rank && dims.size() != rank - 2) ||
-      NumElements(dims) < 0) {
+      std::ranges::any_of(dims, impossible)) {
     return Invalid("an image of rank ", rank, " cannot have the sizes ",
-                   ShapeString(dims));
+                   DimsString(dims));
   }
   std::ranges::copy(dims, shape.dims.begin() + (dims.size() != rank));
   return shape;
+}
+
+// The side of a ConvTranspose's result where no `sizes` give it.
+Dim WidenedSide(const ConvTransposeAttrs& attrs, int64_t extra,
+                const WindowAxis& axis, const Dim& side) {
+  if (!Known(axis.taps)) return {};
+  const Dim full = (side - 1) * axis.stride + (axis.Span() + extra);
+  return attrs.window.padding == Padding::kExplicit
+             ? full - (axis.pad_before + axis.pad_after)
+             : MinOf(side * axis.stride, full);
 }
 
 // Finds the padding, and the input unless it is `given`, from the output.
@@ -106,9 +119,7 @@ absl::Status SlideBack(const ConvTransposeAttrs& attrs, int64_t extra,
   const auto padding = attrs.window.padding;
   const int64_t full = (axis.output - 1) * axis.stride + axis.Span() + extra;
   if (!given) {
-    axis.input = padding == Padding::kExplicit
-                     ? full - axis.pad_before - axis.pad_after
-                     : std::min(axis.output * axis.stride, full);
+    axis.input = WidenedSide(attrs, extra, axis, axis.output).number();
     if (axis.input < 0 || axis.input > kMaxTensorBytes) {
       return Invalid("the result cannot be ", axis.input, " wide");
     }
@@ -139,10 +150,24 @@ absl::Status ConvTransposeRule(ShapeContext& c) {
   c.output() = TensorInfo::Unranked(dtype);
   if (!c.input(0).ranked && !c.input(1).ranked) return absl::OkStatus();
   const TensorInfo* sizes = c.num_inputs() > 2 ? &c.input(2) : nullptr;
-  ASSIGN_OR_RETURN(const WindowGeometry geometry,
-                   ConvTransposeGeometry(c.attrs<ConvTransposeAttrs>(),
-                                         c.input(0), c.input(1), sizes));
-  c.output() = geometry.Input(dtype);
+  const auto& attrs = c.attrs<ConvTransposeAttrs>();
+  const TensorInfo& image = c.input(0);
+  ASSIGN_OR_RETURN(WindowGeometry geometry,
+                   ConvTransposeGeometry(attrs, image, c.input(1), sizes));
+  TensorInfo& result = c.output() = geometry.Input(dtype);
+  TensorInfo requested;
+  if (sizes != nullptr) {
+    ASSIGN_OR_RETURN(requested, RequestedShape(*sizes, result.rank()));
+  }
+  result.dims[0] = Simpler(result.dims[0], image.extent(0));
+  for (int i = 0; i < geometry.spatial_rank; ++i) {
+    const int64_t extra =
+        attrs.output_padding.empty() ? 0 : attrs.output_padding[i];
+    result.dims[i + 1] =
+        sizes ? requested.extent(i + 1)
+              : WidenedSide(attrs, extra, geometry.used_axes()[i],
+                            image.extent(i + 1));
+  }
   return absl::OkStatus();
 }
 
@@ -170,7 +195,8 @@ absl::StatusOr<WindowGeometry> ConvTransposeGeometry(
     ASSIGN_OR_RETURN(result, RequestedShape(*sizes, count + 2));
   }
   const bool sizes_may_tell_groups =
-      sizes != nullptr && (!sizes->value || Known(result.dim(-1)));
+      sizes != nullptr &&
+      (Known(result.dim(-1)) || (!sizes->value && sizes->size() != count));
   if (!Known(geometry.groups) && !sizes_may_tell_groups &&
       attrs.filter_layout != FilterLayout::kDepthwise) {
     geometry.groups = 1;
@@ -180,7 +206,8 @@ absl::StatusOr<WindowGeometry> ConvTransposeGeometry(
     return Invalid("the filter takes ", geometry.out_channels,
                    " channels, but the image has ", image.dim(-1));
   }
-  ASSIGN_OR_RETURN(geometry.batch, MergeDims(image.dim(0), result.dim(0)));
+  ASSIGN_OR_RETURN(const Dim batch, MergeDims(image.dim(0), result.dim(0)));
+  geometry.batch = batch.number();
   ASSIGN_OR_RETURN(const Shape extra, WindowList(attrs.output_padding,
                                                  "output_padding", count, 0));
   for (int i = 0; i < count; ++i) {
@@ -197,7 +224,8 @@ absl::Status DescribeConv(ShapeContext& c, DType dtype) {
   if (!c.input(0).ranked && !c.input(1).ranked) return absl::OkStatus();
   ASSIGN_OR_RETURN(const WindowGeometry geometry,
                    ConvGeometry(c.attrs<ConvAttrs>(), c.input(0), c.input(1)));
-  c.output() = geometry.Output(dtype);
+  c.output() =
+      SlidImage(c.input(0), c.attrs<ConvAttrs>().window, geometry, dtype);
   return absl::OkStatus();
 }
 
@@ -206,13 +234,13 @@ const OpWith<ConvAttrs> kConv =
                      .min_inputs = 2,
                      .max_inputs = 5,
                      .rule = ConvRule,
-                     .traits = Op::kTotal | Op::kWidensFloat16});
-const OpWith<ConvTransposeAttrs> kConvTranspose =
-    With<ConvTransposeAttrs>({.name = "ConvTranspose",
-                              .min_inputs = 2,
-                              .max_inputs = 3,
-                              .rule = ConvTransposeRule,
-                              .traits = Op::kTotal | Op::kWidensFloat16,
-                              .shape_inputs = InputMask(2)});
+                     .traits = Op::kTotal | Op::kWidensFloat16 | Op::kPacks});
+const OpWith<ConvTransposeAttrs> kConvTranspose = With<ConvTransposeAttrs>(
+    {.name = "ConvTranspose",
+     .min_inputs = 2,
+     .max_inputs = 3,
+     .rule = ConvTransposeRule,
+     .traits = Op::kTotal | Op::kWidensFloat16 | Op::kPacks,
+     .shape_inputs = InputMask(2)});
 
 }  // namespace sluice::ops

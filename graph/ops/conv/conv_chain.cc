@@ -16,6 +16,8 @@ class LinkReader {
   explicit LinkReader(absl::Span<const TensorInfo* const> inputs)
       : inputs_(inputs), image_(*inputs[0]) {}
 
+  const TensorInfo& image() const { return image_; }
+
   absl::StatusOr<ConvLink> Read(const ConvAttrs& attrs, LinkRole role) {
     ConvLink link = {.filter_layout = attrs.filter_layout,
                      .epilogue = {attrs.epilogue, next_ + 1}};
@@ -47,11 +49,11 @@ absl::Status ConvChainRule(ShapeContext& c) {
   c.output() = TensorInfo::Unranked(DType::kFloat32);
   for (const TensorInfo* input : c.inputs()) {
     RETURN_IF_ERROR(ExpectDType(*input, DType::kFloat32, "a chain's input"));
-    if (!input->is_static()) return absl::OkStatus();
+    if (!input->has_shape()) return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const ConvChain chain,
                    ConvChain::Of(c.attrs<ConvChainAttrs>(), c.inputs()));
-  c.output() = chain.last().geometry.Output(DType::kFloat32);
+  c.output() = chain.result;
   return absl::OkStatus();
 }
 
@@ -62,20 +64,17 @@ const OpWith<ConvChainAttrs> kConvChain =
                           .min_inputs = 3,
                           .max_inputs = kVariadic,
                           .rule = ConvChainRule,
-                          .traits = Op::kTotal});
+                          .traits = Op::kTotal | Op::kPacks});
 
 bool FitsRole(const WindowGeometry& geometry, LinkRole role) {
-  if (geometry.spatial_rank != 2 ||
-      geometry.Input(DType::kFloat32).size() <= 0 ||
-      geometry.Output(DType::kFloat32).size() <= 0) {
-    return false;
-  }
+  if (geometry.spatial_rank != 2) return false;
   if (role == LinkRole::kDepthwise) {
     return geometry.groups > 1 && geometry.groups == geometry.in_channels &&
            geometry.groups == geometry.out_channels;
   }
   const auto is_pointwise = [](const WindowAxis& axis) {
-    return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output;
+    return axis.taps == 1 && axis.stride == 1 && axis.pad_before == 0 &&
+           axis.pad_after == 0;
   };
   return geometry.groups == 1 &&
          (role == LinkRole::kExpand ||
@@ -96,6 +95,7 @@ absl::StatusOr<ConvChain> ConvChain::Of(
     ASSIGN_OR_RETURN(chain.project,
                      links.Read(*attrs.project, LinkRole::kProject));
   }
+  chain.result = links.image();
   return chain;
 }
 

@@ -12,7 +12,7 @@
 namespace sluice::ops {
 
 // (image, the other inputs of each Conv in turn) -> the last Conv's result.
-// The image is float32, of known shape and with two spatial dimensions.
+// The image is float32 with two spatial dimensions, and no image is empty.
 // Only the last Conv has a residual.
 struct ConvChainAttrs {
   std::optional<ConvAttrs> expand;
@@ -47,6 +47,7 @@ struct ConvChain {
   std::optional<ConvLink> expand;
   ConvLink depthwise;
   std::optional<ConvLink> project;
+  TensorInfo result;
 };
 
 }  // namespace sluice::ops

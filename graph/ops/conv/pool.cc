@@ -13,7 +13,9 @@ absl::Status PoolRule(ShapeContext& c) {
   if (image.ranked) {
     ASSIGN_OR_RETURN(const WindowGeometry geometry,
                      PoolGeometry(c.attrs<PoolAttrs>(), image));
-    c.output() = geometry.Output(image.dtype);
+    c.output() =
+        SlidImage(image, c.attrs<PoolAttrs>().window, geometry, image.dtype);
+    c.output().dims.back() = image.extent(-1);
   }
   if (c.num_outputs() > 1) c.output(1) = c.output().As(DType::kInt64);
   return absl::OkStatus();

@@ -21,6 +21,26 @@ TensorInfo Image(const WindowGeometry& geometry, DType dtype,
   return TensorInfo::Of(dtype, dims);
 }
 
+// The number of windows, unless the first is too far from fitting.
+Dim CountWindows(const WindowAttrs& attrs, const WindowAxis& axis,
+                 const Dim& input) {
+  const auto strides_in = [&](const Dim& length) {
+    return FloorQuotient(length + (axis.stride - 1), axis.stride);
+  };
+  if (!Known(axis.taps)) return {};
+  if (attrs.padding != Padding::kExplicit) return strides_in(input);
+  const Dim slack = input + (axis.pad_before + axis.pad_after - axis.Span());
+  Dim count = FloorQuotient(slack, axis.stride) + 1;
+  if (attrs.ceil_mode || attrs.signed_slack) {
+    // A last window may overhang, unless it starts after the input.
+    Dim more =
+        MinOf(strides_in(slack) + 1, strides_in(input + axis.pad_before));
+    if (!attrs.ceil_mode) more = MinOf(more, 1);
+    count = MaxOf(count, more);
+  }
+  return MaxOf(count, 0);
+}
+
 }  // namespace
 
 TensorInfo WindowGeometry::Input(DType dtype) const {
@@ -76,29 +96,32 @@ void SharePadding(Padding padding, int64_t total, WindowAxis& axis) {
   axis.pad_after = total - axis.pad_before;
 }
 
+TensorInfo SlidImage(const TensorInfo& image, const WindowAttrs& attrs,
+                     const WindowGeometry& geometry, DType dtype) {
+  TensorInfo result = geometry.Output(dtype);
+  result.dims[0] = image.extent(0);
+  for (int i = 1; i <= geometry.spatial_rank; ++i) {
+    const WindowAxis& axis =
+        geometry.window[kAxes - geometry.spatial_rank + i - 1];
+    result.dims[i] = CountWindows(attrs, axis, image.extent(i));
+  }
+  return result;
+}
+
 absl::Status Slide(const WindowAttrs& attrs, WindowAxis& axis) {
-  const auto padding = attrs.padding;
-  const bool signed_slack = attrs.signed_slack;
-  axis.output = kUnknownDim;
+  axis.output = CountWindows(attrs, axis, axis.input).number();
   if (!Known(axis.input) || !Known(axis.taps)) return absl::OkStatus();
-  if (padding != Padding::kExplicit) {
-    axis.output = (axis.input + axis.stride - 1) / axis.stride;
+  if (attrs.padding != Padding::kExplicit) {
     const int64_t total =
         (axis.output - 1) * axis.stride + axis.Span() - axis.input;
-    SharePadding(padding, signed_slack ? total : std::max<int64_t>(total, 0),
+    SharePadding(attrs.padding,
+                 attrs.signed_slack ? total : std::max<int64_t>(total, 0),
                  axis);
     return absl::OkStatus();
   }
   const int64_t padded = axis.input + axis.pad_before + axis.pad_after;
-  const int64_t slack = padded - axis.Span();
-  axis.output = (slack + axis.stride) / axis.stride;
-  if (axis.output < 0) {
+  if (axis.Span() - padded >= 2 * axis.stride) {
     return Invalid("a window of ", axis.Span(), " does not fit in ", padded);
-  }
-  const bool rounds_up = attrs.ceil_mode || (signed_slack && slack < 0);
-  if (rounds_up && slack > -axis.stride && slack % axis.stride != 0 &&
-      axis.Start(axis.output) < axis.input) {
-    ++axis.output;
   }
   return absl::OkStatus();
 }

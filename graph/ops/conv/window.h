@@ -1,6 +1,6 @@
 // The geometry of convolutions and pooling, which shape rules, passes and
-// kernels all work out here. Whatever depends on an unknown dimension is
-// kUnknownDim.
+// kernels all work out here. In a WindowGeometry, whatever depends on a
+// dimension that is not a number is kUnknownDim.
 //
 // Images are channels last: [batch, 1 to 3 spatial dimensions, channels].
 
@@ -75,6 +75,9 @@ absl::StatusOr<WindowGeometry> ReadWindowAttrs(const WindowAttrs& attrs,
                                                int rank);
 // Shares `total` between both ends, for one of the kSame paddings.
 void SharePadding(Padding padding, int64_t total, WindowAxis& axis);
+// What sliding the window over `image` gives, whose sizes may be formulas.
+TensorInfo SlidImage(const TensorInfo& image, const WindowAttrs& attrs,
+                     const WindowGeometry& geometry, DType dtype);
 // Find the output and the padding from the input and the taps.
 absl::Status Slide(const WindowAttrs& attrs, WindowAxis& axis);
 absl::Status SlideOver(const TensorInfo& image, const WindowAttrs& attrs,

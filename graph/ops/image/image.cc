@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "graph/attrs_box.h"
 #include "graph/base/limits.h"
@@ -33,13 +34,39 @@ absl::Status KeepAspect(AspectPolicy policy, absl::Span<ResizedAxis> axes) {
   return absl::OkStatus();
 }
 
+// The same for a size that is a formula, where the scale is a small binary
+// fraction: then no product is rounded.
+Dim ScaledExactly(const Dim& in, float scale) {
+  constexpr int64_t kLargestExact = int64_t{1} << 24;
+  for (int64_t parts = 1; parts <= 256 && scale < 1024; parts *= 2) {
+    const float whole = scale * static_cast<float>(parts);
+    if (whole != std::floor(whole)) continue;
+    const Dim product = in * static_cast<int64_t>(whole);
+    const bool exact = IsLess(product, kLargestExact, true).value_or(false);
+    return exact ? FloorQuotient(product, parts) : Dim();
+  }
+  return {};
+}
+
 absl::Status ResizeRule(ShapeContext& c) {
   const auto& attrs = c.attrs<ResizeAttrs>();
   const TensorInfo& x = c.input(0);
   c.output() = x.As(x.dtype);
   if (!x.ranked) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const auto axes, ResizedAxes(attrs, x.dims, c.value(1)));
-  for (const ResizedAxis& axis : axes) c.output().dims[axis.axis] = axis.out;
+  ASSIGN_OR_RETURN(const auto axes, ResizedAxes(attrs, x.shape(), c.value(1)));
+  const std::optional<Dims> sizes = c.input(1).Integers();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    Dim& dim = c.output().dims[axes[i].axis];
+    if (axes[i].out == kUnknownDim && sizes) {
+      const bool stretched = attrs.aspect == AspectPolicy::kStretch &&
+                             sizes->size() == axes.size();
+      dim = stretched && !Exceeds(0, (*sizes)[i]) ? (*sizes)[i] : Dim();
+    } else if (axes[i].out == kUnknownDim && c.value(1)) {
+      dim = ScaledExactly(dim, axes[i].scale);
+    } else {
+      dim = axes[i].out;
+    }
+  }
   if (attrs.coordinates == Coordinates::kRegion && c.num_inputs() > 2 &&
       !MergeDims(c.input(2).size(), 2 * std::ssize(axes)).ok()) {
     return Invalid("the region is ", c.input(2).ToString(), " for ",
@@ -49,13 +76,13 @@ absl::Status ResizeRule(ShapeContext& c) {
 }
 
 // Passes if `info` may have these dimensions, of which any may be unknown.
-absl::Status ExpectDims(const TensorInfo& info, DimSpan dims,
+absl::Status ExpectDims(const TensorInfo& info, DimsView dims,
                         const char* what) {
   if (!info.ranked || MergeShapes(info.dims, dims, what).ok()) {
     return absl::OkStatus();
   }
-  return Invalid(what, " must have shape ", ShapeString(dims), ", not ",
-                 ShapeString(info.dims));
+  return Invalid(what, " must have shape ", DimsString(dims), ", not ",
+                 DimsString(info.dims));
 }
 
 absl::Status ExpectImages(const TensorInfo& images) {
@@ -67,7 +94,8 @@ absl::Status ExpectImages(const TensorInfo& images) {
 }
 
 // `count` images like `images`, but of the height and width in `size`.
-absl::StatusOr<TensorInfo> ImagesOfSize(const TensorInfo& images, int64_t count,
+absl::StatusOr<TensorInfo> ImagesOfSize(const TensorInfo& images,
+                                        const Dim& count,
                                         const TensorInfo& size) {
   RETURN_IF_ERROR(ExpectImages(images));
   RETURN_IF_ERROR(ExpectDType(images, DType::kFloat32, "the images"));
@@ -76,30 +104,30 @@ absl::StatusOr<TensorInfo> ImagesOfSize(const TensorInfo& images, int64_t count,
   if (sides.dim(0) == 0 || sides.dim(1) == 0) {
     return Invalid("the size must be positive");
   }
-  return TensorInfo::Of(DType::kFloat32,
-                        {count, sides.dim(0), sides.dim(1), images.dim(3)});
+  return TensorInfo::Of(DType::kFloat32, {count, sides.extent(0),
+                                          sides.extent(1), images.extent(3)});
 }
 
 absl::Status ScaleAndTranslateRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectDims(c.input(2), {2}, "the scale"));
   RETURN_IF_ERROR(ExpectDims(c.input(3), {2}, "the translation"));
   ASSIGN_OR_RETURN(c.output(),
-                   ImagesOfSize(c.input(0), c.input(0).dim(0), c.input(1)));
+                   ImagesOfSize(c.input(0), c.input(0).extent(0), c.input(1)));
   return absl::OkStatus();
 }
 
 // The number of boxes in input 1, whose batch indices are input 2.
-absl::StatusOr<int64_t> CountBoxes(const ShapeContext& c) {
+absl::StatusOr<Dim> CountBoxes(const ShapeContext& c) {
   const TensorInfo& boxes = c.input(1);
   RETURN_IF_ERROR(CommonDType(c, 0, 2).status());
   RETURN_IF_ERROR(ExpectDims(boxes, {kUnknownDim, 4}, "the boxes"));
   RETURN_IF_ERROR(ExpectInteger(c.input(2), "the batch indices"));
   RETURN_IF_ERROR(ExpectDims(c.input(2), {boxes.dim(0)}, "the batch indices"));
-  return std::max(boxes.dim(0), c.input(2).dim(0));
+  return Simpler(boxes.extent(0), c.input(2).extent(0));
 }
 
 absl::Status CropAndResizeRule(ShapeContext& c) {
-  ASSIGN_OR_RETURN(const int64_t count, CountBoxes(c));
+  ASSIGN_OR_RETURN(const Dim count, CountBoxes(c));
   ASSIGN_OR_RETURN(c.output(), ImagesOfSize(c.input(0), count, c.input(3)));
   return absl::OkStatus();
 }
@@ -108,11 +136,11 @@ absl::Status RoiAlignRule(ShapeContext& c) {
   const auto& attrs = c.attrs<RoiAlignAttrs>();
   const TensorInfo& x = c.input(0);
   RETURN_IF_ERROR(ExpectImages(x));
-  ASSIGN_OR_RETURN(const int64_t count, CountBoxes(c));
+  ASSIGN_OR_RETURN(const Dim count, CountBoxes(c));
   const int64_t height = attrs.height;
   const int64_t width = attrs.width;
   if (height < 1 || width < 1) return Invalid("the size must be positive");
-  c.output() = TensorInfo::Of(x.dtype, {count, height, width, x.dim(3)});
+  c.output() = TensorInfo::Of(x.dtype, {count, height, width, x.extent(3)});
   return absl::OkStatus();
 }
 
@@ -123,10 +151,10 @@ absl::Status GridSampleRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectMinRank(x, 3, "the input"));
   RETURN_IF_ERROR(ExpectMinRank(grid, 2, "the grid"));
   if (!grid.ranked) return absl::OkStatus();
-  c.output().dims.back() = x.dim(-1);
+  c.output().dims.back() = x.extent(-1);
   if (!x.ranked) return absl::OkStatus();
   if (x.rank() > 5) return Unsupported("sampling in more than 3 dimensions");
-  if (DimProduct(DimSpan(x.dims).subspan(1, x.rank() - 2)) == 0) {
+  if (ProductOf(DimsView(x.dims).subspan(1, x.rank() - 2)) == 0) {
     return Invalid("the input has no pixels");
   }
   return MergeShapes({grid.dim(0), grid.dim(-1)}, {x.dim(0), x.rank() - 2},
@@ -150,16 +178,13 @@ absl::Status ExtractPatchesRule(ShapeContext& c) {
   }
   RETURN_IF_ERROR(
       ExpectRank(x, static_cast<int>(window.size()) + 2, "the input"));
-  Shape dims = {x.dim(0)};
+  Dims dims = {x.extent(0)};
   for (int i = 0; i < window.size(); ++i) {
     const int64_t reach = attrs.same ? 0 : (window[i] - 1) * dilations[i];
-    const int64_t in = x.dim(i + 1);
-    dims.push_back(in == kUnknownDim
-                       ? kUnknownDim
-                       : std::max<int64_t>(in - reach + strides[i] - 1, 0) /
-                             strides[i]);
+    dims.push_back(FloorQuotient(
+        MaxOf(x.extent(i + 1) - reach + (strides[i] - 1), 0), strides[i]));
   }
-  dims.push_back(DimProduct(DimProduct(window), x.dim(-1)));
+  dims.push_back(ProductOf(DimsOf(window)) * x.extent(-1));
   c.output() = TensorInfo::Of(x.dtype, dims);
   return absl::OkStatus();
 }
@@ -186,8 +211,8 @@ absl::Status SuppressionRule(ShapeContext& c) {
   const int64_t n = c.input(1).dim(0);
   RETURN_IF_ERROR(
       ExpectDims(c.input(0), {n, attrs.overlaps ? n : 4}, "the boxes"));
-  ASSIGN_OR_RETURN(const int64_t limit, SizeIn(c.input(2), "the limit"));
-  const int64_t length = attrs.pad ? limit : kUnknownDim;
+  ASSIGN_OR_RETURN(const Dim limit, SizeIn(c.input(2), "the limit"));
+  const Dim length = attrs.pad ? limit : Dim();
   c.output(0) = TensorInfo::Of(DType::kInt32, {length});
   c.output(1) = TensorInfo::Of(c.input(1).dtype, {length});
   c.output(2) = TensorInfo::Of(DType::kInt32, {});
@@ -206,16 +231,16 @@ absl::Status CombinedSuppressionRule(ShapeContext& c) {
   RETURN_IF_ERROR(CheckSuppressionInputs(c, 2));
   const TensorInfo& scores = c.input(1);
   RETURN_IF_ERROR(ExpectRank(scores, 3, "the scores"));
-  const int64_t batch = scores.dim(0);
-  const int64_t classes = scores.dim(2);
+  const Dim batch = scores.extent(0);
+  const Dim classes = scores.extent(2);
   RETURN_IF_ERROR(ExpectDims(
       c.input(0),
-      {batch, scores.dim(1), c.input(0).dim(2) == 1 ? 1 : classes, 4},
+      {batch, scores.dim(1), c.input(0).dim(2) == 1 ? 1 : classes.number(), 4},
       "the boxes"));
-  ASSIGN_OR_RETURN(const int64_t per_class, SizeIn(c.input(2), "a limit"));
-  ASSIGN_OR_RETURN(int64_t length, SizeIn(c.input(3), "a limit"));
+  ASSIGN_OR_RETURN(const Dim per_class, SizeIn(c.input(2), "a limit"));
+  ASSIGN_OR_RETURN(Dim length, SizeIn(c.input(3), "a limit"));
   if (c.attrs<CombinedNonMaxSuppressionAttrs>().pad_per_class) {
-    length = std::min(length, DimProduct(per_class, classes));
+    length = MinOf(length, per_class * classes);
   }
   c.output(0) = TensorInfo::Of(DType::kFloat32, {batch, length, 4});
   c.output(1) = c.output(2) = TensorInfo::Of(DType::kFloat32, {batch, length});

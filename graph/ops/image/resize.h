@@ -11,7 +11,7 @@ namespace sluice::ops {
 // What a Resize does to one axis.
 struct ResizedAxis {
   int axis;
-  int64_t in;  // these two may be kUnknownDim
+  int64_t in;  // these two are kUnknownDim unless they are numbers
   int64_t out;
   float scale;
 };

@@ -71,12 +71,12 @@ absl::StatusOr<TensorInfo> ProductType(const TensorInfo& a, const TensorInfo& b,
   if (!a.ranked || !b.ranked) return TensorInfo::Unranked(dtype);
   const absl::StatusOr<TensorInfo> batch = Broadcast(BatchOf(a), BatchOf(b));
   if (a.rank() == 0 || b.rank() == 0 || !batch.ok() ||
-      !MergeDims(a.dim(-1), b.dim(b.rank() == 1 ? 0 : -2)).ok()) {
+      Differ(a.extent(-1), b.extent(b.rank() == 1 ? 0 : -2))) {
     return Invalid("cannot multiply ", a.ToString(), " by ", b.ToString());
   }
   TensorInfo result = batch->As(dtype);
-  if (a.rank() > 1) result.dims.push_back(a.dim(-2));
-  if (b.rank() > 1) result.dims.push_back(b.dim(-1));
+  if (a.rank() > 1) result.dims.push_back(a.extent(-2));
+  if (b.rank() > 1) result.dims.push_back(b.extent(-1));
   return result;
 }
 
@@ -85,7 +85,7 @@ const OpWith<MatMulAttrs> kMatMul =
                        .min_inputs = 2,
                        .max_inputs = 5,
                        .rule = MatMulRule,
-                       .traits = Op::kTotal | Op::kWidensFloat16});
+                       .traits = Op::kTotal | Op::kWidensFloat16 | Op::kPacks});
 const Op kDeterminant{.name = "Determinant",
                       .rule = DeterminantRule,
                       .traits = Op::kTotal | Op::kWidensFloat16};

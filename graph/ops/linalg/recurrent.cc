@@ -15,14 +15,11 @@ absl::Status CellRule(ShapeContext& c) {
     const char* what = is_state ? "the state" : "the gates";
     RETURN_IF_ERROR(ExpectDType(input, DType::kFloat32, what));
     RETURN_IF_ERROR(ExpectRank(input, 2, what));
-    int64_t units = input.dim(1);
-    if (!is_state && units != kUnknownDim) {
-      if (units % kGates != 0) {
-        return Invalid(units, " columns do not make ", kGates, " gates");
-      }
-      units /= kGates;
+    const Dim units = FloorQuotient(input.extent(1), is_state ? 1 : kGates);
+    if (!is_state && Differ(units * kGates, input.extent(1))) {
+      return Invalid(input.dim(1), " columns do not make ", kGates, " gates");
     }
-    ASSIGN_OR_RETURN(state.dims[0], MergeDims(state.dims[0], input.dim(0)));
+    ASSIGN_OR_RETURN(state.dims[0], MergeDims(state.dims[0], input.extent(0)));
     ASSIGN_OR_RETURN(state.dims[1], MergeDims(state.dims[1], units));
   }
   for (int i = 0; i < c.num_outputs(); ++i) c.output(i) = state;

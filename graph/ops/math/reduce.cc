@@ -5,6 +5,7 @@
 #include "graph/attrs_box.h"
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
+#include "graph/ops/dims.h"
 #include "graph/ops/dtype_sets.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -17,15 +18,6 @@ absl::Status ExpectOneInteger(const TensorInfo& info, const char* what) {
   return Invalid(what, " must be one number, but is ", info.ToString());
 }
 
-// The value of an input that counts something, or kUnknownDim.
-absl::StatusOr<int64_t> CountIn(const TensorInfo& info, const char* what) {
-  RETURN_IF_ERROR(ExpectOneInteger(info, what));
-  if (!info.value) return kUnknownDim;
-  const int64_t count = IntAt(*info.value, 0);
-  if (count < 0) return Invalid(what, " must not be negative, but is ", count);
-  return count;
-}
-
 absl::StatusOr<DType> PositionType(DType dtype) {
   if (!IsInteger(dtype)) return Invalid("positions must be integers");
   return dtype;
@@ -33,7 +25,7 @@ absl::StatusOr<DType> PositionType(DType dtype) {
 
 // `x` with the axes of `mask` reduced.
 TensorInfo Reduced(const TensorInfo& x, uint32_t mask, bool keep_dims) {
-  Shape dims;
+  Dims dims;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!InMask(mask, axis)) {
       dims.push_back(x.dims[axis]);
@@ -108,12 +100,13 @@ absl::Status TopKRule(ShapeContext& c) {
   const auto& attrs = c.attrs<TopKAttrs>();
   TensorInfo y = c.input(0).Type();
   RETURN_IF_ERROR(ExpectOneOf(y.dtype, kReals));
-  ASSIGN_OR_RETURN(const int64_t k, CountIn(c.input(1), "k"));
+  ASSIGN_OR_RETURN(const Dim k, SizeIn(c.input(1), "k"));
   ASSIGN_OR_RETURN(const DType dtype, PositionType(attrs.dtype));
   if (y.ranked) {
     ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, y.rank()));
-    if (y.dims[axis] != kUnknownDim && k > y.dims[axis]) {
-      return Invalid("cannot take the top ", k, " of ", y.dims[axis]);
+    if (Exceeds(k, y.dims[axis])) {
+      return Invalid("cannot take the top ", k.ToString(), " of ",
+                     y.dims[axis].ToString());
     }
     y.dims[axis] = k;
   }
@@ -127,10 +120,10 @@ absl::Status SegmentRule(ShapeContext& c) {
   const TensorInfo& ids = c.input(1);
   RETURN_IF_ERROR(ExpectOneOf(data.dtype, kReals));
   RETURN_IF_ERROR(ExpectInteger(ids, "the segment ids"));
-  int64_t count = kUnknownDim;
+  Dim count;
   int id_rank = ids.rank();
   if (c.num_inputs() > 2) {
-    ASSIGN_OR_RETURN(count, CountIn(c.input(2), "the number of segments"));
+    ASSIGN_OR_RETURN(count, SizeIn(c.input(2), "the number of segments"));
   } else {
     RETURN_IF_ERROR(ExpectRank(ids, 1, "the segment ids"));
     id_rank = 1;
@@ -145,7 +138,7 @@ absl::Status SegmentRule(ShapeContext& c) {
     return Invalid("segment ids ", ids.ToString(), " do not fit data ",
                    data.ToString());
   }
-  Shape dims = {count};
+  Dims dims = {count};
   dims.insert(dims.end(), data.dims.begin() + id_rank, data.dims.end());
   c.output() = TensorInfo::Of(data.dtype, std::move(dims));
   return absl::OkStatus();
@@ -156,7 +149,7 @@ absl::Status BincountRule(ShapeContext& c) {
   const TensorInfo& weights = c.input(2);
   RETURN_IF_ERROR(ExpectInteger(values, "the values"));
   RETURN_IF_ERROR(ExpectOneOf(weights.dtype, kReals));
-  ASSIGN_OR_RETURN(const int64_t size, CountIn(c.input(1), "the size"));
+  ASSIGN_OR_RETURN(const Dim size, SizeIn(c.input(1), "the size"));
   if (weights.size() > 0 && values.size() >= 0 && weights.dims != values.dims) {
     return Invalid("weights ", weights.ToString(), " do not fit values ",
                    values.ToString());
@@ -168,7 +161,7 @@ absl::Status BincountRule(ShapeContext& c) {
   }
   RETURN_IF_ERROR(ExpectRank(values, 2, "the values"));
   c.output() = values.ranked
-                   ? TensorInfo::Of(weights.dtype, {values.dim(0), size})
+                   ? TensorInfo::Of(weights.dtype, {values.extent(0), size})
                    : TensorInfo::Unranked(weights.dtype);
   return absl::OkStatus();
 }

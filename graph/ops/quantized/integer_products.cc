@@ -33,9 +33,9 @@ absl::Status ExpectZeroPoints(const TensorInfo& zero, const TensorInfo& operand,
     return absl::OkStatus();
   }
   if (operand.rank() >= 2) {
-    Shape each = operand.dims;
+    Dims each = operand.dims;
     each[operand.rank() + summed] = 1;
-    if (zero.dims == each || zero.dims == Shape{operand.dim(-3 - summed)}) {
+    if (zero.dims == each || zero.dims == Dims{operand.extent(-3 - summed)}) {
       return absl::OkStatus();
     }
   }
@@ -71,17 +71,17 @@ absl::Status IntegerConvRule(ShapeContext& c) {
 
 }  // namespace
 
-const OpWith<IntegerMatMulAttrs> kIntegerMatMul =
-    With<IntegerMatMulAttrs>({.name = "IntegerMatMul",
-                              .min_inputs = 2,
-                              .max_inputs = 7,
-                              .rule = IntegerMatMulRule,
-                              .traits = Op::kTotal | Op::kWidensFloat16});
+const OpWith<IntegerMatMulAttrs> kIntegerMatMul = With<IntegerMatMulAttrs>(
+    {.name = "IntegerMatMul",
+     .min_inputs = 2,
+     .max_inputs = 7,
+     .rule = IntegerMatMulRule,
+     .traits = Op::kTotal | Op::kWidensFloat16 | Op::kPacks});
 const OpWith<ConvAttrs> kIntegerConv =
     With<ConvAttrs>({.name = "IntegerConv",
                      .min_inputs = 2,
                      .max_inputs = 4,
                      .rule = IntegerConvRule,
-                     .traits = Op::kTotal | Op::kWidensFloat16});
+                     .traits = Op::kTotal | Op::kWidensFloat16 | Op::kPacks});
 
 }  // namespace sluice::ops

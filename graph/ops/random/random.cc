@@ -51,10 +51,10 @@ absl::Status CategoricalRule(ShapeContext& c) {
   const TensorInfo& logits = c.input(0);
   RETURN_IF_ERROR(ExpectRank(logits, 2, "the logits"));
   if (logits.dim(1) == 0) return Invalid("there must be at least one class");
-  ASSIGN_OR_RETURN(const int64_t count, SizeIn(c.input(1), "the count"));
+  ASSIGN_OR_RETURN(const Dim count, SizeIn(c.input(1), "the count"));
   const DType dtype = attrs.dtype;
   RETURN_IF_ERROR(ExpectIndexDType(dtype));
-  c.output() = TensorInfo::Of(dtype, {logits.dim(0), count});
+  c.output() = TensorInfo::Of(dtype, {logits.extent(0), count});
   return absl::OkStatus();
 }
 

@@ -11,8 +11,8 @@ namespace {
 
 // Gives the output the shape of x, and returns the dimension that is to change;
 // null if the rank is unknown.
-absl::StatusOr<int64_t*> SignalDim(ShapeContext& c, int64_t given_axis,
-                                   DType dtype) {
+absl::StatusOr<Dim*> SignalDim(ShapeContext& c, int64_t given_axis,
+                               DType dtype) {
   c.output() = c.input(0).As(dtype);
   if (!c.output().ranked) return nullptr;
   ASSIGN_OR_RETURN(const int axis,
@@ -40,40 +40,37 @@ absl::StatusOr<DType> TransformDType(DType signal, bool complex) {
 absl::Status FftRule(ShapeContext& c) {
   const auto& attrs = c.attrs<FftAttrs>();
   ASSIGN_OR_RETURN(const DType dtype, TransformDType(c.input(0).dtype, true));
-  ASSIGN_OR_RETURN(int64_t* const dim, SignalDim(c, attrs.axis, dtype));
+  ASSIGN_OR_RETURN(Dim* const dim, SignalDim(c, attrs.axis, dtype));
   if (!dim) return absl::OkStatus();
   if (c.num_inputs() > 1) {
     ASSIGN_OR_RETURN(*dim, SizeIn(c.input(1), "the length"));
   }
-  if (attrs.one_sided && *dim > 0) *dim = *dim / 2 + 1;
+  if (attrs.one_sided) *dim = MinOf(*dim, FloorQuotient(*dim, 2) + 1);
   return absl::OkStatus();
 }
 
 absl::Status InverseRealFftRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const DType dtype, TransformDType(c.input(0).dtype, false));
-  ASSIGN_OR_RETURN(int64_t* const dim,
+  ASSIGN_OR_RETURN(Dim* const dim,
                    SignalDim(c, c.attrs<InverseRealFftAttrs>().axis, dtype));
   if (!dim) return absl::OkStatus();
   if (c.num_inputs() > 1) {
     ASSIGN_OR_RETURN(*dim, SizeIn(c.input(1), "the length"));
-  } else if (*dim > 0) {
-    *dim = 2 * (*dim - 1);
+  } else {
+    *dim = 2 * MaxOf(*dim - 1, 0);
   }
   return absl::OkStatus();
 }
 
-int64_t CountFrames(int64_t samples, int64_t length, int64_t step) {
-  if (samples == kUnknownDim || length == kUnknownDim || step == kUnknownDim) {
-    return kUnknownDim;
-  }
-  return samples < length ? 0 : (samples - length) / step + 1;
+Dim CountFrames(const Dim& samples, const Dim& length, const Dim& step) {
+  return MaxOf(FloorQuotient(samples - length, step) + 1, 0);
 }
 
 absl::Status FrameRule(ShapeContext& c) {
-  ASSIGN_OR_RETURN(const int64_t length, SizeIn(c.input(1), "the length"));
-  ASSIGN_OR_RETURN(const int64_t step, SizeIn(c.input(2), "the step"));
-  if (step == 0) return Invalid("the step must be positive");
-  ASSIGN_OR_RETURN(int64_t* const dim,
+  ASSIGN_OR_RETURN(const Dim length, SizeIn(c.input(1), "the length"));
+  ASSIGN_OR_RETURN(const Dim step, SizeIn(c.input(2), "the step"));
+  if (Exceeds(1, step)) return Invalid("the step must be positive");
+  ASSIGN_OR_RETURN(Dim* const dim,
                    SignalDim(c, c.attrs<FrameAttrs>().axis, c.input(0).dtype));
   if (!dim) return absl::OkStatus();
   *dim = CountFrames(*dim, length, step);
@@ -103,8 +100,9 @@ absl::Status AudioSpectrogramRule(ShapeContext& c) {
   }
   const auto padded = static_cast<int64_t>(std::bit_ceil<uint64_t>(window));
   c.output() = TensorInfo::Of(
-      DType::kFloat32, {audio.dim(1), CountFrames(audio.dim(0), window, stride),
-                        padded / 2 + 1});
+      DType::kFloat32,
+      {audio.extent(1), CountFrames(audio.extent(0), window, stride),
+       padded / 2 + 1});
   return absl::OkStatus();
 }
 
@@ -126,7 +124,7 @@ absl::Status MfccRule(ShapeContext& c) {
     return Invalid("the band of frequencies is empty");
   }
   c.output() =
-      TensorInfo::Of(DType::kFloat32, {x.dim(0), x.dim(1), coefficients});
+      TensorInfo::Of(DType::kFloat32, {x.extent(0), x.extent(1), coefficients});
   return absl::OkStatus();
 }
 

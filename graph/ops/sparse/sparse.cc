@@ -35,8 +35,8 @@ absl::StatusOr<int64_t> CountInput(const ShapeContext& context, int input,
 namespace ops {
 namespace {
 
-TensorInfo Int64s(Shape dims) {
-  return TensorInfo::Of(DType::kInt64, std::move(dims));
+TensorInfo Int64s(std::initializer_list<Dim> dims) {
+  return TensorInfo::Of(DType::kInt64, dims);
 }
 
 absl::Status ExpectInt64s(const TensorInfo& info, int rank, const char* what) {
@@ -54,7 +54,8 @@ absl::StatusOr<int64_t> SparseRank(const TensorInfo& indices,
                                    const TensorInfo& shape) {
   RETURN_IF_ERROR(ExpectInt64s(indices, 2, "the indices"));
   RETURN_IF_ERROR(ExpectInt64s(shape, 1, "the shape"));
-  return MergeDims(indices.dim(1), shape.dim(0));
+  ASSIGN_OR_RETURN(const Dim rank, MergeDims(indices.dim(1), shape.dim(0)));
+  return rank.number();
 }
 
 absl::Status ToDenseRule(ShapeContext& c) {
@@ -85,8 +86,8 @@ absl::Status FillEmptyRowsRule(ShapeContext& c) {
   DType dtype = c.input(1).dtype;
   if (dtype == DType::kUnknown) dtype = c.input(3).dtype;
   RETURN_IF_ERROR(ExpectDType(c.input(3), dtype, "the default"));
-  ASSIGN_OR_RETURN(const int64_t count,
-                   MergeDims(c.input(0).dim(0), c.input(1).dim(0)));
+  ASSIGN_OR_RETURN(const Dim count,
+                   MergeDims(c.input(0).extent(0), c.input(1).extent(0)));
   c.output(0) = Int64s({kUnknownDim, rank});
   c.output(1) = TensorInfo::Ranked(dtype, 1);
   c.output(2) = TensorInfo::Ranked(DType::kBool, 1);
@@ -165,35 +166,33 @@ absl::Status RaggedToDenseRule(ShapeContext& c) {
                     values.dims.end());
   if (!c.value(2)) return absl::OkStatus();
   dense.dims[0] = rows;
-  ASSIGN_OR_RETURN(const TensorInfo wanted, ParsePattern(dtype, *c.value(2)));
+  ASSIGN_OR_RETURN(const TensorInfo wanted, ParsePattern(dtype, c.input(2)));
   RETURN_IF_ERROR(ExpectRank(wanted, dense.rank(), "the result"));
   for (int i = 0; i < wanted.rank(); ++i) {
     if (i >= outer_rank) {
       RETURN_IF_ERROR(MergeDims(dense.dims[i], wanted.dims[i]).status());
     }
-    if (wanted.dims[i] != kUnknownDim) dense.dims[i] = wanted.dims[i];
+    if (wanted.dims[i].is_known()) dense.dims[i] = wanted.dims[i];
   }
   return absl::OkStatus();
 }
 
 absl::Status RaggedRangeRule(ShapeContext& c) {
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 3));
-  int64_t rows = kUnknownDim;
+  Dim rows;
   for (int i = 0; i < 3; ++i) {
     if (c.input(i).rank() > 1) return Invalid("a bound cannot be a matrix");
-    ASSIGN_OR_RETURN(rows, MergeDims(rows, c.input(i).dim(0)));
+    ASSIGN_OR_RETURN(rows, MergeDims(rows, c.input(i).extent(0)));
   }
-  c.output(0) = TensorInfo::Of(c.attrs<RaggedRangeAttrs>().dtype,
-                               {rows < 0 ? kUnknownDim : rows + 1});
+  c.output(0) = TensorInfo::Of(c.attrs<RaggedRangeAttrs>().dtype, {rows + 1});
   c.output(1) = TensorInfo::Ranked(dtype, 1);
   return RowsOfSplits(c.output(0)).status();
 }
 
 absl::Status RaggedSelectRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectIntegerVector(c.input(1), "the rows"));
-  const int64_t rows = c.input(1).dim(0);
-  c.output(0) =
-      TensorInfo::Of(c.input(0).dtype, {rows < 0 ? kUnknownDim : rows + 1});
+  const Dim rows = c.input(1).extent(0);
+  c.output(0) = TensorInfo::Of(c.input(0).dtype, {rows + 1});
   c.output(1) = Int64s({kUnknownDim});
   return RowsOfSplits(c.input(0)).status();
 }
@@ -202,7 +201,7 @@ absl::Status CrossRule(ShapeContext& c) {
   const auto& attrs = c.attrs<RaggedCrossAttrs>();
   if (c.num_inputs() % 2 != 0) return Invalid("values and splits must pair up");
   if (attrs.buckets < 0) return Invalid("too few buckets");
-  int64_t rows = kUnknownDim;
+  Dim rows;
   for (int i = 0; i < c.num_inputs(); i += 2) {
     if (c.input(i).dtype != DType::kString) {
       RETURN_IF_ERROR(ExpectInteger(c.input(i), "a feature"));
@@ -212,7 +211,7 @@ absl::Status CrossRule(ShapeContext& c) {
   }
   c.output(0) =
       TensorInfo::Ranked(attrs.hashed ? DType::kInt64 : DType::kString, 1);
-  c.output(1) = Int64s({rows < 0 ? kUnknownDim : rows + 1});
+  c.output(1) = Int64s({rows + 1});
   return absl::OkStatus();
 }
 

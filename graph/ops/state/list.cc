@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "graph/attrs_box.h"
@@ -13,7 +14,7 @@ namespace sluice {
 
 // The description has two levels, a vector of `length` items and then the item,
 // so that Join merges lengths even where it ignores a `never` element.
-TensorInfo ListInfo(const TensorInfo& element, int64_t length) {
+TensorInfo ListInfo(const TensorInfo& element, const Dim& length) {
   TensorInfo item = element.As(element.dtype);
   item.never = element.never;
   TensorInfo items = TensorInfo::Of(element.dtype, {length});
@@ -30,21 +31,26 @@ TensorInfo ListElement(const TensorInfo& list) {
   return element;
 }
 
-int64_t ListLength(const TensorInfo& list) {
-  return list.element && list.element->element ? list.element->dim(0)
-                                               : kUnknownDim;
+Dim ListLength(const TensorInfo& list) {
+  return list.element && list.element->element ? list.element->extent(0)
+                                               : Dim();
 }
 
-absl::StatusOr<TensorInfo> ParsePattern(DType dtype, const Tensor& pattern) {
-  if (pattern.rank() == 0 && IntAt(pattern, 0) == -1) {
+absl::StatusOr<TensorInfo> ParsePattern(DType dtype,
+                                        const TensorInfo& pattern) {
+  RETURN_IF_ERROR(ExpectInteger(pattern, "the element shape"));
+  Dims dims = pattern.Integers().value_or(Dims());
+  if (pattern.rank() == 0 && dims == Dims{Dim::Integer(-1)}) {
     return TensorInfo::Unranked(dtype);
   }
   if (pattern.rank() != 1 || pattern.size() > kMaxRank) {
-    return Invalid("an element shape cannot be ", pattern.TypeString());
+    return Invalid("an element shape cannot be ", pattern.ToString());
   }
-  ASSIGN_OR_RETURN(Shape dims, IntsOf(pattern));
-  for (const int64_t dim : dims) {
-    if (dim < kUnknownDim) return Invalid("an element size cannot be ", dim);
+  for (Dim& dim : dims) {
+    if (Exceeds(kUnknownDim, dim)) {
+      return Invalid("an element size cannot be ", dim.ToString());
+    }
+    if (Exceeds(0, dim)) dim = Dim();
   }
   return TensorInfo::Of(dtype, std::move(dims));
 }
@@ -70,12 +76,11 @@ absl::Status ExpectStorable(DType dtype) {
 }
 
 // The length that input i gives, if it is known.
-absl::StatusOr<int64_t> LengthInput(const ShapeContext& c, int i) {
+absl::StatusOr<Dim> LengthInput(const ShapeContext& c, int i) {
   RETURN_IF_ERROR(ExpectOneInteger(c.input(i), "the length"));
-  if (!c.value(i)) return kUnknownDim;
-  const int64_t length = IntAt(*c.value(i), 0);
-  if (length < 0 || length > kMaxListLength) {
-    return Invalid("a list cannot have ", length, " elements");
+  const Dim length = c.input(i).Integers().value_or(Dims(1)).front();
+  if (Exceeds(0, length) || Exceeds(length, kMaxListLength)) {
+    return Invalid("a list cannot have ", length.ToString(), " elements");
   }
   return length;
 }
@@ -91,7 +96,7 @@ absl::StatusOr<TensorInfo> SliceOf(const TensorInfo& x, int64_t axis) {
 }
 
 // `length` tensors like `element`, stacked.
-absl::StatusOr<TensorInfo> StackOf(TensorInfo element, int64_t length,
+absl::StatusOr<TensorInfo> StackOf(TensorInfo element, const Dim& length,
                                    int64_t axis) {
   if (!element.ranked) return element;
   ASSIGN_OR_RETURN(const int position, NormalizeAxis(axis, element.rank() + 1));
@@ -112,23 +117,23 @@ absl::StatusOr<TensorInfo> ElementRead(const ShapeContext& c, int pattern,
   if (pattern >= c.num_inputs()) return element;
 
   RETURN_IF_ERROR(ExpectInteger(c.input(pattern), "the element shape"));
-  if (!c.value(pattern)) {
+  if (!c.input(pattern).is_constant()) {
     // It may yet decide the shape of an unset element.
     const TensorInfo& type = c.input(pattern);
     if (type.rank() == 0) return element;
     const bool ranked = type.rank() == 1 && type.dim(0) <= kMaxRank;
     return TensorInfo::Ranked(dtype, ranked ? type.dim(0) : -1);
   }
-  ASSIGN_OR_RETURN(TensorInfo wanted, ParsePattern(dtype, *c.value(pattern)));
+  ASSIGN_OR_RETURN(TensorInfo wanted, ParsePattern(dtype, c.input(pattern)));
   if (!wanted.ranked) return element;
   for (int i = 0; i < wanted.rank() && wanted.rank() == element.rank(); ++i) {
-    if (wanted.dims[i] == kUnknownDim) wanted.dims[i] = element.dims[i];
+    if (!wanted.dims[i].is_known()) wanted.dims[i] = element.dims[i];
   }
   return wanted;
 }
 
 // Describes the list in input 0 once it also holds tensors like `x`.
-absl::Status Write(ShapeContext& c, const TensorInfo& x, int64_t length) {
+absl::Status Write(ShapeContext& c, const TensorInfo& x, const Dim& length) {
   RETURN_IF_ERROR(ExpectList(c.input(0)));
   RETURN_IF_ERROR(ExpectStorable(x.dtype));
   const TensorInfo before = ListElement(c.input(0));
@@ -139,8 +144,8 @@ absl::Status Write(ShapeContext& c, const TensorInfo& x, int64_t length) {
   return absl::OkStatus();
 }
 
-int64_t LengthAfterSet(const ShapeContext& c) {
-  return c.attrs<ListSetAttrs>().grow ? kUnknownDim : ListLength(c.input(0));
+Dim LengthAfterSet(const ShapeContext& c) {
+  return c.attrs<ListSetAttrs>().grow ? Dim() : ListLength(c.input(0));
 }
 
 absl::Status ReserveRule(ShapeContext& c) {
@@ -149,28 +154,28 @@ absl::Status ReserveRule(ShapeContext& c) {
   if (!IsPlain(dtype) && dtype != DType::kString) {
     return Unsupported("a list cannot hold ", NameOf(dtype));
   }
-  ASSIGN_OR_RETURN(const int64_t length, LengthInput(c, 0));
+  ASSIGN_OR_RETURN(const Dim length, LengthInput(c, 0));
   TensorInfo element = TensorInfo::Unranked(dtype);
   element.never = true;
   if (c.num_inputs() > 1) {
     const TensorInfo& pattern = c.input(1);
     RETURN_IF_ERROR(ExpectInteger(pattern, "the element shape"));
-    if (pattern.value) {
-      ASSIGN_OR_RETURN(element, ParsePattern(dtype, *pattern.value));
-      element.never = !element.is_static();
+    if (pattern.is_constant()) {
+      ASSIGN_OR_RETURN(element, ParsePattern(dtype, pattern));
+      element.never = !element.is_sized();
     } else if (pattern.rank() != 0) {
       const bool ranked = pattern.rank() == 1 && pattern.dim(0) <= kMaxRank;
       element = TensorInfo::Ranked(dtype, ranked ? pattern.dim(0) : -1);
     }
   }
-  c.output() = ListInfo(element, attrs.growable ? kUnknownDim : length);
+  c.output() = ListInfo(element, attrs.growable ? Dim() : length);
   return absl::OkStatus();
 }
 
 absl::Status UnstackRule(ShapeContext& c) {
   const int64_t axis = c.attrs<ListUnstackAttrs>().axis;
   ASSIGN_OR_RETURN(const TensorInfo slice, SliceOf(c.input(0), axis));
-  c.output() = ListInfo(slice, c.input(0).dim(axis));
+  c.output() = ListInfo(slice, c.input(0).extent(axis));
   return absl::OkStatus();
 }
 
@@ -180,12 +185,12 @@ absl::Status SplitRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectStorable(piece.dtype));
   RETURN_IF_ERROR(ExpectInteger(sizes, "the sizes"));
   if (sizes.rank() > 1) return Invalid("the sizes cannot be a matrix");
-  int64_t length = sizes.dim(0);
+  Dim length = sizes.extent(0);
   if (piece.ranked) {
     ASSIGN_OR_RETURN(
         const int axis,
         NormalizeAxis(c.attrs<ListSplitAttrs>().axis, piece.rank()));
-    const int64_t whole = std::exchange(piece.dims[axis], kUnknownDim);
+    const int64_t whole = std::exchange(piece.dims[axis], Dim()).number();
     const int64_t size =
         sizes.value && sizes.rank() == 0 ? IntAt(*sizes.value, 0) : 0;
     if (size > 0 && whole > 0 && whole % size == 0) {
@@ -203,10 +208,9 @@ absl::Status LengthRule(ShapeContext& c) {
   if (dtype != DType::kInt32 && dtype != DType::kInt64) {
     return Invalid("a length cannot be ", NameOf(dtype));
   }
-  const int64_t length = ListLength(c.input(0));
-  c.output() = length >= 0 && length <= kMaxListLength
-                   ? TensorInfo::Constant(ScalarOf(dtype, length))
-                   : TensorInfo::Of(dtype, {});
+  const Dim length = ListLength(c.input(0));
+  c.output() = TensorInfo::OfIntegers(
+      dtype, {}, {Exceeds(length, kMaxListLength) ? Dim() : length});
   return absl::OkStatus();
 }
 
@@ -261,20 +265,21 @@ absl::Status GatherRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectIndices(c.input(1)));
   ASSIGN_OR_RETURN(const TensorInfo element,
                    ElementRead(c, 2, c.attrs<ListGatherAttrs>().dtype));
-  ASSIGN_OR_RETURN(c.output(), StackOf(element, c.input(1).dim(0), 0));
+  ASSIGN_OR_RETURN(c.output(), StackOf(element, c.input(1).extent(0), 0));
   return absl::OkStatus();
 }
 
 absl::Status StackRule(ShapeContext& c) {
   const auto& attrs = c.attrs<ListStackAttrs>();
   ASSIGN_OR_RETURN(TensorInfo element, ElementRead(c, 1, attrs.dtype));
-  const int64_t length =
-      attrs.length >= 0 ? attrs.length : ListLength(c.input(0));
-  if (attrs.if_empty && length <= 0) {
+  const Dim length = attrs.length >= 0 ? attrs.length : ListLength(c.input(0));
+  const std::optional<bool> empty =
+      attrs.if_empty ? IsEqual(length, 0, /*likely=*/false) : false;
+  if (attrs.if_empty && empty.value_or(true)) {
     const Shape& dims = *attrs.if_empty;
     if (NumElements(dims) < 0) return Invalid("if_empty is not a shape");
     const TensorInfo assumed = TensorInfo::Of(element.dtype, dims);
-    element = length == 0 ? assumed : Join(element, assumed);
+    element = empty ? assumed : Join(element, assumed);
   }
   ASSIGN_OR_RETURN(c.output(), StackOf(element, length, attrs.axis));
   return absl::OkStatus();
@@ -283,13 +288,12 @@ absl::Status StackRule(ShapeContext& c) {
 absl::Status ConcatRule(ShapeContext& c) {
   const auto& attrs = c.attrs<ListConcatAttrs>();
   ASSIGN_OR_RETURN(TensorInfo joined, ElementRead(c, 1, attrs.dtype));
-  const int64_t length = ListLength(c.input(0));
+  const Dim length = ListLength(c.input(0));
   const bool sized = c.num_inputs() > 2 && c.input(2).size() != 0;
   if (sized) RETURN_IF_ERROR(ExpectInteger(c.input(2), "the sizes"));
   if (joined.ranked) {
     ASSIGN_OR_RETURN(const int axis, NormalizeAxis(attrs.axis, joined.rank()));
-    joined.dims[axis] =
-        sized ? kUnknownDim : NumElements({joined.dims[axis], length});
+    joined.dims[axis] = sized ? Dim() : joined.dims[axis] * length;
   }
   c.output(0) = joined;
   c.output(1) = TensorInfo::Of(DType::kInt64, {length});

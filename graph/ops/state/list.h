@@ -28,13 +28,13 @@ inline constexpr int64_t kMaxListLength = int64_t{1} << 28;
 
 // Describes a list. `element` holds for each element that is set or has a fully
 // declared shape, and is `never` if there can be none.
-TensorInfo ListInfo(const TensorInfo& element, int64_t length = kUnknownDim);
+TensorInfo ListInfo(const TensorInfo& element, const Dim& length = {});
 // The two parts of such a description; unknown where `list` does not say.
 TensorInfo ListElement(const TensorInfo& list);
-int64_t ListLength(const TensorInfo& list);
+Dim ListLength(const TensorInfo& list);
 
-// The shapes that a pattern matches.
-absl::StatusOr<TensorInfo> ParsePattern(DType dtype, const Tensor& pattern);
+// The shapes that a constant pattern matches.
+absl::StatusOr<TensorInfo> ParsePattern(DType dtype, const TensorInfo& pattern);
 
 namespace ops {
 

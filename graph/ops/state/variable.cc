@@ -4,19 +4,34 @@
 
 #include "graph/attrs_box.h"
 #include "graph/base/status.h"
+#include "graph/weight.h"
 
 namespace sluice {
 
-absl::Status Variable::CheckAssigned() const {
+absl::Status Variable::Recall() const {
   if (value_.dtype() != DType::kUnknown) return absl::OkStatus();
+  if (weight_) {
+    ASSIGN_OR_RETURN(value_, weight_->Read());
+    return absl::OkStatus();
+  }
   return absl::FailedPreconditionError(
       absl::StrCat("variable '", name_, "' has never been given a value"));
 }
 
 absl::StatusOr<Tensor> Variable::Read() const {
   const std::scoped_lock lock(mutex_);
-  RETURN_IF_ERROR(CheckAssigned());
+  RETURN_IF_ERROR(Recall());
   return value_;
+}
+
+absl::StatusOr<TensorInfo> Variable::AsConstant() const {
+  const std::scoped_lock lock(mutex_);
+  if (weight_) return WeightInfo(weight_);
+  RETURN_IF_ERROR(Recall());
+  TensorInfo constant = StoredConstant(value_);
+  weight_ = constant.weight;
+  if (weight_) value_ = {};
+  return constant;
 }
 
 absl::Status Variable::Assign(Tensor value) {
@@ -26,18 +41,20 @@ absl::Status Variable::Assign(Tensor value) {
   }
   const std::scoped_lock lock(mutex_);
   std::swap(value_, value);
+  weight_ = nullptr;
   return absl::OkStatus();
 }
 
 absl::Status Variable::Update(Change change) {
   const std::scoped_lock lock(mutex_);
-  RETURN_IF_ERROR(CheckAssigned());
+  RETURN_IF_ERROR(Recall());
   ASSIGN_OR_RETURN(Tensor changed, change(value_));
   if (changed.shape() != value_.shape()) {
     return Invalid("variable '", name_, "' is ", value_.TypeString(),
                    " and cannot become ", changed.TypeString());
   }
   value_ = std::move(changed);
+  weight_ = nullptr;
   return absl::OkStatus();
 }
 

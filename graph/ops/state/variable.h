@@ -40,15 +40,19 @@ class Variable final : public Object {
   // may take its value for a constant.
   void Freeze() { frozen_ = true; }
   bool frozen() const { return frozen_; }
+  // The value of a frozen one. A Weight takes it over until it is next Read.
+  absl::StatusOr<TensorInfo> AsConstant() const;
 
  private:
-  absl::Status CheckAssigned() const;
+  // Makes `value_` hold it.
+  absl::Status Recall() const;
 
   const std::string name_;
   const TensorInfo type_;
   std::atomic<bool> frozen_ = false;
   mutable ForkSafeMutex mutex_;
-  Tensor value_;
+  mutable Tensor value_;
+  mutable std::shared_ptr<Weight> weight_;
 };
 
 namespace ops {

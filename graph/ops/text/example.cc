@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "graph/attrs_box.h"
+#include "graph/base/limits.h"
 #include "graph/base/status.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -13,9 +14,9 @@ namespace {
 absl::Status CheckDense(const ExampleFeature& feature,
                         const TensorInfo& fallback) {
   const TensorInfo& type = feature.type;
-  const bool open = type.rank() > 0 && type.dims[0] == kUnknownDim;
-  const int64_t size = NumElements(absl::MakeSpan(type.dims).subspan(open));
-  if (size < 0 || (open && size == 0)) {
+  const bool open = type.rank() > 0 && type.dim(0) == kUnknownDim;
+  const int64_t size = ProductOf(DimsView(type.dims).subspan(open)).number();
+  if (size < 0 || size > kMaxTensorBytes || (open && size == 0)) {
     return Invalid("it cannot be ", type.ToString());
   }
   const int64_t given = fallback.size();
@@ -50,9 +51,7 @@ absl::Status ParseExampleRule(ShapeContext& c) {
     const TensorInfo& type = feature.type;
     if (!type.ranked) {
       c.output(output++) = TensorInfo::Ranked(type.dtype, 1);
-      c.output(output++) = TensorInfo::Of(
-          DType::kInt64,
-          {records.size() < 0 ? kUnknownDim : records.size() + 1});
+      c.output(output++) = TensorInfo::Of(DType::kInt64, {records.count() + 1});
       continue;
     }
     RETURN_IF_ERROR(WithContext(CheckDense(feature, c.input(input++)),

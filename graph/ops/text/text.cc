@@ -85,7 +85,7 @@ absl::Status SegmentJoinRule(ShapeContext& c) {
   for (int i = 0; i < ids.rank(); ++i) {
     RETURN_IF_ERROR(MergeDims(x.dims[i], ids.dims[i]).status());
   }
-  Shape dims = {count};
+  Dims dims = {count};
   dims.insert(dims.end(), x.dims.begin() + ids.rank(), x.dims.end());
   c.output() = TensorInfo::Of(DType::kString, dims);
   return absl::OkStatus();
@@ -146,7 +146,7 @@ absl::Status DecodeBytesRule(ShapeContext& c) {
 
 // The splits for one row for each element of `x`.
 TensorInfo SplitsFor(const TensorInfo& x, DType dtype) {
-  return TensorInfo::Of(dtype, {x.size() < 0 ? kUnknownDim : x.size() + 1});
+  return TensorInfo::Of(dtype, {x.count() + 1});
 }
 
 absl::Status SplitRule(ShapeContext& c) {

@@ -123,7 +123,7 @@ absl::Status ForestRule(ShapeContext& c) {
   if (x.dim(1) != kUnknownDim && x.dim(1) < forest->features) {
     return Invalid("the trees read ", forest->features, " features");
   }
-  c.output() = TensorInfo::Of(x.dtype, {x.dim(0), forest->targets});
+  c.output() = TensorInfo::Of(x.dtype, {x.extent(0), forest->targets});
   return absl::OkStatus();
 }
 

@@ -106,7 +106,7 @@ bool AbsorbScale(const Rewriter& r, Output& x, double& scale,
   const int side = !divides && r.value(node->inputs[0]) != nullptr ? 0 : 1;
   const Tensor* constant = r.value(node->inputs[side]);
   if (constant == nullptr || constant->size() != 1 ||
-      r.info(node->inputs[1 - side]).dims != r.info(x).dims) {
+      r.info(node->inputs[1 - side]).rank() != r.info(x).rank()) {
     return false;
   }
   const double factor = DoubleAt(*constant, 0);
@@ -122,7 +122,7 @@ bool AbsorbScale(const Rewriter& r, Output& x, double& scale,
 
 bool IsPlainProduct(const Node* matmul) {
   return matmul != nullptr && matmul->outputs[0].dtype == DType::kFloat32 &&
-         matmul->outputs[0].is_static() &&
+         matmul->outputs[0].has_shape() &&
          matmul->attrs.As<ops::MatMulAttrs>().epilogue.empty();
 }
 
@@ -141,7 +141,7 @@ std::optional<Scores> MatchProduct(const Rewriter& r, Output x) {
   AbsorbScale(r, x, scale, absorbed);
   const Node* matmul = r.MatchPrivate(x, ops::kMatMul);
   // Against constant keys, the products are better off with packed weights.
-  if (!IsPlainProduct(matmul) || r.value(matmul->inputs[1]) != nullptr) {
+  if (!IsPlainProduct(matmul) || r.info(matmul->inputs[1]).is_constant()) {
     return std::nullopt;
   }
   std::optional<Operand> q = OperandOf(r, *matmul, 0);
@@ -159,7 +159,7 @@ std::optional<Scores> MatchScores(const Rewriter& r, Output x) {
   const Node* add = r.MatchPrivate(x, ops::kAdd);
   if (add == nullptr) return MatchProduct(r, x);
   for (const int side : {0, 1}) {
-    if (r.info(add->inputs[side]).dims != r.info(x).dims) continue;
+    if (!Coincide(r.info(add->inputs[side]).dims, r.info(x).dims)) continue;
     if (std::optional<Scores> scores = MatchProduct(r, add->inputs[side])) {
       scores->mask = add->inputs[1 - side];
       return scores;
@@ -185,7 +185,7 @@ Weights MatchWeights(const Rewriter& r, Output x) {
   const Output weights = select->inputs[2];
   if (fill == nullptr || fill->size() != 1 || DoubleAt(*fill, 0) != 0 ||
       std::signbit(DoubleAt(*fill, 0)) || !r.LiveTogether(weights, x) ||
-      r.info(weights).dims != r.info(x).dims) {
+      !Coincide(r.info(weights).dims, r.info(x).dims)) {
     return {};
   }
   const Node* test = r.MatchPrivate(condition, ops::kIsNan);
@@ -194,7 +194,7 @@ Weights MatchWeights(const Rewriter& r, Output x) {
     return {.softmax = r.Match(weights, ops::kSoftmax), .zero_nans = true};
   }
   const TensorInfo& rows = r.info(condition);
-  if (!rows.is_static() || (rows.rank() > 0 && rows.dim(-1) != 1)) return {};
+  if (!rows.has_shape() || (rows.rank() > 0 && rows.dim(-1) != 1)) return {};
   return {.softmax = r.MatchPrivate(weights, ops::kSoftmax),
           .blank = condition};
 }
@@ -204,7 +204,7 @@ void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   if (!IsPlainProduct(&matmul)) return;
   const auto [softmax, zero_nans, blank] = MatchWeights(r, matmul.inputs[0]);
   const auto& mixing = matmul.attrs.As<ops::MatMulAttrs>();
-  if (softmax == nullptr || !softmax->outputs[0].is_static() ||
+  if (softmax == nullptr || !softmax->outputs[0].has_shape() ||
       !mixing.perm_a.empty() || mixing.transpose_a) {
     return;
   }

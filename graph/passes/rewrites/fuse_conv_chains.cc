@@ -25,9 +25,9 @@ std::optional<ops::WindowGeometry> LinkGeometry(const Rewriter& r,
                                                 const Node* conv,
                                                 LinkRole role) {
   if (conv == nullptr || conv->outputs[0].dtype != DType::kFloat32 ||
-      !conv->outputs[0].is_static() ||
-      !std::ranges::all_of(conv->inputs,
-                           [&](Output x) { return r.info(x).is_static(); })) {
+      !conv->outputs[0].is_sized() || !r.info(conv->inputs[0]).is_sized() ||
+      !r.info(conv->inputs[1]).is_static() ||
+      r.info(conv->inputs[0]).dim(-1) < 0) {
     return std::nullopt;
   }
   const auto geometry =
@@ -40,9 +40,11 @@ std::optional<ops::WindowGeometry> LinkGeometry(const Rewriter& r,
 // Whether `image` comes from a Conv and need exist only a few rows at a time.
 bool CanStream(const Rewriter& r, Output image) {
   const Node* conv = r.MatchPrivate(image, ops::kConv);
+  // Where the size varies, the kernel takes a small image as one band.
+  const Dim size = ProductOf(DimsView(r.info(image).dims).subspan(1));
   return conv != nullptr &&
          !conv->attrs.As<ops::ConvAttrs>().epilogue.residual &&
-         r.info(image).size() / r.info(image).dim(0) >= kLeastElements;
+         (!size.is_number() || size.number() >= kLeastElements);
 }
 
 struct Link {
@@ -79,7 +81,12 @@ std::vector<Link> LinksAround(const Rewriter& r, NodeId id) {
 void FuseConvChains(Rewriter& r) {
   for (const NodeId id : r.order()) {
     const std::vector<Link> links = LinksAround(r, id);
-    if (links.size() < 2) continue;
+    const auto is_filled = [&](const Link& link) {
+      const Node& conv = r.node(link.node);
+      return IsPositive(r.info(conv.inputs[0]).count()) &&
+             IsPositive(conv.outputs[0].count());
+    };
+    if (links.size() < 2 || !std::ranges::all_of(links, is_filled)) continue;
     Edges inputs = {r.node(links.front().node).inputs[0]};
     ops::ConvChainAttrs attrs;
     for (const Link& link : links) {

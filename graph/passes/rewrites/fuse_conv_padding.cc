@@ -18,9 +18,9 @@ namespace {
 // The pads of a Conv that could take more, as its attr lists them. A kernel may
 // skip padding, which is the same as multiplying it only by a finite filter.
 std::optional<Shape> ExplicitPads(const Rewriter& r, const Node& conv) {
-  const Tensor* filter = r.value(conv.inputs[1]);
+  const std::optional<Tensor> filter = r.Elements(conv.inputs[1]);
   const ops::WindowAttrs& window = conv.attrs.As<ops::ConvAttrs>().window;
-  if (filter == nullptr || filter->dtype() != DType::kFloat32 ||
+  if (!filter || filter->dtype() != DType::kFloat32 ||
       !conv.outputs[0].ranked || window.padding != ops::Padding::kExplicit ||
       !std::ranges::all_of(filter->values<float>(),
                            [](float x) { return std::isfinite(x); })) {
@@ -95,7 +95,7 @@ Output SkipView(const Rewriter& r, Output output) {
   return output;
 }
 
-Shape WithOneAt(Shape dims, int axis) {
+Dims WithOneAt(Dims dims, int axis) {
   if (axis > 0) dims.insert(dims.begin() + axis, 1);
   return dims;
 }
@@ -120,14 +120,18 @@ bool AllEqual(absl::Span<const int64_t> values, int64_t wanted) {
 // TensorFlow writes a dilated Conv as SpaceToBatch, Conv, BatchToSpace.
 void AbsorbDilation(Rewriter& r, NodeId id) {
   const Node* join = r.Match({id, 0}, ops::kBatchToSpace);
-  // Known shapes show that none of these nodes fails.
-  if (join == nullptr || join->outputs[0].size() <= 0) return;
+  // The guards show that none of these nodes fails.
+  const auto is_filled = [](const Node* node) {
+    return node != nullptr && node->outputs[0].is_sized() &&
+           IsPositive(node->outputs[0].count());
+  };
+  if (!is_filled(join)) return;
   const Output conv_output = SkipView(r, join->inputs[0]);
   const Node* conv = r.MatchPrivate(conv_output, ops::kConv);
   if (conv == nullptr || r.CountUses(join->inputs[0].node) > 1) return;
   const Output split_output = SkipView(r, conv->inputs[0]);
   const Node* split = r.Match(split_output, ops::kSpaceToBatch);
-  if (split == nullptr || split->outputs[0].size() <= 0) return;
+  if (!is_filled(split)) return;
   const std::optional<Shape> block = ConstantInts(r, split->inputs[1]);
   const std::optional<Shape> widths = ConstantInts(r, split->inputs[2]);
   const std::optional<Shape> crops = ConstantInts(r, join->inputs[2]);
@@ -150,10 +154,8 @@ void AbsorbDilation(Rewriter& r, NodeId id) {
     (*pads)[i % 2 * dilations.size() + axis] = (*widths)[i] - (*crops)[i];
   }
 
-  const auto reshape = [&](Output x, const Shape& dims) {
-    if (added == 0) return x;
-    return r.Add(ops::kReshape, {x, r.Literal(Tensor::Vector<int64_t>(dims))},
-                 id);
+  const auto reshape = [&](Output x, const Dims& dims) {
+    return added == 0 ? x : r.Reshape(x, dims, id);
   };
   Edges inputs = conv->inputs;
   inputs[0] = reshape(split->inputs[0],

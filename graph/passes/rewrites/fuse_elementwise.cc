@@ -14,6 +14,15 @@ namespace {
 // Up to 1 MB a tensor, separate ops measured as fast as a chain. At 4 MB a
 // chain saved a tenth, and at 16 MB a third.
 constexpr int64_t kLeastElements = 1 << 19;
+// A size that varies may be far above its nominal one. Below this, a chain's
+// own cost would show.
+constexpr int64_t kLeastNominalElements = 1 << 12;
+
+bool IsLarge(const TensorInfo& info) {
+  const Dim count = info.count();
+  return count.nominal() >=
+         (count.is_number() ? kLeastElements : kLeastNominalElements);
+}
 
 bool IsScalarConstant(const Rewriter& r, Output output) {
   return r.value(output) != nullptr && r.value(output)->rank() == 0;
@@ -21,14 +30,13 @@ bool IsScalarConstant(const Rewriter& r, Output output) {
 
 bool IsStep(const Rewriter& r, Output output) {
   const Node* node = r.Match(output);
-  if (node == nullptr || r.info(output).size() < kLeastElements ||
-      r.info(output).dtype != DType::kFloat32 ||
-      !ops::CanBeChainStep(*node->op)) {
+  if (node == nullptr || r.info(output).dtype != DType::kFloat32 ||
+      !ops::CanBeChainStep(*node->op) || !IsLarge(r.info(output))) {
     return false;
   }
-  // With every shape known, the rule has passed for good.
+  // Then the chain's rule checks all that this one would.
   if (!std::ranges::all_of(node->inputs,
-                           [&](Output x) { return r.info(x).is_static(); })) {
+                           [&](Output x) { return r.info(x).has_shape(); })) {
     return false;
   }
   return node->op != &ops::kClip || (IsScalarConstant(r, node->inputs[1]) &&
@@ -53,7 +61,8 @@ struct Chain {
   }
 
   bool CanAbsorb(const Rewriter& r, Output input) const {
-    if (!IsStep(r, input) || r.info(input).dims != r.info(members[0]).dims ||
+    if (!IsStep(r, input) ||
+        !Coincide(r.info(input).dims, r.info(members[0]).dims) ||
         !r.LiveTogether(input, members[0])) {
       return false;
     }

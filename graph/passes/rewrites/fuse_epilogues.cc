@@ -95,25 +95,25 @@ class Fusion {
 
   // The values of a constant that varies along the last axis at most.
   std::optional<Channels> PerChannel(Output operand) const {
-    const Tensor* value = r_.value(operand);
+    const TensorInfo& type = r_.info(operand);
     const TensorInfo& seen = r_.info(seen_);
     const int64_t channels = seen.dim(-1);
-    if (value == nullptr || value->dtype() != DType::kFloat32 ||
-        value->rank() > seen.rank()) {
+    if (type.dtype != DType::kFloat32 || type.rank() > seen.rank() ||
+        (type.size() != 1 &&
+         (type.size() != channels || type.dim(-1) != channels))) {
       return std::nullopt;
     }
+    const std::optional<Tensor> value = r_.Elements(operand);
+    if (!value) return std::nullopt;
     const float* first = value->data<float>();
     if (value->size() == 1) return Channels(channels, *first);
-    if (value->size() != channels || value->shape().back() != channels) {
-      return std::nullopt;
-    }
     return Channels(first, first + channels);
   }
 
   // A constant of one element, not NaN, that leaves the shape alone.
   std::optional<float> Bound(Output operand) const {
     const std::optional<Channels> values = PerChannel(operand);
-    if (!values || r_.value(operand)->size() != 1 || std::isnan((*values)[0])) {
+    if (!values || r_.info(operand).size() != 1 || std::isnan((*values)[0])) {
       return std::nullopt;
     }
     return (*values)[0];
@@ -139,14 +139,14 @@ class Fusion {
     const TensorInfo& info = r_.info(operand);
     const TensorInfo& product = r_.info({product_, 0});
     if (!IsLinear() || residual_.valid() || info.dtype != DType::kFloat32 ||
-        !info.is_static() || !product.is_static() ||
-        info.dims != r_.info(seen_).dims) {
+        !Coincide(info.dims, r_.info(seen_).dims) ||
+        info.rank() != r_.info(seen_).rank()) {
       return false;
     }
     residual_ = operand;
-    if (info.dims != product.dims) {
-      const Output shape = r_.Literal(Tensor::Vector<int64_t>(product.dims));
-      residual_ = r_.Add(ops::kReshape, {operand, shape}, product_);
+    if (!Coincide(info.dims, product.dims)) {
+      if (!product.is_sized() || !r_.info(seen_).is_sized()) return false;
+      residual_ = r_.Reshape(operand, product.dims, product_);
     }
     return true;
   }
@@ -193,11 +193,6 @@ class Fusion {
   bool Start(NodeId id) {
     const Node& product = r_.node(id);
     if (!EndsInChannels(r_, product)) return false;
-    // This may yet become an Attention, once its shapes are known.
-    if (r_.value(product.inputs[1]) == nullptr &&
-        !product.outputs[0].is_static()) {
-      return false;
-    }
     const auto epilogue = EpilogueOf(product);
     if (epilogue.scale) scale_ = product.inputs[epilogue.scale_input()];
     if (epilogue.bias) bias_ = product.inputs[epilogue.bias_input()];
@@ -315,7 +310,7 @@ bool AbsorbDequantization(Rewriter& r, NodeId id, const Node& mul, int side) {
       given.rank() > 1 || (given.size() != 1 && given.size() != channels)) {
     return false;
   }
-  if (given.dims != Shape{channels}) {
+  if (given.dims != Dims{channels}) {
     const Output shape = r.Literal(Tensor::Vector<int64_t>({channels}));
     scale = r.Add(ops::kBroadcastTo, {scale, shape}, id);
   }

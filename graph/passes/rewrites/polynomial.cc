@@ -109,7 +109,7 @@ std::optional<double> ScalarOperand(const Rewriter& r, const Node& node,
 }
 
 bool IsFiniteConstant(const Rewriter& r, Output output) {
-  const Tensor* value = r.value(output);
+  const std::optional<Tensor> value = r.Elements(output);
   return value && value->dtype() == DType::kFloat32 &&
          std::ranges::all_of(value->values<float>(),
                              [](float x) { return std::isfinite(x); });

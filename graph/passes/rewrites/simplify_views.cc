@@ -12,8 +12,9 @@
 namespace sluice {
 namespace {
 
-bool AllElements(const Tensor& tensor, bool (*test)(int64_t)) {
-  const absl::StatusOr<Shape> values = IntsOf(tensor);
+bool AllElements(const Tensor* tensor, bool (*test)(int64_t)) {
+  if (tensor == nullptr) return false;
+  const absl::StatusOr<Shape> values = IntsOf(*tensor);
   return values.ok() && std::ranges::all_of(*values, test);
 }
 
@@ -25,10 +26,13 @@ bool OnlyReshapes(const Rewriter& r, Output output) {
   }
   const Edges& inputs = node->inputs;
   const TensorInfo& x = r.info(inputs[0]);
-  if (!x.is_static() || r.info(output).size() != x.size() ||
+  const auto constant = [&](Output input) {
+    return r.info(input).is_constant() && !r.info(input).weight;
+  };
+  if (!x.is_sized() || !r.info(output).is_sized() ||
       !r.LiveTogether(inputs[0], output) ||
-      !std::all_of(inputs.begin() + 1, inputs.end(),
-                   [&](Output input) { return r.value(input); })) {
+      !std::all_of(inputs.begin() + 1, inputs.end(), constant) ||
+      !Coincide(r.info(output).count(), x.count())) {
     return false;
   }
   const Op* op = node->op;
@@ -36,20 +40,18 @@ bool OnlyReshapes(const Rewriter& r, Output output) {
     return KeepsElementOrder(x.dims, transposition->perm);
   }
   if (op == &ops::kPad) {
-    return AllElements(*r.value(inputs[1]),
+    return AllElements(r.value(inputs[1]),
                        [](int64_t pad) { return pad == 0; });
   }
   if (op == &ops::kSlice || op == &ops::kStridedSlice) {
     const size_t steps = op == &ops::kSlice ? 4 : 3;
     return inputs.size() <= steps ||
-           AllElements(*r.value(inputs[steps]),
+           AllElements(r.value(inputs[steps]),
                        [](int64_t step) { return step > 0; });
   }
-  return op == &ops::kReshape || op == &ops::kFlatten || op == &ops::kSqueeze ||
-         op == &ops::kExpandDims || op == &ops::kExpectShape ||
-         op == &ops::kBroadcastTo || op == &ops::kTile || op == &ops::kBlock ||
-         op == &ops::kConcat || op == &ops::kStack || op == &ops::kSplit ||
-         op == &ops::kUnstack;
+  return ops::IsReshape(*op) || op == &ops::kBroadcastTo || op == &ops::kTile ||
+         op == &ops::kBlock || op == &ops::kConcat || op == &ops::kStack ||
+         op == &ops::kSplit || op == &ops::kUnstack;
 }
 
 // Earlier chains are already merged, so there is at most one step to take.
@@ -57,39 +59,44 @@ Output Unreshaped(const Rewriter& r, Output x) {
   return OnlyReshapes(r, x) ? r.node(x.node).inputs[0] : x;
 }
 
-Output Reshaped(Rewriter& r, Output x, const Shape& dims, NodeId like) {
+Output Reshaped(Rewriter& r, Output x, const Dims& dims, NodeId like) {
   x = Unreshaped(r, x);
-  if (r.info(x).dims == dims) return x;
-  return r.Add(ops::kReshape, {x, IntsLiteral(r, dims)}, like);
+  return r.info(x).dims == dims ? x : r.Reshape(x, dims, like);
 }
 
 // The finest shape of which two shapes of one size are both reshapes, with each
 // of their axes as a run of its axes: [6,4] and [2,12] have [2,3,4].
 class Refinement {
  public:
-  static std::optional<Refinement> Of(const Shape& a, const Shape& b) {
+  static std::optional<Refinement> Of(const Dims& a, const Dims& b) {
+    if (ProductOf(a) != ProductOf(b)) return std::nullopt;
     Refinement refinement;
-    Shape& cuts = refinement.cuts_ = ops::JoinDims({Cuts(a), Cuts(b)});
-    std::ranges::sort(cuts);
+    Dims& cuts = refinement.cuts_ = ops::JoinDims({Cuts(a), Cuts(b)});
+    std::ranges::stable_sort(cuts, {}, &Dim::nominal);
     cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
-    if (cuts[0] == 0 || cuts.size() > kMaxRank) return std::nullopt;
+    if (cuts[0] != 1 || cuts.back() != ProductOf(a) || cuts.size() > kMaxRank)
+      return std::nullopt;
     for (int i = 1; i < cuts.size(); ++i) {
-      if (cuts[i] % cuts[i - 1] != 0) return std::nullopt;
-      refinement.dims_.push_back(cuts[i] / cuts[i - 1]);
+      const Dim dim = FloorQuotient(cuts[i], cuts[i - 1]);
+      if (!dim.is_known() || dim * cuts[i - 1] != cuts[i]) return std::nullopt;
+      refinement.dims_.push_back(dim);
     }
+    if (!IsPositive(cuts.back())) return std::nullopt;
     return refinement;
   }
 
-  const Shape& dims() const { return dims_; }
+  const Dims& dims() const { return dims_; }
 
   // A permutation of one of the two shapes, as one of the finer axes.
-  Shape Refine(const Shape& coarse, const Shape& perm) const {
-    const Shape own = Cuts(coarse);
+  Shape Refine(const Dims& coarse, const Shape& perm) const {
+    const Dims own = Cuts(coarse);
+    const auto position = [&](int64_t axis) {
+      return std::ranges::find(cuts_, own[axis]) - cuts_.begin();
+    };
     Shape fine;
     for (const int64_t axis : perm) {
-      for (int i = 0; i < dims_.size(); ++i) {
-        if (cuts_[i] >= own[axis] && cuts_[i] < own[axis + 1])
-          fine.push_back(i);
+      for (int64_t i = position(axis); i < position(axis + 1); ++i) {
+        fine.push_back(i);
       }
     }
     return fine;
@@ -97,14 +104,14 @@ class Refinement {
 
  private:
   // The products of the first 0, 1, ... dimensions.
-  static Shape Cuts(const Shape& dims) {
-    Shape cuts = {1};
-    for (const int64_t dim : dims) cuts.push_back(cuts.back() * dim);
+  static Dims Cuts(const Dims& dims) {
+    Dims cuts = {1};
+    for (const Dim& dim : dims) cuts.push_back(cuts.back() * dim);
     return cuts;
   }
 
-  Shape cuts_;
-  Shape dims_;
+  Dims cuts_;
+  Dims dims_;
 };
 
 // Transpose(Reshape(Transpose(x))) is one Transpose, if any. Patch embeddings,
@@ -113,12 +120,12 @@ void MergeAcrossReshape(Rewriter& r, NodeId id, const Transposition& outer) {
   const Output middle = Unreshaped(r, outer.source);
   const auto inner = Transposition::Of(r, middle);
   if (!inner || middle == outer.source) return;
-  const Shape& before = r.info(middle).dims;
-  const Shape& after = r.info(outer.source).dims;
+  const Dims& before = r.info(middle).dims;
+  const Dims& after = r.info(outer.source).dims;
   const auto fine = Refinement::Of(before, after);
   if (!fine) return;
   const Shape undo = fine->Refine(before, InversePermutation(inner->perm));
-  const Shape dims = Permuted(fine->dims(), undo);
+  const Dims dims = Permuted(fine->dims(), undo);
   const Shape perm =
       Permuted(InversePermutation(undo), fine->Refine(after, outer.perm));
   Output x = inner->source;
@@ -141,7 +148,7 @@ void SimplifyViews(Rewriter& r) {
       const DType dtype = r.info(x).dtype;
       if (IsPlain(dtype) && dtype == r.info(output).dtype) r.Replace(output, x);
     } else if (OnlyReshapes(r, output)) {
-      const Shape& dims = r.info(output).dims;
+      const Dims& dims = r.info(output).dims;
       // Any other of these is a view already.
       if (node->op == &ops::kTranspose || r.info(x).dims == dims ||
           OnlyReshapes(r, x)) {

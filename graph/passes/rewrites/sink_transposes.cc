@@ -182,7 +182,7 @@ class Sinker {
         std::ranges::minmax(operands, {}, [&](Output x) { return Rank(x); });
     if (Rank(lowest) < (same_ranks ? Rank(highest) : 0)) return {};
     const auto units = [&](Output x) {
-      return std::ranges::count(r_.info(x).dims, 1);
+      return std::ranges::count(r_.info(x).dims, Dim(1));
     };
     Output leader;
     for (const Output x : operands) {
@@ -202,18 +202,18 @@ class Sinker {
     if (wish != wishes_.end() && wish->second == inverse) return true;
     if (!LeavesNoReader(leader, perm)) return false;
     if (kind != Kind::kElementwise) return true;
-    return r_.info({id, 0}).dims == r_.info(leader).dims &&
+    return r_.info({id, 0}).shape() == r_.info(leader).shape() &&
            std::ranges::all_of(r_.node(id).inputs, [&](Output x) {
              return IsFreeToRelay(x, inverse);
            });
   }
 
   bool IsFreeToRelay(Output x, const Shape& perm) const {
-    if (r_.value(x)) return true;
+    if (r_.info(x).is_constant()) return true;
     if (const auto inner = Transposition::Of(r_, x)) {
       if (inner->perm == InversePermutation(perm)) return true;
     }
-    Shape dims = r_.info(x).dims;
+    Dims dims = r_.info(x).dims;
     dims.insert(dims.begin(), perm.size() - dims.size(), 1);
     return KeepsElementOrder(dims, perm);
   }

@@ -30,13 +30,13 @@ Shape Permuted(ops::DimSpan values, ops::DimSpan perm) {
   return result;
 }
 
-Shape InversePermutation(ops::DimSpan perm) {
-  Shape inverse(perm.size());
-  for (int i = 0; i < perm.size(); ++i) inverse[perm[i]] = i;
-  return inverse;
+Dims Permuted(DimsView dims, ops::DimSpan perm) {
+  Dims result;
+  for (const int64_t axis : perm) result.push_back(dims[axis]);
+  return result;
 }
 
-bool KeepsElementOrder(ops::DimSpan dims, ops::DimSpan perm) {
+bool KeepsElementOrder(DimsView dims, ops::DimSpan perm) {
   Shape moved;
   for (const int64_t axis : perm) {
     if (dims[axis] != 1) moved.push_back(axis);

@@ -22,11 +22,12 @@ struct Transposition {
 // values[perm[0]], values[perm[1]]... If `values` is itself a permutation, that
 // is the one which does both in turn.
 Shape Permuted(ops::DimSpan values, ops::DimSpan perm);
-Shape InversePermutation(ops::DimSpan perm);
+Dims Permuted(DimsView dims, ops::DimSpan perm);
+using ops::InversePermutation;
 
 // Whether transposing a tensor of these dimensions leaves its elements in
 // order.
-bool KeepsElementOrder(ops::DimSpan dims, ops::DimSpan perm);
+bool KeepsElementOrder(DimsView dims, ops::DimSpan perm);
 
 // A Literal int64 vector.
 Output IntsLiteral(Rewriter& r, ops::DimSpan values);

@@ -97,7 +97,8 @@ enum {
   SLUICE_COMPLEX64,
   SLUICE_COMPLEX128,
   SLUICE_STRING, /* each element is a sluice_string */
-  SLUICE_OBJECT  /* a list, variable or table, which never leaves a model */
+  SLUICE_OBJECT, /* a list, variable or table, which never leaves a model */
+  SLUICE_BFLOAT16
 };
 
 /* "float32", "string" and so on. */
@@ -107,6 +108,8 @@ SLUICE_C_API size_t sluice_dtype_size(sluice_dtype dtype);
 
 SLUICE_C_API uint16_t sluice_float16_from_float(float value);
 SLUICE_C_API float sluice_float16_to_float(uint16_t bits);
+SLUICE_C_API uint16_t sluice_bfloat16_from_float(float value);
+SLUICE_C_API float sluice_bfloat16_to_float(uint16_t bits);
 
 /* The product of the dimensions; -1 if no tensor can have them. */
 SLUICE_C_API int64_t sluice_count_elements(const int64_t* shape, size_t rank);

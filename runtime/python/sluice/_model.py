@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import os
 import re
@@ -8,7 +9,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from numpy.typing import NDArray
 
 from sluice import _native
-from sluice._errors import InvalidArgumentError, NotFoundError
+from sluice._errors import Error, InvalidArgumentError, NotFoundError
 from sluice._inputs import Converter, check_names
 from sluice._signatures import Signature, TensorSpec
 
@@ -45,6 +46,10 @@ class Model:
         self._default = next(iter(self._signatures.values()))
         self._converters = {name: Converter(each.inputs) for name, each in self._signatures.items()}
         self._calls: dict[object, Call] = {}
+        # So that the first request does not wait for the weights to be packed. A failure is
+        # for the call that meets it, since other outputs may be fine.
+        with contextlib.suppress(Error):
+            self._call({spec.name: None for spec in self.inputs if not spec.optional}, None, None)
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
@@ -88,7 +93,7 @@ class Model:
         return dict(zip(names, native.run(feeds, convert, timeout, None)))  # noqa: B905
 
     def release_memory(self) -> None:
-        """Gives back the plans and the working memory that are kept between runs."""
+        """Gives back the working memory that is kept between runs."""
         self._native.release_memory()
 
     def __repr__(self) -> str:

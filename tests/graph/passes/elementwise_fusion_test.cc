@@ -92,7 +92,8 @@ std::string Fused(const Formula& formula, const Shape& shape = {6, 2, 19},
               .output);
   Graph graph = std::move(b).Finish().value();
   const Tensor want = RunNodeByNode(graph, x);
-  EXPECT_TRUE(Optimize(graph, Evaluate).ok());
+  Folding folding(Evaluate);
+  EXPECT_TRUE(Optimize(graph, folding).ok());
   EXPECT_TRUE(Near(RunNodeByNode(graph, x), want, tolerance));
   std::vector<std::string> names;
   for (const Node& node : graph.nodes) {

@@ -9,7 +9,8 @@ namespace {
 
 Graph Optimized(TestBuilder& b, const Outputs& fetches) {
   Graph graph = b.Fetching(fetches);
-  EXPECT_EQ(Optimize(graph, Evaluate).status(), absl::OkStatus());
+  Folding folding(Evaluate);
+  EXPECT_EQ(Optimize(graph, folding).status(), absl::OkStatus());
   return graph;
 }
 

@@ -60,7 +60,8 @@ class LayoutTest : public testing::Test {
     b_ = Builder();
     PruneTo(graph_, std::vector<bool>(graph_.size()));
     const auto wanted = Interpret();
-    ASSERT_OK(Optimize(graph_, Evaluate).status());
+    Folding folding(Evaluate);
+    ASSERT_OK(Optimize(graph_, folding).status());
     const auto got = Interpret();
     feeds_.clear();
     failed_ = !got.ok();
@@ -198,7 +199,7 @@ TEST_F(LayoutTest, LongChainSinksInOneWalk) {
 }
 
 Output LayoutTest::RandomStep(Output x, const Outputs& pool) {
-  const Shape dims = b_.info(x).dims;
+  const Shape dims = b_.info(x).shape();
   const int rank = static_cast<int>(dims.size());
   const int64_t axis = Roll(2 * rank) - rank;
   const Output other = pool[Roll(pool.size())];

@@ -53,7 +53,8 @@ class ProductFusionTest : public testing::Test {
     Graph graph = std::move(b_).Finish().value();
     b_ = Builder();
     const Tensor want = Interpret(graph);
-    EXPECT_EQ(Optimize(graph, Evaluate).status(), absl::OkStatus());
+    Folding folding(Evaluate);
+    EXPECT_EQ(Optimize(graph, folding).status(), absl::OkStatus());
     EXPECT_TRUE(Near(Interpret(graph), want));
     feeds_.clear();
     std::vector<std::string> names;

@@ -248,7 +248,7 @@ std::string Described(const Operation& operation,
   TensorInfo output;
   const absl::Status status = ApplyShapeRule(op, attrs, pointers, {&output, 1});
   if (!status.ok()) return status.ToString();
-  return (output.ranked ? ShapeString(output.dims) : "unranked") +
+  return (output.ranked ? ShapeString(output.shape()) : "unranked") +
          (output.value ? " known" : "");
 }
 

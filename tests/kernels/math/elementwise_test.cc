@@ -44,7 +44,7 @@ Case Broadcasting(const Op& op, const std::vector<Tensor>& inputs,
                   absl::FunctionRef<double(const std::vector<double>&)> f) {
   TensorInfo all = TensorInfo::Of(DType::kBool, {});
   for (const Tensor& x : inputs) all = *Broadcast(all, TensorInfo::Constant(x));
-  Case test{op, inputs, all.dims};
+  Case test{op, inputs, all.shape()};
   std::vector<double> elements;
   ForEachIndex(test.shape, [&](const Shape& index) {
     elements.clear();

@@ -12,6 +12,7 @@
 
 #include "graph/core_ops.h"
 #include "graph/passes/prune.h"
+#include "runtime/compiler.h"
 #include "scheduler/run/executor.h"
 #include "tests/stress/generator.h"
 #include "tests/stress/shrink.h"
@@ -22,9 +23,13 @@ namespace {
 constexpr int kGraphs = 150;
 constexpr int kMostRecipes = 7;
 
-std::shared_ptr<const Plan> PlanOf(Graph graph, double grain_ns) {
+// For the case's first request, with a symbol for each open dimension.
+std::shared_ptr<const Plan> PlanOf(const stress::Case& c, double grain_ns) {
+  Graph graph = c.graph;
   Prune(graph);
-  return Plan::Create(std::move(graph), {.grain_ns = grain_ns}).value();
+  Compiler compiler{std::make_shared<Engine::Impl>(1), /*optimize=*/false};
+  compiler.engine->plan_options.grain_ns = grain_ns;
+  return compiler.PlanFor(std::move(graph), {}, c.requests[0].feeds).value();
 }
 
 // The steps that some schedule starts before `stalled` ends. Running a step
@@ -53,8 +58,10 @@ std::vector<bool> CanOvertake(const Schedule& schedule, StepId stalled) {
 
 class ArenaChecker {
  public:
-  ArenaChecker(const Plan& plan, const FramePlan& frame_plan)
-      : p_(plan.prepared),
+  ArenaChecker(const Plan& plan, const FramePlan& frame_plan,
+               const Binding& binding)
+      : binding_(binding),
+        p_(plan.prepared),
         graph_(plan.graph()),
         schedule_(frame_plan.schedule),
         memory_(frame_plan.memory) {
@@ -72,11 +79,11 @@ class ArenaChecker {
   std::string Faults(const std::vector<Buffer>& buffers) {
     std::string faults = escapes_;
     for (const auto& [i, a] : tenants_) {
-      const size_t start = buffers[a.slot->buffer].offset;
-      if (start + a.bytes > memory_.arena_bytes)
+      const size_t start = Start(buffers[a.slot->buffer]);
+      if (start + a.bytes > binding_.arena_bytes(schedule_.frame))
         faults += Name(a) + " is outside the arena\n";
       for (const auto& [j, b] : tenants_) {
-        const size_t other = buffers[b.slot->buffer].offset;
+        const size_t other = Start(buffers[b.slot->buffer]);
         if (i >= j || start >= other + b.bytes || other >= start + a.bytes)
           continue;
         ++overlaps_;
@@ -109,15 +116,21 @@ class ArenaChecker {
 
   bool MayBeView(NodeId id) const {
     const Work& work = p_.work[id];
-    return work.kind == Work::kDynamic ? graph_[id].op->is(Op::kMayView)
-                                       : !work.kernel.view_offsets.empty();
+    if (!work.view_offsets.empty()) return true;
+    return work.runs() && work.time != Work::kFixed &&
+           graph_[id].op->is(Op::kMayView) &&
+           memory_.slots[memory_.written.at(id)].root != memory_.written.at(id);
+  }
+
+  size_t Start(const Buffer& buffer) const {
+    return binding_.OffsetOf(schedule_.frame, buffer.block) + buffer.offset;
   }
 
   void AddTenant(SlotId id) {
     const Slot& slot = memory_.slots[id];
     const NodeId node = slot.output.node;
     if (slot.storage != Slot::kArena || MayBeView(node) ||
-        slot.info->size() == 0) {
+        binding_.blank(slot.type).size() == 0) {
       return;
     }
     StepId writer = schedule_.ReadyAt(node);
@@ -129,14 +142,13 @@ class ArenaChecker {
       if (slot.output.port == 0) users.insert(loop.back);
     }
     users.insert(writer);
-    tenants_[id] = {&slot, slot.info->size() * DTypeSize(slot.info->dtype),
-                    writer, users};
+    tenants_[id] = {&slot, binding_.blank(slot.type).bytes(), writer, users};
   }
 
   // Follows views and nodes that only pass a tensor on. Null if the bytes are
   // not in this arena.
   Tenant* TenantOf(Output output) {
-    while (graph_.value(output) == nullptr) {
+    while (!graph_.info(output).is_constant()) {
       const Node& node = graph_[output.node];
       const bool crosses = node.op == &ops::kEnter || node.op == &ops::kExit ||
                            node.op == &ops::kNextIteration;
@@ -196,7 +208,7 @@ class ArenaChecker {
       for (const Output from : node.inputs) AddAssignment(step.node, from, id);
     } else if (node.op == &ops::kSwitch) {
       AddRead(node.inputs[1], id);
-    } else if (p_.work[step.node].kind != Work::kNone) {
+    } else if (p_.work[step.node].runs()) {
       for (const Output from : node.inputs) AddRead(from, id);
     }
   }
@@ -206,12 +218,13 @@ class ArenaChecker {
     for (int i = 0; i < graph_[id].inputs.size(); ++i) {
       const Output input = graph_[id].inputs[i];
       if (TenantOf(input) == &old &&
-          (!InMask(p_.work[id].kernel.in_place, i) ||
-           graph_.info(input).size() != result.slot->info->size())) {
+          (!InMask(p_.work[id].in_place, i) ||
+           binding_.blank(memory_.slots[memory_.SlotOf(graph_, input)].type)
+                   .size() != binding_.blank(result.slot->type).size())) {
         return false;
       }
     }
-    return p_.work[id].kernel.in_place != 0 && result.bytes == old.bytes;
+    return p_.work[id].in_place != 0 && result.bytes == old.bytes;
   }
 
   bool IsOverBefore(const Tenant& a, const Tenant& b, bool same_start) {
@@ -222,6 +235,7 @@ class ArenaChecker {
     });
   }
 
+  const Binding& binding_;
   const PreparedGraph& p_;
   const Graph& graph_;
   const Schedule& schedule_;
@@ -239,10 +253,12 @@ TEST(ScheduleCheckerTest, TensorsThatCanBeLiveTogetherNeverOverlap) {
   for (int seed = 0; seed < kGraphs; ++seed) {
     const stress::Case c = stress::GenerateCase(seed, kMostRecipes);
     for (const double grain_ns : {kFinestGrain, 5.0, 50.0, kSerialGrain}) {
-      const auto plan = PlanOf(c.graph, grain_ns);
+      const auto plan = PlanOf(c, grain_ns);
+      Binding binding(*plan);
+      ASSERT_TRUE(binding.Bind(c.requests[0].feeds));
       for (const auto& frame_plan : plan->frame_plans) {
         if (frame_plan == nullptr) continue;
-        ArenaChecker checker(*plan, *frame_plan);
+        ArenaChecker checker(*plan, *frame_plan, binding);
         ASSERT_EQ(checker.Faults(frame_plan->memory.buffers), "")
             << "seed " << seed << ", grain " << grain_ns << "\n"
             << Describe(c);
@@ -262,10 +278,14 @@ TEST(ScheduleCheckerTest, TensorsThatCanBeLiveTogetherNeverOverlap) {
 TEST(ScheduleCheckerTest, ObjectsWhenAllBuffersStartAtZero) {
   int objections = 0;
   for (int seed = 0; seed < 20; ++seed) {
-    const auto plan = PlanOf(stress::GenerateCase(seed).graph, kFinestGrain);
+    const stress::Case c = stress::GenerateCase(seed);
+    const auto plan = PlanOf(c, kFinestGrain);
+    Binding binding(*plan);
+    ASSERT_TRUE(binding.Bind(c.requests[0].feeds));
     const std::vector<Buffer> piled(plan->root().memory.buffers.size());
     objections +=
-        ArenaChecker(*plan, plan->root()).Faults(piled).empty() ? 0 : 1;
+        ArenaChecker(*plan, plan->root(), binding).Faults(piled).empty() ? 0
+                                                                         : 1;
   }
   EXPECT_GE(objections, 10);
 }
@@ -297,7 +317,7 @@ std::string Contradiction(const Plan& plan,
 TEST(ScheduleCheckerTest, PredicatesHoldInEveryIteration) {
   for (int seed = 0; seed < kGraphs; ++seed) {
     const stress::Case c = stress::GenerateCase(seed);
-    const auto plan = PlanOf(c.graph, kSerialGrain);
+    const auto plan = PlanOf(c, kSerialGrain);
     for (const stress::Request& request : c.requests) {
       for (const stress::Outcome& outcome : request.outcomes) {
         for (const auto& iteration : outcome.iterations) {
@@ -326,16 +346,16 @@ TEST(ScheduleCheckerTest, KernelsPredictedDeadOrLiveAreSoInARun) {
   int live = 0;
   for (int seed = 0; seed < 2 * kGraphs; ++seed) {
     const stress::Case c = stress::GenerateCase(seed);
-    const auto plan = PlanOf(c.graph, kFinestGrain);
+    const auto plan = PlanOf(c, kFinestGrain);
     KernelLog log;
     std::vector<Tensor> results(c.graph.fetches.size());
-    const absl::Status status =
-        Executor(plan, workers)
-            .Run(c.requests[0].feeds, absl::MakeSpan(results),
-                 {.observer = &log});
+    Executor executor(plan, workers);
+    ASSERT_TRUE(executor.Bind(c.requests[0].feeds));
+    const absl::Status status = executor.Run(
+        c.requests[0].feeds, absl::MakeSpan(results), {.observer = &log});
     for (NodeId id = 0; id < plan->graph().size(); ++id) {
       const Deadness::NodeFacts& facts = plan->prepared.deadness.nodes[id];
-      if (plan->prepared.work[id].kind == Work::kNone) continue;
+      if (!plan->prepared.work[id].runs()) continue;
       if (facts.runs == kNever) {
         EXPECT_FALSE(log.ran.contains(id)) << "seed " << seed;
         ++dead;

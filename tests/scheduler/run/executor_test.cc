@@ -340,7 +340,7 @@ TEST(PlanTest, ACheapGraphIsOneStrandThatNeedsNoThreads) {
                       4);
   EXPECT_EQ(runner.plan().root().view.strands.size(), 1);
   EXPECT_TRUE(runner.plan().crossings.empty());
-  EXPECT_FALSE(runner.plan().can_use_threads);
+  EXPECT_FALSE(runner.executor().binding().can_use_threads());
 }
 
 TEST(PlanTest, AChainOfElementWiseOpsAndViewsNeedsOneBuffer) {
@@ -349,7 +349,7 @@ TEST(PlanTest, AChainOfElementWiseOpsAndViewsNeedsOneBuffer) {
   for (int i = 0; i < 5; ++i)
     y = b.Add(ops::kReshape, {b.Add(ops::kNeg, {y}), b.Ints({-1, 1 << i})});
   EXPECT_EQ(
-      Runner(b.Fetching({y}), kSerialGrain).plan().root().memory.arena_bytes,
+      Runner(b.Fetching({y}), kSerialGrain).plan().root().memory.fixed_bytes,
       4096);
 }
 
@@ -363,7 +363,7 @@ size_t ArenaOfTwoTowers(bool exclusive) {
   };
   const Output y =
       exclusive ? b.If(p, tower, tower) : b.Add(ops::kAdd, {tower(), tower()});
-  return Runner(b.Fetching({y}), kFinestGrain).plan().root().memory.arena_bytes;
+  return Runner(b.Fetching({y}), kFinestGrain).plan().root().memory.fixed_bytes;
 }
 
 TEST(PlanTest, ExclusiveBranchesShareMemoryAndParallelOnesDoNot) {

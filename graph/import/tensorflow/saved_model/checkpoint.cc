@@ -18,7 +18,7 @@
 #include "graph/import/tensorflow/saved_model/checkpoint_slices.h"
 #include "graph/import/tensorflow/schema.pb.h"
 #include "graph/import/tensorflow/tensor_proto.h"
-#include "graph/tensor/pageable.h"
+#include "graph/tensor/own_pages.h"
 #include "graph/tensor/tensor_util.h"
 
 namespace sluice::tensorflow {
@@ -208,7 +208,7 @@ absl::StatusOr<Tensor> Checkpoint::ReadData(const proto::BundleEntry& entry,
     return absl::DataLossError(
         absl::StrCat(path, " is too short to hold variable '", name, "'"));
   }
-  ASSIGN_OR_RETURN(Tensor tensor, AllocatePageable(dtype, type.dims));
+  ASSIGN_OR_RETURN(Tensor tensor, AllocateOwnPages(dtype, type.shape()));
   ASSIGN_OR_RETURN(const uint32_t crc, ReadElements(path, entry, tensor));
   if (MaskCrc32c(crc) != entry.crc32c()) {
     return absl::DataLossError(
@@ -226,7 +226,7 @@ absl::StatusOr<Tensor> Checkpoint::Read(const std::string& name,
   const auto damaged = [&](absl::string_view why) {
     return Damaged(absl::StrCat("variable '", name, "': ", why));
   };
-  const Shape shape = ConvertShape(whole.shape()).dims;
+  const Shape shape = ConvertShape(whole.shape()).shape();
   const absl::StatusOr<Block> wanted = ParseBlock(slice, shape);
   if (!wanted.ok()) return damaged(wanted.status().message());
 

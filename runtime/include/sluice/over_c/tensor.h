@@ -193,6 +193,13 @@ inline Float16::Float16(float value) : bits(sluice_float16_from_float(value)) {}
 
 inline Float16::operator float() const { return sluice_float16_to_float(bits); }
 
+inline BFloat16::BFloat16(float value)
+    : bits(sluice_bfloat16_from_float(value)) {}
+
+inline BFloat16::operator float() const {
+  return sluice_bfloat16_to_float(bits);
+}
+
 inline absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, Shape shape) {
   return over_c::Try([&]() -> absl::StatusOr<Tensor> {
     sluice_tensor zeros = over_c::TypeToC(dtype, shape);

@@ -213,7 +213,7 @@ absl::Status LowerFeatureVectorizer(NodeContext& n) {
   for (int i = 0; i < n.num_inputs(); ++i) {
     const Value rows =
         Unary(ops::kFlatten({.axis = 1}), AtLeastMatrix(n.input(i)));
-    const Value missing = n.IntsLiteral({widths[i]}) - Dim(rows, 1);
+    const Value missing = n.IntsLiteral({widths[i]}) - DimAt(rows, 1);
     const Value pads = Concat({n.IntsLiteral({0, 0, 0}), missing});
     parts.push_back(
         Binary(ops::kPad, Cast(rows, DType::kFloat32), Reshape(pads, {2, 2})));

@@ -43,10 +43,10 @@ absl::Status LowerTensorScatter(NodeContext& n) {
   const Value cache = n.input(0);
   const Value update = n.input(1);
   const int64_t axis = n.Int("axis", -2);
-  Value steps = AlongAxis(Iota(Dim(update, axis)), update, axis);
+  Value steps = AlongAxis(Iota(DimAt(update, axis)), update, axis);
   if (n.has_input(2)) steps = steps + AlongAxis(n.input(2), update, 0);
   if (n.Choice("mode", {"linear", "circular"}) == 1) {
-    steps = Binary(ops::kFloorMod, steps, Dim(cache, axis));
+    steps = Binary(ops::kFloorMod, steps, DimAt(cache, axis));
   }
   const Value indices = Binary(ops::kBroadcastTo, steps, ShapeOf(update));
   return n.Yield(
@@ -77,7 +77,7 @@ absl::Status LowerCompress(NodeContext& n) {
   const int64_t axis = n.Int("axis", 0);
   // ONNX Runtime ignores the rest of a longer condition.
   const Value condition =
-      Slice(n.input(1), 0, n.IntsLiteral({0}), Dim(x, axis));
+      Slice(n.input(1), 0, n.IntsLiteral({0}), DimAt(x, axis));
   const Value kept = Squeeze(Unary(ops::kNonZero, condition), {1});
   return n.Yield(Gather(x, kept, axis));
 }

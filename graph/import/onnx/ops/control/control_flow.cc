@@ -62,7 +62,8 @@ bool Holds(const Tensor* tensor, DType dtype, int64_t value) {
 bool IsTrue(const Tensor* tensor) { return Holds(tensor, DType::kBool, 1); }
 
 bool IsTrue(const Constant* constant) {
-  return constant && constant->tensor.ok() && IsTrue(&*constant->tensor);
+  return constant && constant->stored.ok() &&
+         IsTrue(constant->stored->value.get());
 }
 
 // Whether a loop's body, given a true condition, is sure to return one.
@@ -110,7 +111,7 @@ std::vector<DType> OutputDTypes(const Subgraph& body, size_t first) {
 
 // After no trip at all, the declared shape is all there is to go by.
 Value StackTrips(Value list, const Declaration& declared, int64_t axis) {
-  Shape if_empty = declared.type.dims;
+  Shape if_empty = declared.type.shape();
   std::ranges::replace(if_empty, kUnknownDim, 0);
   return Unary(ops::kListStack({.axis = axis, .if_empty = if_empty}), list);
 }
@@ -191,7 +192,7 @@ absl::StatusOr<Outputs> Scan(NodeContext& n, const Subgraph& body,
     const Value x = n.Wrap(inputs[carried + i]);
     const int64_t axis = IntOrZero(axes, i);
     sequences.push_back(IntOrZero(backwards, i) ? reverse(x, axis) : x);
-    lengths.push_back(AsScalar(Dim(x, axis)));
+    lengths.push_back(AsScalar(DimAt(x, axis)));
   }
   const Repetition loop{
       .count = CommonLength(n, lengths),
@@ -219,7 +220,7 @@ absl::StatusOr<Outputs> Scan(NodeContext& n, const Subgraph& body,
 absl::StatusOr<Outputs> ScanBatch(NodeContext& n, const Subgraph& body,
                                   const Outputs& inputs, size_t carried) {
   if (n.has_input(0)) return Unsupported("sequence_lens");
-  const Repetition loop{.count = AsScalar(Dim(n.Wrap(inputs.front()), 0)),
+  const Repetition loop{.count = AsScalar(DimAt(n.Wrap(inputs.front()), 0)),
                         .collected = OutputDTypes(body, 0)};
   const auto trip = [&](Value number, const Outputs&) {
     Outputs entry;

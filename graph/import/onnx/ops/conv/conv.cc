@@ -76,13 +76,13 @@ absl::Status LowerCol2Im(NodeContext& n) {
       n.Add(ops::kOneHot, {Iota(taps), AsScalar(taps), x.Like(1), x.Like(0)});
   const Value filter =
       Reshape(identity, Concat({taps, n.IntsLiteral({1}), block}));
-  const Value channels = Dim(x, 1) / taps;
+  const Value channels = DimAt(x, 1) / taps;
   const Value columns =
-      Reshape(x, Concat({Dim(x, 0) * channels, taps, blocks}));
+      Reshape(x, Concat({DimAt(x, 0) * channels, taps, blocks}));
   const Value planes = n.Add(
       ops::kConvTranspose(ConvTransposeAttrsOf(n)),
       {ToChannelsLast(columns, static_cast<int>(axes) + 2), filter, image});
-  return n.Yield(Reshape(planes, Concat({Dim(x, 0), channels, image})));
+  return n.Yield(Reshape(planes, Concat({DimAt(x, 0), channels, image})));
 }
 
 // A depthwise convolution over time that carries its last inputs as state.
@@ -92,7 +92,7 @@ absl::Status LowerCausalConvWithState(NodeContext& n) {
   const Value past =
       n.has_input(3)
           ? n.input(3)
-          : Fill(Concat({ShapeOf(x, 0, 2), Dim(filter, 2) - 1}), x.Like(0));
+          : Fill(Concat({ShapeOf(x, 0, 2), DimAt(filter, 2) - 1}), x.Like(0));
   const Value padded = Concat({past, x}, 2);
   Value y =
       Binary(ops::kConv({.filter_layout = ops::FilterLayout::kOutInSpatial}),
@@ -103,7 +103,7 @@ absl::Status LowerCausalConvWithState(NodeContext& n) {
   }
   return n.Yield(
       {ToChannelsFirst(y, 3),
-       n.Add(ops::kSlice, {padded, Dim(x, 2), n.IntsLiteral({kToEnd}),
+       n.Add(ops::kSlice, {padded, DimAt(x, 2), n.IntsLiteral({kToEnd}),
                            n.IntsLiteral({2})})});
 }
 
@@ -130,9 +130,9 @@ Value ConvolvedImage(Value filter, int rank) {
     if (strides[i] <= std::max<int64_t>(taps, 1) + 2) continue;
     const Value dilation =
         n.IntLiteral(i < window.dilations.size() ? window.dilations[i] : 1);
-    const Value spare =
-        Binary(ops::kTruncateMod, Dim(x, axis) - 1, n.IntLiteral(strides[i])) -
-        (Dim(filter, axis) - 1) * dilation;
+    const Value spare = Binary(ops::kTruncateMod, DimAt(x, axis) - 1,
+                               n.IntLiteral(strides[i])) -
+                        (DimAt(filter, axis) - 1) * dilation;
     const Value skipped =
         Unary(ops::kRelu,
               spare - (padding == ops::Padding::kSameUpper ? 1 : 2)) /

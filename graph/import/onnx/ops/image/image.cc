@@ -135,7 +135,7 @@ absl::Status LowerAffineGrid(NodeContext& n) {
   const Value moved =
       Binary(ops::kMatMul({.transpose_b = true}), points, theta);
   return n.Yield(
-      Reshape(moved, Concat({Dim(theta, 0), space, n.IntsLiteral({axes})})));
+      Reshape(moved, Concat({DimAt(theta, 0), space, n.IntsLiteral({axes})})));
 }
 
 // Samples the image at every shifted tap, and multiplies by the filters.
@@ -150,7 +150,7 @@ absl::Status LowerDeformConv(NodeContext& n) {
     return i < values.size() ? static_cast<double>(values[i]) : fallback;
   };
   // The channels that share their offsets become an image of their own.
-  const Value images = Dim(x, 0) * n.IntLiteral(n.Int("offset_group", 1));
+  const Value images = DimAt(x, 0) * n.IntLiteral(n.Int("offset_group", 1));
   const Value rest = n.IntsLiteral({-1});
   const Value positions = ShapeOf(n.input(2), 2);
   const Value offsets = Reshape(
@@ -163,14 +163,15 @@ absl::Status LowerDeformConv(NodeContext& n) {
       return AlongAxis(Cast(Iota(count), x.dtype()) * attribute(name, axis, 1),
                        shifts, along);
     };
-    const Value pixels = steps(Dim(filter, 2 + axis), "dilations", axis - 4) +
+    const Value pixels = steps(DimAt(filter, 2 + axis), "dilations", axis - 4) +
                          steps(Pick(positions, axis), "strides", axis - 2) -
                          attribute("pads", axis, 0) + shifts;
-    return (pixels * 2 + 1) / Cast(Dim(x, 2 + axis), x.dtype()) - 1;
+    return (pixels * 2 + 1) / Cast(DimAt(x, 2 + axis), x.dtype()) - 1;
   };
   const Value points =
       n.Add(ops::kStack({.axis = -1}), {coordinate(1), coordinate(0)});
-  const Value taps = Concat({images, Dim(filter, 2) * Dim(filter, 3), rest});
+  const Value taps =
+      Concat({images, DimAt(filter, 2) * DimAt(filter, 3), rest});
   Value samples = Binary(
       ops::kGridSample({.interpolation = ops::Interpolation::kLinear}),
       ToChannelsLast(Reshape(x, Concat({images, rest, ShapeOf(x, 2)})), 4),
@@ -181,12 +182,12 @@ absl::Status LowerDeformConv(NodeContext& n) {
 
   const Value groups = n.IntsLiteral({n.Int("group", 1)});
   const Value rows =
-      Reshape(filter, Concat({groups, Dim(filter, 0) / groups, rest}));
+      Reshape(filter, Concat({groups, DimAt(filter, 0) / groups, rest}));
   const Value columns =
       Reshape(ToChannelsFirst(samples, 4),
-              Concat({Dim(x, 0), groups, Dim(rows, 2), rest}));
+              Concat({DimAt(x, 0), groups, DimAt(rows, 2), rest}));
   const Value y = Reshape(Binary(ops::kMatMul, rows, columns),
-                          Concat({Dim(x, 0), Dim(filter, 0), positions}));
+                          Concat({DimAt(x, 0), DimAt(filter, 0), positions}));
   return n.Yield(n.has_input(3) ? y + AlongAxis(n.input(3), y, -3) : y);
 }
 

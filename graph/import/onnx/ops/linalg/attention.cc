@@ -16,8 +16,8 @@ namespace {
 void AddMask(NodeContext& n, Attention& attention, Value mask) {
   const bool boolean = mask.dtype() == DType::kBool;
   if (!boolean) mask = Cast(mask, attention.queries().dtype());
-  const Value width = Dim(mask, -1);
-  Value missing = Unary(ops::kRelu, Dim(attention.keys(), 2) - width);
+  const Value width = DimAt(mask, -1);
+  Value missing = Unary(ops::kRelu, DimAt(attention.keys(), 2) - width);
   if (n.opset() < 24) {  // a width of 1 still broadcasts
     missing = Select(Binary(ops::kEqual, width, width.Like(1)), width.Like(0),
                      missing);
@@ -38,7 +38,7 @@ void AddWindow(Attention& attention, int64_t left, int64_t right,
   Value positions = attention.QueryPositions();
   if (lengths) {
     attention.Allow(Binary(ops::kLess, attention.KeyPositions(), *lengths));
-    positions = positions + (*lengths - Dim(attention.queries(), 2));
+    positions = positions + (*lengths - DimAt(attention.queries(), 2));
   }
   const Value ahead = attention.KeyPositions() - positions;
   if (left >= 0) {
@@ -117,9 +117,9 @@ Value CountingKeys(const Attention& attention, Value mask) {
   if (mask.rank() != 1) {
     n.Note(Unsupported("a mask not known to have rank 1 to 3"));
   }
-  const Value batch = Dim(attention.keys(), 0);
+  const Value batch = DimAt(attention.keys(), 0);
   const Value entries = Iota(batch);
-  const Value has_starts = Binary(ops::kEqual, Dim(mask, 0), batch * 2);
+  const Value has_starts = Binary(ops::kEqual, DimAt(mask, 0), batch * 2);
   const Value ends = Gather(mask, entries);
   const Value starts =
       Select(has_starts, Slice(mask, 0, 0 - batch, n.IntsLiteral({kToEnd})),
@@ -139,7 +139,7 @@ Value MaskAndAttend(Attention& attention, int mask, int bias) {
   if (n.has_input(bias)) attention.AddBias(n.input(bias));
   if (n.Bool("unidirectional", false)) {
     // The last query sees all keys, even if they outnumber the queries.
-    const Value steps = Dim(attention.queries(), 2);
+    const Value steps = DimAt(attention.queries(), 2);
     const Value is_last =
         ExpandDims(Binary(ops::kEqual, Iota(steps), steps - 1), {1});
     attention.Allow(Binary(ops::kLogicalOr, is_last,
@@ -197,9 +197,9 @@ absl::Status LowerMultiHeadAttention(NodeContext& n) {
     Value x = n.input(i);
     // Keys and values with their heads apart are cached, offsets included.
     if (n.has_input(kOffsets) && x.rank() != 4) {
-      const Value start = Dim(n.input(kQ), 2) * i;
+      const Value start = DimAt(n.input(kQ), 2) * i;
       const Value offsets =
-          Slice(n.input(kOffsets), 0, start, start + Dim(x, -1));
+          Slice(n.input(kOffsets), 0, start, start + DimAt(x, -1));
       x = x +
           (x.rank() < 0 ? Select(HasRank(x, 3), offsets, x.Like(0)) : offsets);
     }

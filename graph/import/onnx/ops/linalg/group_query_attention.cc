@@ -48,7 +48,7 @@ std::array<Value, 3> Operands(NodeContext& n) {
     return {SplitHeads(n.input(kQ), heads), SplitHeads(n.input(kK), shared),
             SplitHeads(n.input(kV), shared)};
   }
-  const Value depth = Dim(n.input(kQ), 2) / (heads + shared * 2);
+  const Value depth = DimAt(n.input(kQ), 2) / (heads + shared * 2);
   const Value parts =
       Binary(ops::kSplit({.axis = 2, .num_outputs = 3}), n.input(kQ),
              Concat({heads, shared, shared}) * depth);
@@ -61,12 +61,12 @@ Value RotaryPositions(Value positions) {
   LoweringContext& n = positions.node();
   if (!n.has_input(kRotaryPositions)) return positions;
   const Value given = AsVector(n.input(kRotaryPositions));
-  const Value size = Dim(positions, 0) * Dim(positions, 1);
+  const Value size = DimAt(positions, 0) * DimAt(positions, 1);
   const Value each =
       Reshape(Slice(given, 0, n.IntsLiteral({0}), size), ShapeOf(positions));
   if (n.has_input(kQueryLengths)) return each;
   // A first prompt counts on from the first of them.
-  const Value is_prompt = Binary(ops::kEqual, Longest(n), Dim(positions, 1));
+  const Value is_prompt = Binary(ops::kEqual, Longest(n), DimAt(positions, 1));
   return Select(is_prompt, Slice(given, 0, 0, 1) + positions, each);
 }
 
@@ -87,7 +87,7 @@ Value FirstHeld(Value length, Value capacity, int64_t window) {
 // that it lacks.
 Value RowsFrom(Value x, Value first, Value capacity) {
   const Value rows =
-      Binary(ops::kMinimum, first + Iota(capacity), Dim(x, 2) - 1);
+      Binary(ops::kMinimum, first + Iota(capacity), DimAt(x, 2) - 1);
   return Binary(ops::kGather({.axis = 2, .batch_dims = 1}), x, rows);
 }
 
@@ -95,11 +95,11 @@ Value RowsFrom(Value x, Value first, Value capacity) {
 Value BiasAt(Value positions, bool slides) {
   LoweringContext& n = positions.node();
   const Value bias = n.input(kBias);
-  if (!slides) return PadEnd(bias, 3, Dim(positions, -1) - Dim(bias, 3), 0);
+  if (!slides) return PadEnd(bias, 3, DimAt(positions, -1) - DimAt(bias, 3), 0);
   const Value each = Binary(ops::kBroadcastTo, bias,
-                            Concat({Dim(positions, 0), ShapeOf(bias, 1)}));
+                            Concat({DimAt(positions, 0), ShapeOf(bias, 1)}));
   return Binary(ops::kGather({.axis = 3, .batch_dims = 1}), each,
-                Binary(ops::kMinimum, positions, Dim(bias, 3) - 1));
+                Binary(ops::kMinimum, positions, DimAt(bias, 3) - 1));
 }
 
 // Which keys each query sees, as [batch, 1, queries, keys].
@@ -137,8 +137,8 @@ absl::Status LowerGroupQueryAttention(NodeContext& n) {
   }
   auto [queries, keys, values] = Operands(n);
   const Value longest = Longest(n);
-  const Value steps = Dim(queries, 2);
-  const Value new_steps = Dim(keys, 2);  // 0 if another layer fills the cache
+  const Value steps = DimAt(queries, 2);
+  const Value new_steps = DimAt(keys, 2);  // 0 if another layer fills the cache
   const Value length = Column(n, kLastPositions) + 1;
   // A prompt may be padded on the right.
   const Value start = n.has_input(kQueryLengths)
@@ -166,7 +166,7 @@ absl::Status LowerGroupQueryAttention(NodeContext& n) {
   if (n.has_input(kPastKeys)) {
     const Value kept =
         Select(Binary(ops::kEqual, new_steps, steps.Like(0)), length, start);
-    const Value capacity = Dim(n.input(kPastKeys), 2);
+    const Value capacity = DimAt(n.input(kPastKeys), 2);
     const Value first = slides ? FirstHeld(kept, capacity, window)
                                : Fill(ShapeOf(kept), kept.Like(0));
     // The first queries may need what a sliding cache drops for the last.

@@ -20,11 +20,12 @@ Value SwapIf(Value joined, Value x) {
 
 // Repeats each head of x until there are as many as the queries have.
 Value ShareHeads(Value x, Value queries) {
-  const Value group = Dim(queries, 1) / Dim(x, 1);
+  const Value group = DimAt(queries, 1) / DimAt(x, 1);
   const Value repeated =
       Binary(ops::kBroadcastTo, ExpandDims(x, {2}),
              Concat({ShapeOf(x, 0, 2), group, ShapeOf(x, 2)}));
-  return Reshape(repeated, Concat({Dim(x, 0), Dim(queries, 1), ShapeOf(x, 2)}));
+  return Reshape(repeated,
+                 Concat({DimAt(x, 0), DimAt(queries, 1), ShapeOf(x, 2)}));
 }
 
 }  // namespace
@@ -37,28 +38,29 @@ Value HeadCount(LoweringContext& n, const char* name) {
 
 // No size is left to a -1, which an empty tensor could not tell.
 Value SplitHeads(Value x, Value heads) {
-  const Value shape = Concat({Dim(x, 0), Dim(x, 1), heads, Dim(x, 2) / heads});
+  const Value shape =
+      Concat({DimAt(x, 0), DimAt(x, 1), heads, DimAt(x, 2) / heads});
   return Transpose(Reshape(x, shape), {0, 2, 1, 3});
 }
 
 Value JoinHeads(Value x) {
   const Value y = Transpose(x, {0, 2, 1, 3});
-  return Reshape(y, Concat({ShapeOf(y, 0, 2), Dim(y, 2) * Dim(y, 3)}));
+  return Reshape(y, Concat({ShapeOf(y, 0, 2), DimAt(y, 2) * DimAt(y, 3)}));
 }
 
 Value SplitHeadsIfJoined(Value x, Value heads) {
   if (x.rank() >= 0) return x.rank() == 4 ? x : SplitHeads(x, heads);
   const Value joined = HasRank(x, 3);
   const Value rest =
-      Select(joined, Concat({heads, Dim(x, -1) / heads}), ShapeOf(x, -2));
-  return SwapIf(joined, Reshape(x, Concat({Dim(x, 0), Dim(x, 1), rest})));
+      Select(joined, Concat({heads, DimAt(x, -1) / heads}), ShapeOf(x, -2));
+  return SwapIf(joined, Reshape(x, Concat({DimAt(x, 0), DimAt(x, 1), rest})));
 }
 
 Value JoinHeadsLike(Value result, Value x) {
   if (x.rank() >= 0) return x.rank() == 4 ? result : JoinHeads(result);
   const Value joined = HasRank(x, 3);
   const Value y = SwapIf(joined, result);
-  const Value last = Select(joined, Dim(y, 2) * Dim(y, 3), Dim(y, 3));
+  const Value last = Select(joined, DimAt(y, 2) * DimAt(y, 3), DimAt(y, 3));
   return Reshape(y, Concat({ShapeOf(x, 0, -1), last}));
 }
 
@@ -66,15 +68,15 @@ Value PerEntry(Value lengths) {
   return ExpandDims(AsVector(Cast(lengths, DType::kInt64)), {1, 2, 3});
 }
 
-Value Attention::KeyPositions() const { return Iota(Dim(keys_, 2)); }
+Value Attention::KeyPositions() const { return Iota(DimAt(keys_, 2)); }
 
 Value Attention::QueryPositions() const {
-  const Value steps = ExpandDims(Iota(Dim(queries_, 2)), {1});
+  const Value steps = ExpandDims(Iota(DimAt(queries_, 2)), {1});
   return past_ ? steps + *past_ : steps;
 }
 
 void Attention::Prepend(Value past_keys, Value past_values) {
-  past_ = Dim(past_keys, 2);
+  past_ = DimAt(past_keys, 2);
   keys_ = Concat({past_keys, keys_}, 2);
   values_ = Concat({past_values, values_}, 2);
 }
@@ -95,7 +97,7 @@ Attention::Stages Attention::Finish(const Options& options) const {
     const Value one = n.IntsLiteral({1});
     keys = PadEnd(keys, 2, one, 0);
     values = PadEnd(values, 2, one, 0);
-    bias = Select(Binary(ops::kLess, Iota(Dim(keys, 2)), Dim(keys_, 2)),
+    bias = Select(Binary(ops::kLess, Iota(DimAt(keys, 2)), DimAt(keys_, 2)),
                   bias ? PadEnd(*bias, -1, one, 0) : keys.Like(0),
                   Reshape(*options.sinks, {-1, 1, 1}));
   }
@@ -107,8 +109,8 @@ Attention::Stages Attention::Finish(const Options& options) const {
   Stages s;
   const Value scale =
       options.scale ? queries_.Like(*options.scale)
-                    : Unary(ops::kRsqrt,
-                            Cast(AsScalar(Dim(queries_, 3)), queries_.dtype()));
+                    : Unary(ops::kRsqrt, Cast(AsScalar(DimAt(queries_, 3)),
+                                              queries_.dtype()));
   s.scores =
       Binary(ops::kMatMul, queries_, Transpose(keys, {0, 1, 3, 2})) * scale;
   const float cap = options.softcap;

@@ -52,7 +52,7 @@ Value Transformed(Value scores, Transform transform) {
 Value Rows(LoweringContext& n, DType dtype) {
   const Value x = Cast(n.input(0), dtype);
   if (x.rank() == 2) return x;
-  return Reshape(x, Concat({n.IntsLiteral({-1}), Dim(x, -1)}));
+  return Reshape(x, Concat({n.IntsLiteral({-1}), DimAt(x, -1)}));
 }
 
 Tensor Labels(LoweringContext& n, const char* integers) {

@@ -220,7 +220,7 @@ class GruCell {
         reset_last_(n.Bool("linear_before_reset", false)),
         weights_(direction.WeightsOf(kR)) {
     if (!reset_last_) {
-      const Value size = Dim(weights_.matrix, 1);
+      const Value size = DimAt(weights_.matrix, 1);
       const Value parts = Binary(ops::kSplit({.axis = 0, .num_outputs = 2}),
                                  weights_.matrix, Concat({size + size, size}));
       weights_ = {parts};
@@ -325,7 +325,7 @@ Value UnlessEmpty(Value state, Value x, std::optional<Value> lengths) {
   if (x.info().dim(0) > 0) return state;
   // Unlike a Select, a branch is gone once the shapes are known.
   const absl::StatusOr<Outputs> chosen = n.builder().Cond(
-      Binary(ops::kGreater, AsScalar(Dim(x, 0)), n.IntLiteral(0)),
+      Binary(ops::kGreater, AsScalar(DimAt(x, 0)), n.IntLiteral(0)),
       [&] { return Outputs{state}; },
       [&] { return Outputs{Fill(ShapeOf(state), state.Like(0))}; });
   n.Note(chosen.status());
@@ -342,13 +342,13 @@ absl::StatusOr<Outputs> RunForwards(NodeContext& n, Value x,
   if (const std::optional<Value> bias = cell.bias()) {
     projected = projected + *bias;
   }
-  const Value units = Dim(n.input(kR), n.has_input(kFirstScale) ? 1 : 2);
-  const Value state_shape = Concat({Dim(x, 1), units});
+  const Value units = DimAt(n.input(kR), n.has_input(kFirstScale) ? 1 : 2);
+  const Value state_shape = Concat({DimAt(x, 1), units});
   std::optional<Value> lengths;
   if (n.has_input(kLengths)) {
     lengths = ExpandDims(Cast(n.input(kLengths), DType::kInt64), {1});
   }
-  Repetition loop{.count = AsScalar(Dim(x, 0))};
+  Repetition loop{.count = AsScalar(DimAt(x, 0))};
   for (int i = kInitialH; i < kInitialH + Cell::kStates; ++i) {
     loop.state.push_back(
         n.has_input(i)

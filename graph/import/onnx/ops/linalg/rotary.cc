@@ -13,7 +13,7 @@ absl::Status YieldRotated(NodeContext& n, Value cosines, Value sines) {
   const Value x = n.input(0);
   const Value heads = n.Int("num_heads", 0) > 0
                           ? HeadCount(n, "num_heads")
-                          : Dim(x, -1) / (Dim(cosines, 2) * 2);
+                          : DimAt(x, -1) / (DimAt(cosines, 2) * 2);
   const Value y = Rotate(SplitHeadsIfJoined(x, heads), cosines, sines,
                          n.Bool("interleaved", false));
   return n.Yield(JoinHeadsLike(y, x));
@@ -35,7 +35,7 @@ absl::Status LowerRuntimeRotaryEmbedding(NodeContext& n) {
   n.Ignore({"scale", "is_packed_batching"});
   Value positions = n.input(1);
   if (positions.rank() != 2) {
-    const Value steps = ExpandDims(Iota(Dim(n.input(0), -2)), {0});
+    const Value steps = ExpandDims(Iota(DimAt(n.input(0), -2)), {0});
     positions = positions + Select(HasRank(positions, 2), steps.Like(0), steps);
   }
   const int64_t pairs = n.Int("rotary_embedding_dim", 0) / 2;
@@ -43,7 +43,7 @@ absl::Status LowerRuntimeRotaryEmbedding(NodeContext& n) {
     Value table = n.input(i);
     if (pairs > 0 && (table.rank() != 2 || table.info().dim(1) != pairs)) {
       // ONNX Runtime reads even a wider table in rows of this length.
-      const Value size = Dim(table, 0) * n.IntLiteral(pairs);
+      const Value size = DimAt(table, 0) * n.IntLiteral(pairs);
       table = Reshape(Slice(AsVector(table), 0, n.IntsLiteral({0}), size),
                       {-1, pairs});
     }
@@ -56,10 +56,10 @@ absl::Status LowerRuntimeRotaryEmbedding(NodeContext& n) {
 
 Value Rotate(Value x, Value cosines, Value sines, bool interleaved) {
   LoweringContext& n = x.node();
-  const Value count = Dim(cosines, -1);
+  const Value count = DimAt(cosines, -1);
   const Value width = count * 2;
   const Value parts = Binary(ops::kSplit({.axis = 3, .num_outputs = 2}), x,
-                             Concat({width, Dim(x, 3) - width}));
+                             Concat({width, DimAt(x, 3) - width}));
   const int pair_axis = interleaved ? 4 : 3;
   const Value rows = ShapeOf(x, 0, 3);
   const Value two = n.IntsLiteral({2});

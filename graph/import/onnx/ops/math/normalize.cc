@@ -66,7 +66,8 @@ absl::Status LowerGroupNormalization(NodeContext& n) {
   // group until opset 21, and then one for each channel; this shape suits both.
   const Value count = n.IntsLiteral({groups});
   const Value grouped = Reshape(
-      x, Concat({Dim(x, 0), count, Dim(x, 1) / count, n.IntsLiteral({-1})}));
+      x,
+      Concat({DimAt(x, 0), count, DimAt(x, 1) / count, n.IntsLiteral({-1})}));
   const Value y = n.Add(ops::kLayerNorm({.axis = 2, .epsilon = Epsilon(n)}),
                         {grouped, Reshape(n.input(1), {groups, -1, 1}),
                          Reshape(n.input(2), {groups, -1, 1})});
@@ -189,10 +190,10 @@ absl::Status LowerEmbedLayerNormalization(NodeContext& n) {
   n.Ignore({"mask_index_type"});  // ONNX Runtime's CPU kernel has one type
   n.IgnoreInput(4);  // without segment ids, no row of the table is read
   const Value words = n.input(0);
-  const Value positions = n.has_input(8) ? n.input(8) : Iota(Dim(words, 1));
+  const Value positions = n.has_input(8) ? n.input(8) : Iota(DimAt(words, 1));
   Value sum = Gather(n.input(2), words) + Gather(n.input(3), positions);
   if (n.has_input(1)) sum = sum + Gather(n.input(4), n.input(1));
-  Value lengths = Fill(Dim(words, 0), n.Scalar(DType::kInt32, 0));
+  Value lengths = Fill(DimAt(words, 0), n.Scalar(DType::kInt32, 0));
   if (n.has_input(7)) {
     const Value counts = Binary(ops::kEqual, n.input(7), n.input(7).Like(1));
     lengths =

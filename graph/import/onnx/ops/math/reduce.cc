@@ -78,11 +78,11 @@ absl::Status LowerCumulative(NodeContext& n) {
 Value Hardmax(Value x, int64_t axis) {
   LoweringContext& n = x.node();
   // ArgMax needs an element even where the result has none.
-  const Value is_empty = Binary(ops::kEqual, Dim(x, axis), n.IntLiteral(0));
+  const Value is_empty = Binary(ops::kEqual, DimAt(x, axis), n.IntLiteral(0));
   const Value padded = PadEnd(x, axis, Cast(is_empty, DType::kInt64), 0);
   return n.Add(ops::kOneHot({.axis = axis}),
                {Binary(ops::kArgMax, padded, n.IntLiteral(axis)),
-                AsScalar(Dim(x, axis)), x.Like(1), x.Like(0)});
+                AsScalar(DimAt(x, axis)), x.Like(1), x.Like(0)});
 }
 
 absl::Status LowerHardmax(NodeContext& n) {

@@ -37,7 +37,7 @@ Value Spread(Value parameter, Value x) {
                           n.IntLiteral(-1), n.IntLiteral(1)));
   }
   if (block <= 0) return AlongAxis(parameter, x, axis);
-  return Gather(parameter, Iota(Dim(x, axis)) / n.IntLiteral(block), axis);
+  return Gather(parameter, Iota(DimAt(x, axis)) / n.IntLiteral(block), axis);
 }
 
 // To the scale and zero point that are inputs i and i + 1.
@@ -168,7 +168,7 @@ absl::Status LowerMatMulNBits(NodeContext& n) {
     if (zeros.dtype() == DType::kUint8) zeros = Unpack(zeros, bits);
     zeros = n.Add(ops::kSlice,
                   {Cast(ExpandDims(zeros, {2}), scales.dtype()),
-                   n.IntsLiteral({0}), Dim(scales, 1), n.IntsLiteral({1})});
+                   n.IntsLiteral({0}), DimAt(scales, 1), n.IntsLiteral({1})});
   }
   const Value blocks = Reshape(Unpack(Reshape(n.input(1), {columns, -1}), bits),
                                {columns, -1, n.Int("block_size")});

@@ -22,7 +22,7 @@ Value ToNumbers(Value x, bool allow_real) {
   const int64_t parts = x.info().dim(-1);
   if (parts == 1 && allow_real) return Squeeze(x, {-1});
   if (parts != 2) {
-    const Value missing = Binary(ops::kEqual, Dim(x, -1), n.IntLiteral(1));
+    const Value missing = Binary(ops::kEqual, DimAt(x, -1), n.IntLiteral(1));
     x = PadEnd(x, -1, Cast(missing, DType::kInt64), 0);
   }
   return Unary(
@@ -87,7 +87,7 @@ absl::Status LowerStft(NodeContext& n) {
           ? ExpandDims(n.input(0), {2})
           : Reshape(n.input(0),
                     Concat({ShapeOf(n.input(0), 0, 2), n.IntsLiteral({-1})}));
-  const Value length = n.has_input(3) ? n.input(3) : Dim(n.input(2), 0);
+  const Value length = n.has_input(3) ? n.input(3) : DimAt(n.input(2), 0);
   Value frames = n.Add(ops::kFrame({.axis = 1}),
                        {n.input(0).rank() == 3 ? n.input(0) : signal,
                         AsScalar(length), AsScalar(n.input(1))});

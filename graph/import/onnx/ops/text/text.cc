@@ -59,7 +59,7 @@ absl::Status LowerStringSplit(NodeContext& n) {
   const Value padded = n.Add(ops::kRaggedToDense,
                              {tokens, Text(n, ""), n.IntLiteral(-1), splits});
   const Value counts = Slice(splits, 0, 1, kToEnd) - Slice(splits, 0, 0, -1);
-  return n.Yield({Reshape(padded, Concat({shape, Dim(padded, 1)})),
+  return n.Yield({Reshape(padded, Concat({shape, DimAt(padded, 1)})),
                   Reshape(counts, shape)});
 }
 

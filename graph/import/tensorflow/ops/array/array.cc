@@ -60,7 +60,8 @@ absl::Status LowerSqueeze(NodeContext& n) {
 absl::Status LowerEnsureShape(NodeContext& n) {
   const TensorInfo wanted = n.ShapeAttr("shape");
   if (!wanted.ranked) return n.Yield(n.input(0));
-  return n.Yield(n.Add(ops::kExpectShape({.shape = wanted.dims}), n.inputs()));
+  return n.Yield(
+      n.Add(ops::kExpectShape({.shape = wanted.shape()}), n.inputs()));
 }
 
 absl::Status LowerBitcast(NodeContext& n) {

@@ -78,8 +78,8 @@ bool HasVaryingIndex(NodeContext& n, const Masks& masks) {
   }
   return (masks.shrink & given) != 0 &&
          std::popcount(masks.ellipsis & given) <= 1 &&
-         n.info(1).dims == strides->shape() &&
-         n.info(2).dims == strides->shape();
+         n.info(1).shape() == strides->shape() &&
+         n.info(2).shape() == strides->shape();
 }
 
 // Single indices that vary become Gathers, which take a few nanoseconds and

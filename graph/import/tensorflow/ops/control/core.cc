@@ -20,11 +20,12 @@ absl::Status LowerConst(NodeContext& n) {
       NumElements(shape) > kMaxSplatElements) {
     return n.Yield(Fill(n.IntsLiteral(shape), n.Literal(element)));
   }
-  ASSIGN_OR_RETURN(const Tensor value, n.TensorAttr("value"));
+  if (attr.tensors.empty()) return n.TensorAttr("value").status();
+  ASSIGN_OR_RETURN(const TensorInfo value, attr.tensors[0]->Stored());
   // In a function, a constant belongs wherever the function is inlined.
   const bool literal = n.translator().in_function() && n.controls().empty();
   const auto& op = literal ? ops::kLiteral : ops::kConst;
-  return n.Yield(n.Add(op({.value = value}), {}));
+  return n.Yield(n.Add(op(ops::ConstAttrs::Of(value)), {}));
 }
 
 absl::Status LowerIdentity(NodeContext& n) {

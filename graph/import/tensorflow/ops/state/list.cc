@@ -20,7 +20,7 @@ Value Reserve(DType dtype, Value length, Value pattern) {
 }
 
 Value PatternOf(NodeContext& n, const TensorInfo& shape) {
-  return shape.ranked ? n.IntsLiteral(shape.dims) : n.IntLiteral(-1);
+  return shape.ranked ? n.IntsLiteral(shape.shape()) : n.IntLiteral(-1);
 }
 
 absl::Status LowerReserve(NodeContext& n) {

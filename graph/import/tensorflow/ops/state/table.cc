@@ -14,7 +14,7 @@ absl::Status LowerTable(NodeContext& n, bool is_mutable) {
   LookupTable::Options options{
       .key_dtype = n.Type("key_dtype"),
       .value_dtype = n.Type("value_dtype"),
-      .value_shape = n.ShapeAttr("value_shape", TensorInfo()).dims,
+      .value_shape = n.ShapeAttr("value_shape", TensorInfo()).shape(),
       .is_mutable = is_mutable};
   n.Ignore({"initial_num_buckets", "max_load_factor"});  // hints for speed
   // A dense table's inputs are the keys that mark free places in a checkpoint.
