@@ -1,5 +1,6 @@
 #include "kernels/conv/conv.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -7,11 +8,43 @@
 
 namespace sluice {
 
+absl::Status DirectConv::ConvolveInBands(const KernelContext& context,
+                                         const float* weights,
+                                         int64_t band) const {
+  const int64_t columns = geometry.out_channels;
+  const auto convolve = [&](int64_t begin, int64_t end) {
+    simd::GemmArgs args = {.rows = patches.rows(),
+                           .packed_b = weights,
+                           .columns = columns,
+                           .c = context.output().mutable_data<float>(),
+                           .c_stride = columns,
+                           .epilogue = BindEpilogue(epilogue, context)};
+    Tensor padded;
+    for (int64_t row = begin; row < end; row += band) {
+      const int64_t stop = std::min(row + band, end);
+      ASSIGN_OR_RETURN(args.rows.skipped,
+                       patches.Band(context, 0, row, stop, padded));
+      args.a = padded.data<float>();
+      simd::Gemm(args, {row, stop, 0, columns});
+    }
+    return absl::OkStatus();
+  };
+  const double cost_ns = ProductNs(
+      patches.count(), geometry.taps() * geometry.in_channels, columns);
+  return context.ParallelFor(patches.count(),
+                             cost_ns / static_cast<double>(patches.count()),
+                             convolve, band);
+}
+
 absl::Status DirectConv::operator()(const KernelContext& context) const {
   Tensor padded;
   Tensor packed;
-  ASSIGN_OR_RETURN(const void* image, patches.Image(context, 0, padded));
   ASSIGN_OR_RETURN(const float* weights, filter.Get(context, packed));
+  if (const int64_t band = patches.BandWindows(sizeof(float));
+      band > 0 && geometry.groups == 1) {
+    return ConvolveInBands(context, weights, band);
+  }
+  ASSIGN_OR_RETURN(const void* image, patches.Image(context, 0, padded));
   const int64_t inputs = geometry.in_channels / geometry.groups;
   const int64_t outputs = geometry.out_channels / geometry.groups;
   const simd::Epilogue whole = BindEpilogue(epilogue, context);

@@ -17,6 +17,8 @@ namespace sluice {
 // One matrix product for each group. It suits every Conv.
 struct DirectConv {
   absl::Status operator()(const KernelContext& context) const;
+  absl::Status ConvolveInBands(const KernelContext& context,
+                               const float* weights, int64_t band) const;
 
   ops::WindowGeometry geometry;
   Patches patches;

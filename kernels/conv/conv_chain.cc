@@ -16,6 +16,9 @@ namespace {
 // The run can be cancelled between bands.
 constexpr double kLongestBandNs = 5e6;
 
+// Short rows are projected several at a time, to fill the product's tiles.
+constexpr int64_t kLeastProjectedPixels = 48;
+
 // A link that is one matrix product.
 struct DenseLink {
   static absl::StatusOr<DenseLink> Prepare(const PrepareContext& context,
@@ -102,11 +105,12 @@ struct ChainedConvs {
     }
     Tensor filtered;
     if (project) {
+      args.output_rows = CeilDiv(kLeastProjectedPixels, args.x.output);
       ASSIGN_OR_RETURN(
           filtered,
-          context.Temporary(DType::kFloat32, {args.x.output, args.channels}));
+          context.Temporary(DType::kFloat32,
+                            {args.output_rows, args.x.output, args.channels}));
       args.output = filtered.mutable_data<float>();
-      args.output_rows = 1;
     }
 
     int64_t next = 0;  // The first row that is not yet expanded.
@@ -123,13 +127,16 @@ struct ChainedConvs {
         simd::Gemm(product, {0, args.x.input, 0, product.columns});
       }
       simd::DepthwiseRow(args, row, 0, args.x.output);
-      if (project) {
+      if (project && ((row + 1) % args.output_rows == 0 || row + 1 == end)) {
         simd::GemmArgs product = operands.project;
-        const int64_t at = row * args.x.output * product.columns;
+        const int64_t top_row = row - row % args.output_rows;
+        const int64_t at = top_row * args.x.output * product.columns;
         product.a = args.output;
         product.c = context.output().mutable_data<float>() + at;
         product.epilogue = product.epilogue.At(at, 0);
-        simd::Gemm(product, {0, args.x.output, 0, product.columns});
+        simd::Gemm(product,
+                   {(std::max(top_row, begin) - top_row) * args.x.output,
+                    (row + 1 - top_row) * args.x.output, 0, product.columns});
       }
     }
     return absl::OkStatus();

@@ -52,11 +52,12 @@ struct DilatedConv {
     args.epilogue.activation = {};
     simd::Gemm(args, band);
 
+    args.b_rows = size.depth;
     const int64_t width =
         size.panel_columns *
         CeilDiv(kFilterFloats, geometry.in_channels * size.panel_columns);
     for (int64_t tap = 0; tap < geometry.taps(); ++tap) {
-      args.packed_b = weights + tap * filter.size();
+      args.b_first_row = tap * geometry.in_channels;
       for (simd::GemmBlock part = band; part.column_begin < band.column_end;
            part.column_begin = part.column_end) {
         part.column_end = std::min(part.column_begin + width, band.column_end);
@@ -95,7 +96,7 @@ struct DilatedConv {
 
   ops::WindowGeometry geometry;
   ProductSize size;
-  PackedWeights filter;  // one matrix for each tap
+  PackedWeights filter;
   ops::PlacedEpilogue epilogue;
 };
 
@@ -105,8 +106,10 @@ bool SuitsDilated(const ops::WindowGeometry& geometry) {
   // Shallower products spend what they save on adding to their results.
   constexpr int64_t kFewestChannels = 64;
   constexpr double kLargestShare = 0.85;
+  constexpr int64_t kFewestOutputs = 9;  // so that the filter is not narrow
   const auto& [z, y, x] = geometry.window;
-  return geometry.spatial_rank <= 2 && geometry.groups == 1 &&
+  return geometry.out_channels >= kFewestOutputs &&
+         geometry.spatial_rank <= 2 && geometry.groups == 1 &&
          geometry.in_channels >= kFewestChannels &&
          y.dilation * x.dilation > 1 &&
          ShareInside(geometry.window) <= kLargestShare;
@@ -115,9 +118,7 @@ bool SuitsDilated(const ops::WindowGeometry& geometry) {
 absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
                                       const ops::WindowGeometry& geometry) {
   const auto& attrs = context.attrs<ops::ConvAttrs>();
-  WeightSet taps = FilterMatrices(attrs.filter_layout, geometry);
-  taps.count = std::exchange(taps.layout.taps, 1);
-  taps.stride = taps.layout.tap_stride;
+  const WeightSet set = FilterMatrices(attrs.filter_layout, geometry);
   ProductSize size = {.rows = context.output().size() / geometry.out_channels,
                       .depth = geometry.taps() * geometry.in_channels,
                       .columns = geometry.out_channels,
@@ -125,7 +126,7 @@ absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
   size.cost_ns = ProductNs(size.rows, size.depth, size.columns) *
                  ShareInside(geometry.window);
   const auto epilogue = attrs.placed_epilogue();
-  return Kernel{.run = DilatedConv{geometry, size, {context, taps}, epilogue},
+  return Kernel{.run = DilatedConv{geometry, size, {context, set}, epilogue},
                 .cost_ns = size.cost_ns,
                 .splits = true,
                 .in_place = ResidualMask(epilogue)};

@@ -85,26 +85,61 @@ int64_t Patches::Offset(int64_t row) const {
   return offset;
 }
 
-void Patches::PadRow(const Tensor& image, int64_t row, uint8_t fill,
-                     char* to) const {
+void Patches::Pad(const Tensor& image, int64_t begin, int64_t end, uint8_t fill,
+                  char* to) const {
   const auto& [z, y, x] = window_;
   const int64_t pixel = padded_[4] * DTypeSize(image.dtype());
   const int64_t width = padded_[3];
-  const int64_t in_y = row % padded_[2] - y.pad_before;
-  const int64_t in_z = row / padded_[2] % padded_[1] - z.pad_before;
-  const int64_t copied = std::min(x.input, width - x.pad_before);
-  if (in_y < 0 || in_y >= y.input || in_z < 0 || in_z >= z.input ||
-      copied <= 0) {
-    std::memset(to, fill, width * pixel);
-    return;
+  for (int64_t row = begin / width; row * width < end; ++row) {
+    const int64_t left = std::max<int64_t>(begin - row * width, 0);
+    const int64_t right = std::min(end - row * width, width);
+    const int64_t in_y = row % padded_[2] - y.pad_before;
+    const int64_t in_z = row / padded_[2] % padded_[1] - z.pad_before;
+    const bool inside =
+        in_y >= 0 && in_y < y.input && in_z >= 0 && in_z < z.input;
+    const int64_t first =
+        inside ? std::clamp(x.pad_before, left, right) : right;
+    const int64_t last = std::clamp(x.pad_before + x.input, first, right);
+    std::memset(to, fill, (first - left) * pixel);
+    if (first < last) {
+      const int64_t line =
+          (row / padded_[2] / padded_[1] * z.input + in_z) * y.input + in_y;
+      std::memcpy(
+          to + (first - left) * pixel,
+          image.data<char>() + (line * x.input + first - x.pad_before) * pixel,
+          (last - first) * pixel);
+    }
+    std::memset(to + (last - left) * pixel, fill, (right - last) * pixel);
+    to += (right - left) * pixel;
   }
-  const int64_t n = row / padded_[2] / padded_[1];
-  const char* from = image.data<char>() +
-                     ((n * z.input + in_z) * y.input + in_y) * x.input * pixel;
-  const int64_t end = x.pad_before + copied;
-  std::memset(to, fill, x.pad_before * pixel);
-  std::memcpy(to + x.pad_before * pixel, from, copied * pixel);
-  std::memset(to + end * pixel, fill, (width - end) * pixel);
+}
+
+int64_t Patches::BandWindows(size_t element_bytes) const {
+  constexpr int64_t kBandBytes = 192 << 10;
+  if (padded_.empty()) return 0;
+  const int64_t whole = NumElements(padded_);
+  // Neighbouring bands both copy a window's reach.
+  const int64_t band =
+      std::max<int64_t>(kBandBytes / element_bytes, 3 * Reach());
+  if (whole < 4 * band) return 0;
+  return simd::kGemmTileRows *
+         CeilDiv(count_, CeilDiv(whole, band) * simd::kGemmTileRows);
+}
+
+absl::StatusOr<int64_t> Patches::Band(const KernelContext& context,
+                                      uint8_t fill, int64_t begin, int64_t end,
+                                      Tensor& scratch) const {
+  const Tensor& image = context.input(0);
+  const int64_t channels = padded_[4];
+  const int64_t first = Offset(begin) / channels;
+  const int64_t last = CeilDiv(Offset(end - 1) + Reach(), channels);
+  if (scratch.size() < (last - first) * channels) {
+    scratch = {};
+    ASSIGN_OR_RETURN(
+        scratch, context.Temporary(image.dtype(), {last - first, channels}));
+  }
+  Pad(image, first, last, fill, scratch.mutable_data<char>());
+  return first * channels;
 }
 
 absl::StatusOr<const void*> Patches::Image(const KernelContext& context,
@@ -113,16 +148,14 @@ absl::StatusOr<const void*> Patches::Image(const KernelContext& context,
   const Tensor& image = context.input(0);
   if (padded_.empty()) return image.data();
   ASSIGN_OR_RETURN(scratch, context.Temporary(image.dtype(), padded_));
-  const int64_t rows = padded_[0] * padded_[1] * padded_[2];
-  const auto row_bytes = static_cast<int64_t>(scratch.bytes()) / rows;
+  const auto pixel =
+      static_cast<int64_t>(padded_[4] * DTypeSize(image.dtype()));
   constexpr double kBytesPerNs = 20;
-  context.ParallelFor(rows, static_cast<double>(row_bytes) / kBytesPerNs,
+  context.ParallelFor(scratch.size() / padded_[4],
+                      static_cast<double>(pixel) / kBytesPerNs,
                       [&](int64_t begin, int64_t end) {
-                        for (int64_t row = begin; row < end; ++row) {
-                          PadRow(
-                              image, row, fill,
-                              scratch.mutable_data<char>() + row * row_bytes);
-                        }
+                        Pad(image, begin, end, fill,
+                            scratch.mutable_data<char>() + begin * pixel);
                       });
   return scratch.data();
 }

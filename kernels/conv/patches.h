@@ -28,6 +28,15 @@ class Patches {
   absl::StatusOr<const void*> Image(const KernelContext& context, uint8_t fill,
                                     Tensor& scratch) const;
 
+  // How many windows to take at a time, so that their padded copy stays in the
+  // cache. 0 if the whole image is as good.
+  int64_t BandWindows(size_t element_bytes) const;
+  // Like Image, for windows [begin, end) alone. Returns how many elements of
+  // the whole copy would come before those in `scratch`.
+  absl::StatusOr<int64_t> Band(const KernelContext& context, uint8_t fill,
+                               int64_t begin, int64_t end,
+                               Tensor& scratch) const;
+
   // The windows of the first group. Each further group's are one group of
   // channels on.
   simd::RowLayout rows() const;
@@ -36,7 +45,11 @@ class Patches {
   int64_t Offset(int64_t row) const;
 
  private:
-  void PadRow(const Tensor& image, int64_t row, uint8_t fill, char* to) const;
+  // Writes these pixels of the padded image.
+  void Pad(const Tensor& image, int64_t begin, int64_t end, uint8_t fill,
+           char* to) const;
+  // The elements from the start of a window to its end.
+  int64_t Reach() const { return tap_offsets_.back() + rows_.depth; }
 
   Window window_;
   // [batch, depth, height, width, channels]; empty if there is no padding.

@@ -43,16 +43,22 @@ struct Pool {
         stride *= geometry.window[i].input;
       }
       row.first += rest * stride;
-      for (int64_t at = begin % x.output; at < x.output && begin < end; ++at) {
+      for (int64_t at = begin % x.output; at < x.output && begin < end;) {
         Pixel pixel = row;
         Place(2, at, geometry.in_channels, pixel);
-        pixel.output = begin++ * geometry.in_channels;
+        pixel.output = begin * geometry.in_channels;
         if (std::ranges::min(pixel.grid.counts) == 0) {
           pixel.first = 0;
           pixel.grid.counts = {};
           pixel.divisor = 1;
+        } else if (takes_runs && pixel.grid.counts[2] == x.taps) {
+          const int64_t inside = x.OutputsInside(x.taps - 1).end;
+          pixel.grid.windows = std::min(inside - at, end - begin);
+          pixel.grid.step = x.stride * geometry.in_channels;
         }
         reduce(*this, context, pixel);
+        at += pixel.grid.windows;
+        begin += pixel.grid.windows;
       }
     }
   }
@@ -98,12 +104,14 @@ struct Pool {
   ops::IndexOrder order = {};
   bool has_indices = false;
   PoolPixel reduce = nullptr;
+  bool takes_runs = false;  // of windows that lie wholly inside their row
   double pixel_ns = 0;
 };
 
 template <typename Visit>
 void ForEachElement(const Pixel& pixel, int64_t channel, Visit visit) {
-  const auto& [counts, strides, channels] = pixel.grid;
+  const auto& counts = pixel.grid.counts;
+  const auto& strides = pixel.grid.strides;
   for (int64_t z = 0; z < counts[0]; ++z) {
     for (int64_t y = 0; y < counts[1]; ++y) {
       for (int64_t x = 0; x < counts[2]; ++x) {
@@ -183,6 +191,7 @@ absl::StatusOr<Kernel> PreparePool(const PrepareContext& context) {
                .order = attrs.index_order,
                .has_indices = context.num_outputs() > 1,
                .reduce = FindReduction(context.op(), dtype)};
+  pool.takes_runs = pool.reduce == MaxOfFloats || pool.reduce == MeanOfFloats;
   if (pool.reduce == nullptr) return context.UnsupportedDType(dtype);
   if (context.output().size() == 0) return EmptyKernel();
   ASSIGN_OR_RETURN(pool.geometry, ops::PoolGeometry(attrs, context.input(0)));

@@ -207,7 +207,7 @@ void FindRows(const GemmArgs& args, int64_t begin, int64_t count,
               const float** rows) {
   const RowLayout& layout = args.rows;
   while (count > 0) {
-    int64_t offset = 0;
+    int64_t offset = -layout.skipped;
     int64_t x = begin;
     if (begin >= layout.extents[3]) {
       x = begin % layout.extents[3];
@@ -219,7 +219,7 @@ void FindRows(const GemmArgs& args, int64_t begin, int64_t count,
     }
     const int64_t run = std::min(count, layout.extents[3] - x);
     for (int64_t i = 0; i < run; ++i) {
-      *rows++ = args.a + offset + (x + i) * layout.strides[3];
+      *rows++ = args.a + (offset + (x + i) * layout.strides[3]);
     }
     begin += run;
     count -= run;
@@ -268,7 +268,8 @@ void MultiplyPanel(const GemmArgs& args, const float* const* rows, int64_t row,
           : EvenPart(layout.taps,
                      std::max<int64_t>(1, kSliceDepth / layout.depth));
   const int64_t at = row * args.c_stride + column;
-  const float* b = args.packed_b + column * layout.taps * layout.depth;
+  const float* b = args.packed_b + args.b_first_row * width +
+                   column * std::max(args.b_rows, layout.taps * layout.depth);
   Epilogue epilogue = args.epilogue.At(at, column);
   int64_t tap = 0;
   int64_t k = 0;
@@ -417,7 +418,8 @@ void Multiply(const GemmArgs& args, const GemmBlock& block) {
   const int64_t depth = args.rows.taps * args.rows.depth;
   const int64_t height = block.row_end - block.row_begin;
   int64_t column_begin = block.column_begin;
-  if ((height == 1 || height == 2) && args.rows.taps == 1 && depth > 0) {
+  if ((height == 1 || height == 2) && args.rows.taps == 1 && depth > 0 &&
+      args.b_rows == 0) {
     column_begin = height == 1 ? MultiplyWide<1>(args, block)
                                : MultiplyWide<2>(args, block);
     if (column_begin == block.column_end) return;

@@ -60,6 +60,8 @@ struct RowLayout {
   const int64_t* tap_offsets = &kNoOffset;  // From the start of the row.
   int64_t taps = 1;
   int64_t depth = 0;  // Floats in each tap.
+  // The floats that are missing before `a`, where it holds only some rows.
+  int64_t skipped = 0;
 };
 
 struct GemmArgs {
@@ -70,6 +72,10 @@ struct GemmArgs {
   float* c = nullptr;
   int64_t c_stride = 0;  // Also the residual's.
   Epilogue epilogue;
+  // To multiply by only some rows of a B that is not narrow: the first, and how
+  // many it has.
+  int64_t b_first_row = 0;
+  int64_t b_rows = 0;
 };
 
 // A rectangle of C. The column bounds are as for PackColumns.

@@ -36,30 +36,43 @@ HWY_INLINE Vector Fold(const float* first, const PixelGrid& grid,
   return result;
 }
 
-void MaxOfGrid(const float* first, const PixelGrid& grid, float* out) {
-  const Vector least = math::Splat(-math::kInfinity);
-  for (int64_t c = 0; c < grid.channels; c += kLanes) {
-    const FirstLanes lanes(grid.channels - c);
-    lanes.Store(Fold<Step::kMax>(first + c, grid, lanes, least), out + c);
+template <typename Reduce>
+HWY_INLINE void ForEachVector(const float* first, const PixelGrid& grid,
+                              float* out, Reduce reduce) {
+  for (int64_t window = 0; window < grid.windows; ++window) {
+    for (int64_t c = 0; c < grid.channels; c += kLanes) {
+      const FirstLanes lanes(grid.channels - c);
+      lanes.Store(reduce(first + window * grid.step + c, lanes),
+                  out + window * grid.channels + c);
+    }
   }
 }
 
-void MaxNumberOfGrid(const float* first, const PixelGrid& grid, float* out) {
-  const Vector least = math::Splat(std::numeric_limits<float>::lowest());
-  for (int64_t c = 0; c < grid.channels; c += kLanes) {
-    const FirstLanes lanes(grid.channels - c);
-    lanes.Store(Fold<Step::kMaxNumber>(first + c, grid, lanes, least), out + c);
-  }
+void MaxOfGrid(const float* first, const PixelGrid& given, float* out) {
+  const PixelGrid grid = given;  // No store can alias a copy.
+  ForEachVector(
+      first, grid, out, [&](const float* at, FirstLanes lanes) HWY_ATTR {
+        return Fold<Step::kMax>(at, grid, lanes, math::Splat(-math::kInfinity));
+      });
 }
 
-void MeanOfGrid(const float* first, const PixelGrid& grid, float divisor,
+void MaxNumberOfGrid(const float* first, const PixelGrid& given, float* out) {
+  const PixelGrid grid = given;
+  ForEachVector(
+      first, grid, out, [&](const float* at, FirstLanes lanes) HWY_ATTR {
+        return Fold<Step::kMaxNumber>(
+            at, grid, lanes, math::Splat(std::numeric_limits<float>::lowest()));
+      });
+}
+
+void MeanOfGrid(const float* first, const PixelGrid& given, float divisor,
                 float* out) {
-  for (int64_t c = 0; c < grid.channels; c += kLanes) {
-    const FirstLanes lanes(grid.channels - c);
-    const Vector sum =
-        Fold<Step::kSum>(first + c, grid, lanes, hn::Zero(Floats()));
-    lanes.Store(hn::Div(sum, hn::Set(Floats(), divisor)), out + c);
-  }
+  const PixelGrid grid = given;
+  ForEachVector(
+      first, grid, out, [&](const float* at, FirstLanes lanes) HWY_ATTR {
+        return hn::Div(Fold<Step::kSum>(at, grid, lanes, hn::Zero(Floats())),
+                       math::Splat(divisor));
+      });
 }
 
 }  // namespace

@@ -13,6 +13,9 @@ struct PixelGrid {
   std::array<int64_t, 3> counts = {};
   std::array<int64_t, 3> strides = {};  // In elements.
   int64_t channels = 0;
+  // The same for this many windows, `step` elements apart.
+  int64_t windows = 1;
+  int64_t step = 0;
 };
 
 // The greatest value of each channel, or NaN if it holds one.

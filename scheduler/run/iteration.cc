@@ -49,7 +49,8 @@ Iteration::Iteration(const FramePlan& frame_plan)
     // Room to grow costs nothing until it is touched.
     const bool grows = !frame_plan.memory.blocks.empty();
     arena = {};
-    arena = NewArena(grows ? bytes + std::min(bytes, kMostSpareBytes) : bytes);
+    arena =
+        NewArena(grows ? bytes + std::min(7 * bytes, kMostSpareBytes) : bytes);
   }
   for (const BoundSlot& slot : frame_plan.bound_slots) {
     Tensor& tensor = slots[slot.id];
