@@ -2,11 +2,14 @@
 # Times build/sluice beside TensorFlow, XLA, ONNX Runtime and OpenVINO.
 #
 #   perf/bench.sh [WORKLOAD | CASE_FOLDER]... [FLAG of perf/compare.py]...
+#   perf/bench.sh traffic [WORKLOAD | GROUP]... [FLAG of perf/traffic/traffic.py]...
+#   perf/bench.sh new-shapes
 #   perf/bench.sh micro [FLAG of Google Benchmark]...
 #
 # Without names it runs all seven workloads. The first run installs the peers
 # and writes the workloads (2 GB) under ~/.cache/sluice; set SLUICE_PEERS or
 # SLUICE_WORKLOADS to use a virtual environment or a folder that you have.
+# `traffic` and `new-shapes` download published models to SLUICE_TRAFFIC.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 
@@ -17,6 +20,15 @@ if [[ ${1:-} == micro ]]; then
 fi
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/sluice
+
+if [[ ${1:-} == traffic || ${1:-} == new-shapes ]]; then
+  models=${SLUICE_TRAFFIC:-$cache/traffic}
+  "$root/perf/traffic/prepare.sh" "$models"
+  "$root/dev" wheel
+  "$models/venv/bin/pip" install --quiet --force-reinstall --no-deps "$root"/build/wheels/*.whl
+  exec "$models/venv/bin/python" "$root/perf/traffic/${1/-/_}.py" "$models" "${@:2}"
+fi
+
 peers=${SLUICE_PEERS:-$cache/peers}
 workloads=${SLUICE_WORKLOADS:-$cache/workloads}
 

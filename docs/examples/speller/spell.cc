@@ -14,7 +14,7 @@ absl::Status Spell(const sluice::Callable& speller, const char* number) {
   const sluice::Tensor input =
       sluice::Tensor::View(digits.data(), {std::ssize(digits)});
 
-  // The first run with a new input shape plans for it; the second is timed.
+  // The first run compiles the model; the second is timed.
   sluice::Tensor text;
   if (absl::Status status = speller.Run({input}, {&text, 1}); !status.ok()) {
     return status;

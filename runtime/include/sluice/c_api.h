@@ -225,7 +225,7 @@ SLUICE_C_API sluice_status* sluice_model_load_file(
 SLUICE_C_API sluice_status* sluice_model_load_bytes(
     const sluice_engine* engine, sluice_string bytes, sluice_format format,
     const sluice_load_options* options, sluice_model** model);
-/* Gives back the working memory and plans that are kept between runs. */
+/* Gives back the working memory that is kept between runs. */
 SLUICE_C_API void sluice_model_release_memory(const sluice_model* model);
 SLUICE_C_API void sluice_model_free(sluice_model* model);
 

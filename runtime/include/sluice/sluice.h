@@ -138,7 +138,7 @@ class Model {
       absl::Span<const std::string> outputs, const RunOptions& options = {},
       std::string_view signature = {}) const;
 
-  // Gives back the working memory and plans that are kept between runs.
+  // Gives back the working memory that is kept between runs.
   void ReleaseMemory() const;
 
   class Impl;
