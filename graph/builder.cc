@@ -169,7 +169,7 @@ Output Builder::Literal(const TensorInfo& constant) {
 }
 
 Output Builder::Scalar(DType dtype, double value) {
-  if (dtype == DType::kFloat16) {
+  if (IsHalf(dtype)) {
     return Add(ops::kLiteral({.value = ScalarOf(dtype, value),
                               .unrounded = static_cast<float>(value)}),
                {});

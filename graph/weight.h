@@ -31,7 +31,7 @@ class Weight {
   struct Derivation {
     Operation operation;
     std::vector<TensorInfo> inputs;
-    Inverse inverse;  // if it only moves the elements of a weight
+    Inverse inverse;  // if it loses nothing of a weight
   };
 
   // The elements as some kernel wants them.

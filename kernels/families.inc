@@ -38,6 +38,7 @@ SLUICE_KERNELS(ConvPool)
 
 // quantized/
 SLUICE_KERNELS(QuantizedIntegerProducts)
+SLUICE_KERNELS(QuantizedNarrow)
 SLUICE_KERNELS(QuantizedQuantize)
 
 // state/

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "graph/tensor/dtype_dispatch.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 #include "kernels/simd/float16.h"
@@ -9,15 +10,22 @@
 namespace sluice {
 namespace {
 
-template <typename From, typename To>
-void Convert(const Tensor& from, Tensor& to) {
-  simd::Convert(from.data<From>(), to.mutable_data<To>(), from.size());
+void Widen(const Tensor& from, Tensor& to) {
+  Dispatch(kHalfTypes, from.dtype(), [&]<typename Half>() {
+    simd::Convert(from.data<Half>(), to.mutable_data<float>(), from.size());
+  });
+}
+
+void Narrow(const Tensor& from, Tensor& to) {
+  Dispatch(kHalfTypes, to.dtype(), [&]<typename Half>() {
+    simd::Convert(from.data<float>(), to.mutable_data<Half>(), from.size());
+  });
 }
 
 TensorInfo Widened(const TensorInfo& info) {
-  return info.dtype == DType::kFloat16 ? info.As(DType::kFloat32)
-         : info.weight                 ? info.Type()
-                                       : info;
+  return IsHalf(info.dtype) ? info.As(DType::kFloat32)
+         : info.weight      ? info.Type()
+                            : info;
 }
 
 struct WidenedKernel {
@@ -26,19 +34,19 @@ struct WidenedKernel {
     for (int i = 0; i < context.num_inputs(); ++i) {
       const Tensor& input = context.input(i);
       Tensor& wide = inputs.emplace_back(input);
-      if (wide.dtype() == DType::kFloat16) {
+      if (IsHalf(wide.dtype())) {
         ASSIGN_OR_RETURN(wide,
                          context.Temporary(DType::kFloat32, input.shape()));
-        Convert<Float16, float>(input, wide);
+        Widen(input, wide);
       }
     }
     ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
                      RunKernel(kernel, wide_outputs, inputs, context.host()));
     for (int i = 0; i < outputs.size(); ++i) {
-      if (narrow[i]) {
+      if (IsHalf(dtypes[i])) {
         RETURN_IF_ERROR(
-            context.AllocateOutput(i, DType::kFloat16, outputs[i].shape()));
-        Convert<float, Float16>(outputs[i], context.output(i));
+            context.AllocateOutput(i, dtypes[i], outputs[i].shape()));
+        Narrow(outputs[i], context.output(i));
       } else {
         RETURN_IF_ERROR(context.SetOutput(i, outputs[i]));
       }
@@ -48,7 +56,7 @@ struct WidenedKernel {
 
   Kernel kernel;
   std::vector<TensorInfo> wide_outputs;
-  std::vector<bool> narrow;
+  std::vector<DType> dtypes;  // of the node's own outputs
 };
 
 }  // namespace
@@ -56,10 +64,10 @@ struct WidenedKernel {
 bool NeedsWidening(const PrepareContext& context) {
   if (!context.op().is(Op::kWidensFloat16)) return false;
   for (int i = 0; i < context.num_inputs(); ++i) {
-    if (context.input(i).dtype == DType::kFloat16) return true;
+    if (IsHalf(context.input(i).dtype)) return true;
   }
   for (int i = 0; i < context.num_outputs(); ++i) {
-    if (context.output(i).dtype == DType::kFloat16) return true;
+    if (IsHalf(context.output(i).dtype)) return true;
   }
   return false;
 }
@@ -74,7 +82,7 @@ absl::StatusOr<Kernel> PrepareWidened(const PrepareContext& context) {
   }
   for (int i = 0; i < context.num_outputs(); ++i) {
     widened.wide_outputs.push_back(Widened(context.output(i)));
-    widened.narrow.push_back(context.output(i).dtype == DType::kFloat16);
+    widened.dtypes.push_back(context.output(i).dtype);
   }
   ASSIGN_OR_RETURN(widened.kernel,
                    PrepareKernel({context.op(), context.operation().attrs,

@@ -5,7 +5,6 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <string>
@@ -13,9 +12,7 @@
 
 #include "graph/ops/conv/conv.h"
 #include "graph/ops/linalg/matmul.h"
-#include "graph/ops/quantized/integer_products.h"
-#include "kernels/prepared_node.h"
-#include "kernels/run_kernel.h"
+#include "perf/kernel_rig.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "perf/linalg_benchmark.cc"
@@ -52,50 +49,16 @@ namespace {
 
 HWY_EXPORT(SpinMultiplyAdds);
 
-using Clock = std::chrono::steady_clock;
-
-double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
-
 double PeakFlops() {
   double peak = 0;
   for (int attempt = 0; attempt < 200; ++attempt) {
-    const Clock::time_point start = Clock::now();
-    const int64_t operations = HWY_DYNAMIC_DISPATCH(SpinMultiplyAdds)(20'000);
-    peak =
-        std::max(peak, static_cast<double>(operations) / SecondsSince(start));
+    int64_t operations = 0;
+    const double seconds = SecondsOf(
+        [&] { operations = HWY_DYNAMIC_DISPATCH(SpinMultiplyAdds)(20'000); });
+    peak = std::max(peak, static_cast<double>(operations) / seconds);
   }
   return peak;
 }
-
-// Like a run's pool, it hands out the same memory again.
-class ReusingHost final : public KernelHost {
- public:
-  absl::Status Allocate(DType dtype, const Shape& shape,
-                        Tensor& tensor) override {
-    const auto fits = [&](const Tensor& kept) {
-      return TensorAccess::IsUnshared(kept) && kept.dtype() == dtype &&
-             kept.shape() == shape;
-    };
-    if (const auto kept = std::ranges::find_if(kept_, fits);
-        kept != kept_.end()) {
-      tensor = *kept;
-      return absl::OkStatus();
-    }
-    ASSIGN_OR_RETURN(tensor, AllocateTensor(dtype, shape));
-    kept_.push_back(tensor);
-    return absl::OkStatus();
-  }
-  void ParallelFor(int64_t count, double, Range body) override {
-    body(0, count);
-  }
-  absl::Status Poll() override { return absl::OkStatus(); }
-  int threads() const override { return 1; }
-
- private:
-  std::vector<Tensor> kept_;
-};
 
 // A node whose second input is constant.
 struct Layer {
@@ -106,49 +69,32 @@ struct Layer {
 };
 
 absl::Status Measure(benchmark::State& state, const Layer& layer) {
-  const Op& op = *layer.operation.op;
-  const Attrs& attrs = layer.operation.attrs;
-  const DType dtype =
-      &op == &ops::kIntegerMatMul ? DType::kInt8 : DType::kFloat32;
-  Tensor inputs[2];
-  ASSIGN_OR_RETURN(inputs[0], AllocateTensor(dtype, layer.input));
-  ASSIGN_OR_RETURN(inputs[1], AllocateTensor(dtype, layer.weights));
+  std::vector<Tensor> inputs(2);
+  ASSIGN_OR_RETURN(inputs[0], AllocateTensor(DType::kFloat32, layer.input));
+  ASSIGN_OR_RETURN(inputs[1], AllocateTensor(DType::kFloat32, layer.weights));
   for (Tensor& input : inputs) {
     std::fill_n(input.mutable_data<char>(), input.bytes(), 0x3C);  // 0.0115
   }
-  const TensorInfo input = TensorInfo::Of(dtype, layer.input);
-  const auto weight = std::make_shared<Weight>(inputs[1]);
-  const TensorInfo weights = WeightInfo(weight);
-  inputs[1] = HandleOf(*weight);
-  PreparedNode node;
-  RETURN_IF_ERROR(
-      node.Prepare(op, attrs, {&input, &weights}, /*num_outputs=*/1));
-  RETURN_IF_ERROR(node.Pack({nullptr, weight}));
-  const Kernel& kernel = node.kernel;
-  const TensorInfo& type = node.outputs[0];
-  ASSIGN_OR_RETURN(Tensor output, AllocateTensor(type.dtype, type.shape()));
-  ReusingHost host;
-  const uint32_t slots[] = {0, 1};
-  const KernelContext context(host, inputs, slots, &output);
+  KernelRig rig;
+  RETURN_IF_ERROR(rig.Prepare(layer.operation, inputs));
 
   const double peak = PeakFlops();
   // Like the peak, the fastest call: others only show the machine's other work.
   double fastest = HUGE_VAL;
   for (auto _ : state) {
-    const Clock::time_point start = Clock::now();
-    RETURN_IF_ERROR(kernel.run(context));
-    fastest = std::min(fastest, SecondsSince(start));
+    fastest = std::min(fastest, SecondsOf([&] { rig.Run().IgnoreError(); }));
   }
-  const int64_t pixels = type.size() / type.dim(-1);
+  const int64_t pixels = rig.output().size() / rig.output().shape().back();
   const double flops =
-      static_cast<double>(2 * pixels * weights.size()) / fastest;
+      static_cast<double>(2 * pixels * inputs[1].size()) / fastest;
   state.counters["GFLOPS"] = flops / 1e9;
   state.counters["of_peak"] = flops / peak;
   return absl::OkStatus();
 }
 
-Layer Dense(int64_t m, int64_t n, int64_t k, const Op& op = ops::kMatMul) {
-  return {absl::StrCat(op.name, "/", m, "x", n, "x", k), op, {m, k}, {k, n}};
+Layer Dense(int64_t m, int64_t n, int64_t k) {
+  return {
+      absl::StrCat("MatMul/", m, "x", n, "x", k), ops::kMatMul, {m, k}, {k, n}};
 }
 
 // One input channel in the filter makes it depthwise.
@@ -167,7 +113,6 @@ const bool kRegistered = [] {
                           Dense(32, 128, 128),
                           Dense(128, 1536, 384),
                           Dense(3136, 256, 64),
-                          Dense(128, 1536, 384, ops::kIntegerMatMul),
                           Conv(224, 3, 2, {7, 7, 3, 64}),
                           Conv(56, 64, 1, {3, 3, 64, 64}),
                           Conv(64, 32, 1, {5, 5, 32, 64}),

@@ -13,7 +13,7 @@ namespace sluice {
 namespace {
 
 // Gives each open dimension of the feeds a symbol. Those of different feeds
-// that have one name are likely equal, and share it under a guard.
+// that have one name are likely equal, and share it under an assumption.
 void AddSymbols(Graph& graph, const DimNames& names,
                 absl::Span<const Tensor> example) {
   graph.symbols = std::make_shared<Symbols>();

@@ -85,7 +85,8 @@ void Plans::Shelve(std::unique_ptr<Runner> runner) {
     runner->last_sweep = engine_.sweeper.sweeps();
   }
   if (!runner->executor.Bind(feeds)) {
-    return absl::InternalError("the request fails the guards of its own plan");
+    return absl::InternalError(
+        "the request breaks the assumptions of its own plan");
   }
   return runner;
 }

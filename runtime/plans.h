@@ -16,8 +16,8 @@ namespace sluice {
 
 // One Callable's plan, with its idle executors. Thread-safe.
 //
-// A request that fails the plan's guards gets another plan, made with its own
-// answers to the same questions: say, for a mask that broadcasts along the
+// A request that breaks the plan's assumptions gets another plan, made with its
+// own answers to the same questions: say, for a mask that broadcasts along the
 // batch, or for the other side of a branch on a size.
 class Plans final : private Sweeper::Client {
  public:

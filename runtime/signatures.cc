@@ -33,7 +33,7 @@ absl::StatusOr<Tensor> MakeUpInput(const TensorSpec& spec) {
   Dispatch(kIntegerTypes, spec.dtype, [&]<typename T>() {
     std::fill_n(tensor.mutable_data<T>(), tensor.size(), 1);
   });
-  Dispatch(kFloatTypes + TypeList<Float16>(), spec.dtype, [&]<typename T>() {
+  Dispatch(kFloatTypes + kHalfTypes, spec.dtype, [&]<typename T>() {
     std::minstd_rand random;
     std::uniform_real_distribution<float> uniform(-1, 1);
     std::generate_n(tensor.mutable_data<T>(), tensor.size(),

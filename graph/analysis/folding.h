@@ -21,6 +21,11 @@ using Evaluator = absl::StatusOr<std::vector<Tensor>> (*)(
     const Op& op, const Attrs& attrs, absl::Span<const Tensor> inputs,
     size_t max_bytes);
 
+// Whether a node turns narrow weights into floats. Folding it takes no memory,
+// whatever the size: the result is a Weight whose derivation rewrites look at.
+bool WidensWeight(const Op& op, const TensorInfo& input,
+                  const TensorInfo& result);
+
 // One for each model. It remembers what was made of weights, so that every plan
 // gets the same Weights, and with them the same packed forms. Thread-safe.
 class Folding {

@@ -202,6 +202,9 @@ class Inference {
         folding_->Fold(node.operation(), inputs_, node.outputs, limit);
     if (!results) return;
     node.outputs = *std::move(results);
+    if (!inputs_.empty() && !node.outputs.empty() &&
+        WidensWeight(*node.op, *inputs_[0], node.outputs[0]))
+      return;
     size_t written = 0;
     for (const TensorInfo& result : node.outputs) written += BytesOf(result);
     if (written > read) budget_ -= std::min(budget_, written - read);

@@ -145,12 +145,14 @@ Output Rewriter::Literal(const Tensor& value) {
   return Add(ops::kLiteral({.value = value}), {}, kNoNode);
 }
 
+Output Rewriter::Literal(const TensorInfo& constant) {
+  return Add(ops::kLiteral(ops::ConstAttrs::Of(constant)), {}, kNoNode);
+}
+
 Output Rewriter::Reshape(Output x, const Dims& dims, NodeId like) {
   const TensorInfo shape =
       TensorInfo::OfIntegers(DType::kInt64, {std::ssize(dims)}, dims);
-  const Output literal =
-      Add(ops::kLiteral(ops::ConstAttrs::Of(shape)), {}, kNoNode);
-  return Add(ops::kReshape, {x, literal}, like);
+  return Add(ops::kReshape, {x, Literal(shape)}, like);
 }
 
 bool Rewriter::Replace(Output old, Output replacement) {

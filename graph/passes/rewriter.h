@@ -70,6 +70,7 @@ class Rewriter {
   // all inputs are constant, the result is a Literal.
   Output Add(Operation operation, Edges inputs, NodeId like);
   Output Literal(const Tensor& value);
+  Output Literal(const TensorInfo& constant);
   // `x` in these dimensions, which are sized.
   Output Reshape(Output x, const Dims& dims, NodeId like);
 

@@ -12,11 +12,12 @@
 #include "graph/ops/array/array.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/passes/prune.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 namespace {
 
-// What a node does with float16.
+// What a node does with float16 or bfloat16.
 enum class Role {
   kStores,    // needs and gives the sixteen bits
   kComputes,  // needs and gives float32
@@ -24,10 +25,10 @@ enum class Role {
   kInspects,  // takes either, and gives neither
 };
 
-bool IsFloat16(const TensorInfo& info) { return info.dtype == DType::kFloat16; }
+bool HoldsHalves(const TensorInfo& info) { return IsHalf(info.dtype); }
 
-bool GivesFloat16(const Node& node) {
-  return std::ranges::any_of(node.outputs, IsFloat16);
+bool GivesHalves(const Node& node) {
+  return std::ranges::any_of(node.outputs, HoldsHalves);
 }
 
 Role RoleOf(const Graph& graph, const Node& node) {
@@ -36,13 +37,14 @@ Role RoleOf(const Graph& graph, const Node& node) {
     return Role::kInspects;
   }
   if (&op == &ops::kCast) {
-    if (!GivesFloat16(node)) return Role::kInspects;
-    if (IsFloat16(graph.info(node.inputs[0]))) return Role::kMoves;
+    if (!GivesHalves(node)) return Role::kInspects;
+    if (graph.info(node.inputs[0]).dtype == node.outputs[0].dtype)
+      return Role::kMoves;
     return node.attrs.As<ops::CastAttrs>().rounds ? Role::kStores
                                                   : Role::kComputes;
   }
   if (op.is(Op::kMovesElements) || ops::IsStructural(op)) {
-    return GivesFloat16(node) ? Role::kMoves : Role::kStores;
+    return GivesHalves(node) ? Role::kMoves : Role::kStores;
   }
   // Otherwise widening could mend a node that mixes float16 with float32.
   const auto typed = [](const TensorInfo& info) {
@@ -101,7 +103,7 @@ class Widener {
     for (NodeId id = 0; id < size_; ++id) {
       if (roles_[id] == Role::kComputes) pending.push_back(id);
       for (const Output input : graph_[id].inputs) {
-        if (!IsFloat16(graph_.info(input))) continue;
+        if (!HoldsHalves(graph_.info(input))) continue;
         followers[input.node].push_back(id);
         if (!IsTied(input, id)) continue;
         followers[id].push_back(input.node);
@@ -119,14 +121,14 @@ class Widener {
     }
   }
 
-  // `x`, converted if it was float16 and now has the other width.
+  // `x`, converted if it was 16 bits wide and now has the other width.
   absl::StatusOr<Output> InWidth(Output x, bool wide) {
-    if (!IsFloat16(graph_.info(x)) || wide_[x.node] == wide) return x;
+    if (!HoldsHalves(graph_.info(x)) || wide_[x.node] == wide) return x;
     if (const auto it = converted_.find(x); it != converted_.end()) {
       return it->second;
     }
     const Node& source = graph_[x.node];
-    const DType dtype = wide ? DType::kFloat32 : DType::kFloat16;
+    const DType dtype = wide ? DType::kFloat32 : graph_.info(x).dtype;
     Node node{.outputs = {graph_.info(x).As(dtype)}, .origin = source.origin};
     const Operation cast = ops::kCast({.dtype = dtype, .rounds = true});
     const bool literal = source.op == &ops::kLiteral;
@@ -162,7 +164,7 @@ class Widener {
 }  // namespace
 
 absl::Status WidenFloat16(Graph& graph, Folding& folding) {
-  if (std::ranges::none_of(graph.nodes, GivesFloat16)) return absl::OkStatus();
+  if (std::ranges::none_of(graph.nodes, GivesHalves)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Frames frames, AnalyzeFrames(graph));
   InferShapes(graph, frames);
   return Widener(graph, folding).Run();

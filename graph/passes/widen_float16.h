@@ -9,6 +9,8 @@
 //   w = Cast(x, float32)
 //   Cast(Div(w, Sqrt(ReduceSum(Square(w)))), float16)
 //
+// The same goes for bfloat16.
+//
 // Ops that only move elements stay in float16 while all their inputs are, so a
 // Gather from an embedding table widens only the rows that it takes.
 

@@ -92,8 +92,9 @@ Dim MinOf(const DimOperand& a, const DimOperand& b);
 Dim MaxOf(const DimOperand& a, const DimOperand& b);
 
 // Questions about sizes. There is no answer if it depends on data. If it
-// depends on the feeds' shapes, the plan takes one, which becomes its guard:
-// that of the request it is made for or, ahead of any, the `likely` one.
+// depends on the feeds' shapes, the plan takes one, which becomes its
+// assumption: that of the request it is made for or, ahead of any, the `likely`
+// one.
 std::optional<bool> IsEqual(const DimOperand& a, const DimOperand& b,
                             bool likely);
 std::optional<bool> IsLess(const DimOperand& a, const DimOperand& b,
@@ -111,8 +112,8 @@ inline bool IsPositive(const DimOperand& a) {
   return IsLess(0, a, /*likely=*/true).value_or(false);
 }
 
-// For rewrites: whether they are sure to be equal. It takes a guard only for
-// sizes that usually are.
+// For rewrites: whether they are sure to be equal. It takes an assumption only
+// for sizes that usually are.
 bool Coincide(const Dim& a, const Dim& b);
 bool Coincide(DimsView a, DimsView b);
 

@@ -19,7 +19,8 @@ constexpr TypeList<As..., Bs...> operator+(TypeList<As...>, TypeList<Bs...>) {
   return {};
 }
 
-// Float16 is in no list: kernels see it widened to float.
+// Kernels that compute see these widened to float.
+inline constexpr TypeList<Float16, BFloat16> kHalfTypes;
 inline constexpr TypeList<float, double> kFloatTypes;
 inline constexpr TypeList<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t,
                           uint32_t, uint64_t>

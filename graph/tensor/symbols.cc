@@ -180,7 +180,7 @@ const Formula& Symbols::Add(Formula formula) {
 bool Symbols::Decide(const Formula& formula, Test test, bool likely) {
   const bool holds = has_example_ ? Passes(test, formula.example) : likely;
   const auto [answer, fresh] = answers_.try_emplace({&formula, test}, holds);
-  if (fresh) guards_.push_back({&formula, test, holds});
+  if (fresh) assumptions_.push_back({&formula, test, holds});
   return answer->second;
 }
 
@@ -193,8 +193,9 @@ bool Symbols::Evaluate(absl::Span<const Tensor> feeds, Sizes& sizes) const {
                               ? feeds[formula->feed].dim(formula->axis)
                               : Compute(*formula, value_of);
   }
-  return std::ranges::all_of(guards_, [&](const Guard& guard) {
-    return Passes(guard.test, value_of(*guard.formula)) == guard.holds;
+  return std::ranges::all_of(assumptions_, [&](const Assumption& assumption) {
+    return Passes(assumption.test, value_of(*assumption.formula)) ==
+           assumption.holds;
   });
 }
 

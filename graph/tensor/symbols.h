@@ -1,7 +1,7 @@
 // The symbols and formulas of one plan, and what it assumed of them.
 //
 // Compiling is a fixed series of questions about sizes, each of which may
-// depend on the earlier answers. So the guards of two plans for one graph
+// depend on the earlier answers. So the assumptions of two plans for one graph
 // exclude each other, and a request gets the same plan whatever came before.
 
 #ifndef GRAPH_TENSOR_SYMBOLS_H_
@@ -83,7 +83,7 @@ class Symbols {
   // A size that data decides, inside `depth` loops.
   Dim OfData(int axis, int depth);
 
-  // Returns whether the guards hold. The feeds have the plan's ranks.
+  // Returns whether the assumptions hold. The feeds have the plan's ranks.
   bool Evaluate(absl::Span<const Tensor> feeds, Sizes& sizes) const;
   Sizes NominalSizes() const;
 
@@ -94,7 +94,7 @@ class Symbols {
   bool Decide(const Formula& formula, Test test, bool likely);
 
  private:
-  struct Guard {
+  struct Assumption {
     const Formula* formula;
     Test test;
     bool holds;
@@ -111,7 +111,7 @@ class Symbols {
   absl::flat_hash_set<const Formula*, Structure, Structure> interned_;
   std::vector<const Formula*> sized_;
   bool has_example_ = false;
-  std::vector<Guard> guards_;
+  std::vector<Assumption> assumptions_;
   absl::flat_hash_map<std::pair<const Formula*, Test>, bool> answers_;
 };
 
@@ -135,7 +135,7 @@ inline int64_t SaturatedProduct(int64_t a, int64_t b) {
   return (a < 0) != (b < 0) ? INT64_MIN : INT64_MAX;
 }
 
-// 0 unless the divisor is positive, which it is wherever the guards hold.
+// 0 unless the divisor is positive, which it is wherever the assumptions hold.
 inline int64_t FloorDivide(int64_t a, int64_t b) {
   return b <= 0 ? 0 : a / b - (a % b < 0 ? 1 : 0);
 }

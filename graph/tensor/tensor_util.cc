@@ -89,10 +89,10 @@ int64_t IntAt(const Tensor& tensor, int64_t index) {
 }
 
 double DoubleAt(const Tensor& tensor, int64_t index) {
-  if (tensor.dtype() == DType::kFloat16) {
-    return static_cast<float>(tensor.data<Float16>()[index]);
-  }
   double value = 0;
+  Dispatch(kHalfTypes, tensor.dtype(), [&]<typename T>() {
+    value = static_cast<float>(tensor.data<T>()[index]);
+  });
   Dispatch(kRealTypes + kBoolType, tensor.dtype(), [&]<typename T>() {
     value = static_cast<double>(tensor.data<T>()[index]);
   });
@@ -111,6 +111,9 @@ absl::StatusOr<Shape> IntsOf(const Tensor& tensor) {
 Tensor ScalarOf(DType dtype, double value) {
   if (dtype == DType::kFloat16) {
     return Tensor::Scalar(Float16(static_cast<float>(value)));
+  }
+  if (dtype == DType::kBFloat16) {
+    return Tensor::Scalar(BFloat16(static_cast<float>(value)));
   }
   if (dtype == DType::kComplex64) {
     const float parts[] = {static_cast<float>(value), 0};

@@ -101,6 +101,7 @@ struct Pool {
   bool count_padding = false;
   bool count_overhang = false;
   bool skip_nans = false;
+  int32_t zero = 0;
   ops::IndexOrder order = {};
   bool has_indices = false;
   PoolPixel reduce = nullptr;
@@ -171,13 +172,50 @@ void MeanOfDoubles(const Pool&, const KernelContext& context,
   }
 }
 
+template <typename T>
+void MaxOfBytes(const Pool&, const KernelContext& context, const Pixel& pixel) {
+  const T* input = context.input(0).data<T>();
+  T* best = context.output().mutable_data<T>() + pixel.output;
+  const int64_t channels = pixel.grid.channels;
+  std::fill_n(best, channels, std::numeric_limits<T>::lowest());
+  ForEachElement(pixel, 0, [=](int64_t first) {
+    for (int64_t c = 0; c < channels; ++c) {
+      best[c] = std::max(best[c], input[first + c]);
+    }
+  });
+}
+
+template <typename T>
+void MeanOfBytes(const Pool& pool, const KernelContext& context,
+                 const Pixel& pixel) {
+  constexpr int64_t kAtOnce = 64;
+  const T* input = context.input(0).data<T>();
+  float* means = context.output().mutable_data<float>() + pixel.output;
+  for (int64_t left = 0; left < pixel.grid.channels; left += kAtOnce) {
+    const int64_t count = std::min(kAtOnce, pixel.grid.channels - left);
+    int64_t sums[kAtOnce] = {};
+    ForEachElement(pixel, left, [&, zero = pool.zero](int64_t first) {
+      for (int64_t c = 0; c < count; ++c) sums[c] += input[first + c] - zero;
+    });
+    for (int64_t c = 0; c < count; ++c) {
+      means[left + c] =
+          static_cast<float>(sums[c]) / static_cast<float>(pixel.divisor);
+    }
+  }
+}
+
 PoolPixel FindReduction(const Op& op, DType dtype) {
+  PoolPixel reduce = nullptr;
+  Dispatch(TypeList<int8_t, uint8_t>(), dtype, [&]<typename T>() {
+    if (&op == &ops::kMaxPool) reduce = MaxOfBytes<T>;
+    if (&op == &ops::kAverageOfBytes) reduce = MeanOfBytes<T>;
+  });
+  if (reduce != nullptr || &op == &ops::kAverageOfBytes) return reduce;
   if (&op == &ops::kAveragePool) {
     if (dtype == DType::kFloat32) return MeanOfFloats;
     return dtype == DType::kFloat64 ? MeanOfDoubles : nullptr;
   }
   if (&op == &ops::kMaxPool && dtype == DType::kFloat32) return MaxOfFloats;
-  PoolPixel reduce = nullptr;
   Dispatch(kRealTypes, dtype, [&]<typename T>() { reduce = Max<T>; });
   return reduce;
 }
@@ -188,6 +226,7 @@ absl::StatusOr<Kernel> PreparePool(const PrepareContext& context) {
   Pool pool = {.count_padding = attrs.count_include_pad,
                .count_overhang = attrs.count_overhang,
                .skip_nans = attrs.skip_nans,
+               .zero = attrs.zero,
                .order = attrs.index_order,
                .has_indices = context.num_outputs() > 1,
                .reduce = FindReduction(context.op(), dtype)};
@@ -210,6 +249,7 @@ void AddConvPoolKernels(KernelRegistry& registry) {
   registry.Add(ops::kMaxPool, PreparePool);
   registry.Add(ops::kMaxPoolWithIndices, PreparePool);
   registry.Add(ops::kAveragePool, PreparePool);
+  registry.Add(ops::kAverageOfBytes, PreparePool);
 }
 
 }  // namespace sluice

@@ -31,14 +31,14 @@ template <typename To, typename From>
 To Convert(From x) {
   if constexpr (std::is_same_v<From, To>) {
     return x;
-  } else if constexpr (std::is_same_v<From, Float16>) {
+  } else if constexpr (IsHalf(kDTypeOf<From>)) {
     return Convert<To>(static_cast<float>(x));
   } else if constexpr (std::is_same_v<To, bool>) {
     return x != From{0};
   } else if constexpr (IsComplex(kDTypeOf<From>) && !IsComplex(kDTypeOf<To>)) {
     return Convert<To>(x.real());
-  } else if constexpr (std::is_same_v<To, Float16>) {
-    return static_cast<Float16>(static_cast<float>(x));
+  } else if constexpr (IsHalf(kDTypeOf<To>)) {
+    return static_cast<To>(static_cast<float>(x));
   } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
     return Truncate<To>(x);
   } else {
@@ -74,6 +74,7 @@ std::string ElementText(const Tensor& x, int64_t i) {
     case DType::kString:
       return x.data<std::string>()[i];
     case DType::kFloat16:
+    case DType::kBFloat16:
     case DType::kFloat32:
       return FloatText(static_cast<float>(DoubleAt(x, i)));
     case DType::kFloat64:
@@ -123,7 +124,7 @@ absl::StatusOr<Kernel> PrepareCast(const PrepareContext& p) {
     return Kernel{.run = WriteStrings};
   }
   if (from == DType::kString) return Kernel{.run = ReadStrings};
-  const bool is_scalar = (from == DType::kFloat16 || to == DType::kFloat16) &&
+  const bool is_scalar = (IsHalf(from) || IsHalf(to)) &&
                          from != DType::kFloat32 && to != DType::kFloat32;
   return UnaryKernel(p, FindCastRow(from, to), is_scalar ? 2 : 0.2);
 }
@@ -131,7 +132,7 @@ absl::StatusOr<Kernel> PrepareCast(const PrepareContext& p) {
 }  // namespace
 
 Row FindCastRow(DType from, DType to) {
-  static constexpr auto kTypes = kNumberTypes + TypeList<Float16>();
+  static constexpr auto kTypes = kNumberTypes + kHalfTypes;
   // Compilers do not vectorise loads of bool.
   if (from == DType::kBool) from = DType::kUint8;
   Row row = nullptr;

@@ -1,191 +1,231 @@
-// IntegerMatMul and IntegerConv. Both copy their left operand into the rows
-// that kernels/simd/integer_gemm.h asks for.
+// IntegerMatMul and IntegerConv. The tiles multiply unsigned by signed bytes,
+// so other operands have their sign bits flipped and their zero points moved.
 
 #include "graph/ops/quantized/integer_products.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "kernels/conv/patches.h"
-#include "kernels/huge_pages.h"
 #include "kernels/linalg/matrices.h"
-#include "kernels/simd/integer_gemm.h"
+#include "kernels/quantized/panel_input.h"
+#include "kernels/simd/narrow_gemm.h"
 
 namespace sluice {
 namespace {
+
+constexpr uint8_t kSignBit = 0x80;
+// Positions among the inputs.
+constexpr int kAZero = 2;
+constexpr int kBZero = 3;
+constexpr int kOffsets = 4;
 
 // Bytes multiply 1.5 to 4 times as fast as floats, depending on the processor.
 double IntegerProductNs(int64_t rows, const simd::WeightLayout& b) {
   return ProductNs(rows, b.taps * b.depth, b.columns) / 2;
 }
 
-// What to XOR into the bytes of `dtype` to make them `wanted`.
-uint8_t Flip(DType dtype, DType wanted) {
-  return dtype == wanted ? 0 : simd::kSignBit;
-}
-
-void CopyFlipped(const uint8_t* from, int64_t count, uint8_t flip,
-                 uint8_t* to) {
-  for (int64_t i = 0; i < count; ++i) to[i] = from[i] ^ flip;
-}
-
-// Writes `count` zero points of operand 0 or 1, from number `first` on, shifted
-// as the operand's bytes are. A shorter list of them repeats.
-void ReadZeroPoints(const KernelContext& context, int operand, int64_t first,
-                    int64_t count, int32_t* to) {
-  const DType dtype = context.input(operand).dtype();
-  int32_t shift = 0;
-  if (operand == 0 && dtype == DType::kInt8) shift = simd::kSignBit;
-  if (operand == 1 && dtype == DType::kUint8) shift = -simd::kSignBit;
-  if (operand + 2 >= context.num_inputs()) {
-    std::fill_n(to, count, shift);
+// Writes `count` values of an optional input plus `shift`, from number `first`
+// on. A shorter list of them repeats.
+void ReadIntegers(const KernelContext& context, int input, int32_t shift,
+                  int64_t first, int64_t count, int32_t* to) {
+  if (input >= context.num_inputs() || context.input(input).size() == 1) {
+    const bool given = input < context.num_inputs();
+    std::fill_n(to, count,
+                shift + (given ? IntAt(context.input(input), 0) : 0));
     return;
   }
-  const Tensor& zero = context.input(operand + 2);
-  if (zero.size() == 1) {
-    std::fill_n(to, count, IntAt(zero, 0) + shift);
-    return;
-  }
-  for (int64_t i = 0; i < count; ++i) {
-    to[i] =
-        static_cast<int32_t>(IntAt(zero, (first + i) % zero.size())) + shift;
-  }
-}
-
-// The matrices of input 1, packed once if it is constant.
-class IntegerWeights {
- public:
-  static absl::StatusOr<IntegerWeights> Prepare(const PrepareContext& context,
-                                                const WeightSet& set) {
-    IntegerWeights weights;
-    weights.set_ = set;
-    if (!context.is_weight(1)) return weights;
-    const auto pack =
-        [weights](Weight& weight) -> absl::StatusOr<Weight::FormPtr> {
-      ASSIGN_OR_RETURN(const Tensor value, weight.Read());
-      ASSIGN_OR_RETURN(
-          Tensor packed,
-          AllocateInHugePages(DType::kInt32, weights.PackedShape()));
-      weights.Pack(value, packed);
-      return std::make_shared<TensorForm>(std::move(packed));
-    };
-    weights.constant_ =
-        context.Pack(1, "bytes",
-                     {set.count, set.layout.taps, set.layout.columns,
-                      set.layout.column_stride},
-                     pack);
-    return weights;
-  }
-
-  // [matrix, packed words]
-  absl::StatusOr<Tensor> Get(const KernelContext& context) const {
-    if (constant_) {
-      const Tensor& packed = context.form<TensorForm>(*constant_).tensor;
-      return Tensor::View(packed.data<int32_t>(), packed.shape());
-    }
-    ASSIGN_OR_RETURN(Tensor packed,
-                     context.Temporary(DType::kInt32, PackedShape()));
-    Pack(context.input(1), packed);
-    return packed;
-  }
-
-  const simd::WeightLayout& layout() const { return set_.layout; }
-  int64_t count() const { return set_.count; }
-  int64_t depth() const { return set_.layout.taps * set_.layout.depth; }
-
- private:
-  Shape PackedShape() const {
-    return {set_.count, simd::IntegerPackedWords(depth(), set_.layout.columns)};
-  }
-
-  void Pack(const Tensor& weights, Tensor& packed) const {
-    for (int64_t i = 0; i < set_.count; ++i) {
-      simd::PackIntegerColumns(
-          weights.data<uint8_t>() + i * set_.stride,
-          Flip(weights.dtype(), DType::kInt8), set_.layout,
-          packed.mutable_data<int32_t>() + i * packed.dim(1));
-    }
-  }
-
-  WeightSet set_;
-  std::optional<PackedInput> constant_;
-};
-
-// One product. `copy_row` writes a row of A as uint8.
-struct IntegerProduct {
-  int64_t rows;
-  int64_t first_a_zero;
-  int64_t matrix;  // of the weights
-  int32_t* c;
-  int64_t c_stride;
-  absl::FunctionRef<void(int64_t row, uint8_t* to)> copy_row;
-  simd::Epilogue epilogue;
-};
-
-absl::Status Multiply(const KernelContext& context, const IntegerWeights& b,
-                      const Tensor& packed, const IntegerProduct& product) {
-  RETURN_IF_ERROR(context.Poll());
-  const int64_t rows = product.rows;
-  const int64_t columns = b.layout().columns;
-  const int64_t panel = simd::GemmPanelColumns();
-  const int64_t row_words = simd::IntegerRowWords(b.depth());
-  ASSIGN_OR_RETURN(Tensor a,
-                   context.Temporary(DType::kUint32, {rows, row_words}));
-  ASSIGN_OR_RETURN(
-      Tensor offsets,
-      context.Temporary(DType::kInt32, {2 * rows + columns + panel}));
-  int32_t* a_zero = offsets.mutable_data<int32_t>();
-  int32_t* a_sum = a_zero + rows;
-  int32_t* b_zero = a_sum + rows;
-  ReadZeroPoints(context, 0, product.first_a_zero, rows, a_zero);
-  ReadZeroPoints(context, 1, product.matrix * columns, columns, b_zero);
-  std::fill_n(b_zero + columns, panel, 0);
-  const auto pack_rows = [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      uint32_t* to = a.mutable_data<uint32_t>() + row * row_words;
-      if (b.depth() > 0) product.copy_row(row, reinterpret_cast<uint8_t*>(to));
-      a_sum[row] = static_cast<int32_t>(simd::PackIntegerRow(b.depth(), to) -
-                                        b.depth() * a_zero[row]);
+  const Tensor& values = context.input(input);
+  const auto read = [&]<typename T>(const T* from) {
+    for (int64_t at = first % values.size(); count > 0; at = 0) {
+      const int64_t run = std::min(count, values.size() - at);
+      to = std::transform(from + at, from + at + run, to,
+                          [shift](T value) { return value + shift; });
+      count -= run;
     }
   };
-  context.ParallelFor(rows, static_cast<double>(row_words) / 4, pack_rows);
-  const simd::IntegerGemmArgs args = {
-      .a = a.data<uint32_t>(),
-      .depth = b.depth(),
-      .packed_b = packed.data<int32_t>() + product.matrix * packed.dim(1),
-      .a_zero = a_zero,
-      .a_sum = a_sum,
-      .b_zero = b_zero,
-      .c = product.c,
-      .c_stride = product.c_stride,
-      .epilogue = product.epilogue};
-  ForEachBlock(
-      context,
-      {rows, b.depth(), columns, panel, IntegerProductNs(rows, b.layout())},
-      [&](const simd::GemmBlock& block) { simd::IntegerGemm(args, block); });
-  return absl::OkStatus();
+  if (values.dtype() == DType::kInt8) return read(values.data<int8_t>());
+  if (values.dtype() == DType::kUint8) return read(values.data<uint8_t>());
+  read(values.data<int32_t>());
 }
+
+int32_t ShiftOfA(const KernelContext& context) {
+  return context.input(0).dtype() == DType::kInt8 ? kSignBit : 0;
+}
+
+// `a` as unsigned bytes, with room for tiles to read past the last if they do.
+absl::StatusOr<const uint8_t*> Readable(const KernelContext& context,
+                                        const Tensor& a, bool overreads,
+                                        Tensor& scratch) {
+  const auto flip = static_cast<uint8_t>(ShiftOfA(context));
+  if (flip == 0 && !overreads) return a.data<uint8_t>();
+  const int64_t size = a.size();
+  ASSIGN_OR_RETURN(
+      scratch,
+      context.Temporary(DType::kUint8, {size + simd::kMostPanelColumns}));
+  uint8_t* to = scratch.mutable_data<uint8_t>();
+  context.ParallelFor(size, 0.03, [&](int64_t begin, int64_t end) {
+    std::transform(a.data<uint8_t>() + begin, a.data<uint8_t>() + end,
+                   to + begin, [flip](uint8_t x) { return x ^ flip; });
+  });
+  std::fill_n(to + size, simd::kMostPanelColumns, 0);
+  return to;
+}
+
+// Where a product's results go, and what becomes of them.
+class Results {
+ public:
+  explicit Results(const ops::PlacedEpilogue& epilogue) : epilogue_(epilogue) {
+    if (!epilogue.quantized) return;
+    rounding_ = {
+        .zero = epilogue.quantized->zero,
+        .lowest = epilogue.quantized->dtype == DType::kInt8 ? -128 : 0};
+  }
+
+  // For those from `element` on, which is in `channel`.
+  void Aim(const KernelContext& context, int64_t element, int64_t channel,
+           simd::NarrowProduct& product) const {
+    Tensor& output = context.output();
+    product.c =
+        output.mutable_data<char>() + element * DTypeSize(output.dtype());
+    product.epilogue = BindEpilogue(epilogue_, context).At(element, channel);
+    product.rounding = epilogue_.quantized ? &rounding_ : nullptr;
+  }
+
+  uint32_t in_place() const { return ResidualMask(epilogue_); }
+
+ private:
+  ops::PlacedEpilogue epilogue_;
+  simd::Quantization rounding_;
+};
+
+// The matrices of input 1, and one run's products with them.
+class ByteMatrices {
+ public:
+  ByteMatrices(const PrepareContext& context, const WeightSet& set,
+               int64_t run_taps = 1)
+      : tiles_(&simd::ChosenTiles()),
+        shift_(context.input(1).dtype == DType::kUint8 ? -kSignBit : 0),
+        panels_(context, 1,
+                {.source = set.layout,
+                 .offset = static_cast<uint8_t>(shift_),
+                 .exact = true,
+                 .run_taps = run_taps,
+                 .width = tiles_->panel_columns},
+                set.count, set.stride) {}
+
+  class Run {
+   public:
+    Run(const ByteMatrices& b, const KernelContext& context)
+        : b_(b), layout_(b.panels_.layout()), context_(context) {}
+
+    // `rows` says how the rows of all the products lie in `a`.
+    absl::Status Start(const Tensor& a, const simd::RowLayout& rows,
+                       int64_t count) {
+      count_ = count;
+      ASSIGN_OR_RETURN(packed_, b_.panels_.Get(context_, scratch_[0]));
+      ASSIGN_OR_RETURN(a_, Readable(context_, a, rows.depth % simd::kOctet != 0,
+                                    scratch_[1]));
+      ASSIGN_OR_RETURN(places_,
+                       context_.Temporary(DType::kInt64, {layout_.octets()}));
+      int64_t* place = places_.mutable_data<int64_t>();
+      for (int64_t tap = 0; tap < rows.taps; ++tap) {
+        for (int64_t k = 0; k < rows.depth; k += simd::kOctet) {
+          *place++ = rows.tap_offsets[tap] + k;
+        }
+      }
+      ASSIGN_OR_RETURN(
+          lists_, context_.Temporary(DType::kInt32, {2 * Width() + count}));
+      product_ = {.tiles = b_.tiles_,
+                  .format = simd::kBytes,
+                  .rows = rows,
+                  .octet_offsets = places_.data<int64_t>(),
+                  .panel_words = layout_.panel_words(),
+                  .depth = layout_.octets() * simd::kOctet};
+      return absl::OkStatus();
+    }
+
+    // For the caller to aim.
+    simd::NarrowProduct& product() { return product_; }
+
+    // Multiplies the rows that start `at` bytes in by one of the matrices.
+    // `first_row` numbers their zero points.
+    absl::Status Multiply(int64_t at, int64_t first_row, int64_t matrix) {
+      RETURN_IF_ERROR(context_.Poll());
+      product_.a = a_ + at;
+      product_.b = packed_ + matrix * layout_.words();
+      product_.zero_points = ZeroPointsOf(first_row, matrix);
+      const simd::WeightLayout& source = layout_.source;
+      ForEachBlock(context_,
+                   {count_, product_.depth, source.columns, layout_.width,
+                    IntegerProductNs(count_, source)},
+                   [&](const simd::GemmBlock& block) {
+                     simd::NarrowGemm(product_, block);
+                   });
+      return absl::OkStatus();
+    }
+
+   private:
+    int64_t Width() const { return layout_.panels() * layout_.width; }
+
+    simd::ZeroPoints ZeroPointsOf(int64_t first_row, int64_t matrix) {
+      const int64_t columns = layout_.source.columns;
+      // Null if all are zero.
+      const auto for_columns = [&](int input, int32_t shift, int32_t* list) {
+        ReadIntegers(context_, input, shift, matrix * columns, columns, list);
+        std::fill(list + columns, list + Width(), 0);
+        int32_t any = 0;
+        for (int64_t j = 0; j < columns; ++j) any |= list[j];
+        return any != 0 ? list : nullptr;
+      };
+      int32_t* lists = lists_.mutable_data<int32_t>();
+      simd::ZeroPoints zeros = {
+          .column_zeros = for_columns(kBZero, b_.shift_, lists),
+          .offsets = for_columns(kOffsets, 0, lists + Width())};
+      if (context_.num_inputs() > kAZero && context_.input(kAZero).size() > 1) {
+        zeros.row_zeros = lists += 2 * Width();
+        ReadIntegers(context_, kAZero, ShiftOfA(context_), first_row, count_,
+                     lists);
+      } else {
+        ReadIntegers(context_, kAZero, ShiftOfA(context_), 0, 1, &zeros.a_zero);
+      }
+      return zeros;
+    }
+
+    const ByteMatrices& b_;
+    const simd::PanelLayout& layout_;
+    const KernelContext& context_;
+    int64_t count_ = 0;
+    const uint8_t* a_ = nullptr;
+    const uint32_t* packed_ = nullptr;
+    Tensor scratch_[2];
+    Tensor places_;
+    Tensor lists_;
+    simd::NarrowProduct product_;
+  };
+
+  const simd::WeightLayout& layout() const { return panels_.layout().source; }
+  int64_t count() const { return panels_.count(); }
+
+ private:
+  const simd::Tiles* tiles_;
+  int32_t shift_;
+  PanelInput panels_;
+};
 
 struct IntegerMatMul {
   absl::Status operator()(const KernelContext& context) const {
-    ASSIGN_OR_RETURN(const Tensor packed, weights.Get(context));
-    const Tensor& input = context.input(0);
-    const uint8_t flip = Flip(input.dtype(), DType::kUint8);
-    const int64_t depth = weights.depth();
-    const int64_t columns = weights.layout().columns;
+    const int64_t depth = b.layout().depth;
+    const int64_t columns = b.layout().columns;
+    ByteMatrices::Run run(b, context);
+    RETURN_IF_ERROR(run.Start(context.input(0),
+                              simd::RowLayout::Matrix(depth, depth),
+                              first_row.rows));
+    run.product().c_stride = columns;
     for (int64_t i = 0; i < first_row.count(); ++i) {
       const int64_t first = first_row.Offset(i);
-      const auto copy_row = [&](int64_t row, uint8_t* to) {
-        CopyFlipped(input.data<uint8_t>() + (first + row) * depth, depth, flip,
-                    to);
-      };
-      const int64_t at = i * first_row.rows * columns;
-      int32_t* c = context.output().mutable_data<int32_t>() + at;
-      RETURN_IF_ERROR(
-          Multiply(context, weights, packed,
-                   {first_row.rows, first, matrix.Offset(i), c, columns,
-                    copy_row, BindEpilogue(epilogue, context).At(at, 0)}));
+      results.Aim(context, i * first_row.rows * columns, 0, run.product());
+      RETURN_IF_ERROR(run.Multiply(first * depth, first, matrix.Offset(i)));
     }
     return absl::OkStatus();
   }
@@ -193,8 +233,8 @@ struct IntegerMatMul {
   // For each product, Offset gives its first row of A and its matrix of B.
   Matrices first_row;
   Matrices matrix;
-  IntegerWeights weights;
-  ops::PlacedEpilogue epilogue;
+  ByteMatrices b;
+  Results results;
 };
 
 absl::StatusOr<Kernel> PrepareIntegerMatMul(const PrepareContext& context) {
@@ -212,48 +252,124 @@ absl::StatusOr<Kernel> PrepareIntegerMatMul(const PrepareContext& context) {
   const Shape batch = CommonBatch(first_row.batch, matrix.batch);
   first_row.BroadcastTo(batch);
   matrix.BroadcastTo(batch);
-  ASSIGN_OR_RETURN(IntegerWeights weights,
-                   IntegerWeights::Prepare(context, {b.AsWeights(), b.count(),
-                                                     b.rows * b.columns}));
-  const auto epilogue =
-      context.attrs<ops::IntegerMatMulAttrs>().placed_epilogue();
+  const Results results(
+      context.attrs<ops::IntegerMatMulAttrs>().placed_epilogue());
+  const WeightSet set = {b.AsWeights(), b.count(), b.rows * b.columns};
   return Kernel{
-      .run = IntegerMatMul{first_row, matrix, std::move(weights), epilogue},
+      .run = IntegerMatMul{first_row, matrix, {context, set}, results},
       .cost_ns =
-          IntegerProductNs(first_row.count() * first_row.rows, b.AsWeights()),
+          IntegerProductNs(first_row.count() * first_row.rows, set.layout),
       .splits = true,
-      .in_place = ResidualMask(epilogue)};
+      .in_place = results.in_place()};
+}
+
+// Input 0, or a copy in `scratch` that is padded with its zero point.
+absl::StatusOr<const Tensor*> PaddedImage(const KernelContext& context,
+                                          const Patches& patches,
+                                          Tensor& scratch) {
+  const uint8_t zero = context.num_inputs() > kAZero
+                           ? *context.input(kAZero).data<uint8_t>()
+                           : 0;
+  ASSIGN_OR_RETURN(const void* image, patches.Image(context, zero, scratch));
+  return image == context.input(0).data() ? &context.input(0) : &scratch;
 }
 
 struct IntegerConv {
   absl::Status operator()(const KernelContext& context) const {
-    ASSIGN_OR_RETURN(const Tensor packed, weights.Get(context));
-    const uint8_t flip = Flip(context.input(0).dtype(), DType::kUint8);
-    const uint8_t zero =
-        context.num_inputs() > 2 ? *context.input(2).data<uint8_t>() : 0;
     Tensor padded;
-    ASSIGN_OR_RETURN(const void* image, patches.Image(context, zero, padded));
+    ASSIGN_OR_RETURN(const Tensor* image,
+                     PaddedImage(context, patches, padded));
     const simd::RowLayout rows = patches.rows();
-    const int64_t columns = weights.layout().columns;
-    for (int64_t group = 0; group < weights.count(); ++group) {
-      const auto copy_row = [&](int64_t row, uint8_t* to) {
-        const uint8_t* window = static_cast<const uint8_t*>(image) +
-                                patches.Offset(row) + group * rows.depth;
-        for (int64_t tap = 0; tap < rows.taps; ++tap) {
-          CopyFlipped(window + rows.tap_offsets[tap], rows.depth, flip,
-                      to + tap * rows.depth);
-        }
-      };
-      int32_t* c = context.output().mutable_data<int32_t>() + group * columns;
-      RETURN_IF_ERROR(Multiply(
-          context, weights, packed,
-          {patches.count(), 0, group, c, weights.count() * columns, copy_row}));
+    const int64_t columns = filter.layout().columns;
+    ByteMatrices::Run run(filter, context);
+    RETURN_IF_ERROR(run.Start(*image, rows, patches.count()));
+    run.product().c_stride = filter.count() * columns;
+    for (int64_t group = 0; group < filter.count(); ++group) {
+      results.Aim(context, group * columns, group * columns, run.product());
+      RETURN_IF_ERROR(run.Multiply(group * rows.depth, 0, group));
     }
     return absl::OkStatus();
   }
 
   Patches patches;
-  IntegerWeights weights;
+  ByteMatrices filter;
+  Results results;
+};
+
+// Its filter is small beside any image, and is laid out in each run.
+struct IntegerDepthwise {
+  absl::Status operator()(const KernelContext& context) const {
+    const int64_t width = tiles->panel_columns;
+    const int64_t channels = filter.count;
+    const int64_t padded_channels = CeilDiv(channels, width) * width;
+    const int64_t taps = filter.layout.taps;
+    ASSIGN_OR_RETURN(
+        Tensor words,
+        context.Temporary(DType::kInt32, {taps + 3, padded_channels}));
+    int32_t* zeros = words.mutable_data<int32_t>();
+    int32_t* offsets = zeros + padded_channels;
+    int32_t* panels = offsets + padded_channels;
+    std::fill_n(zeros, words.size(), 0);
+    ReadIntegers(context, kBZero, 0, 0, channels, zeros);
+    ReadIntegers(context, kOffsets, 0, 0, channels, offsets);
+    const Tensor& weights = context.input(1);
+    if (weights.dtype() == DType::kInt8) {
+      LayOut(weights.data<int8_t>(), zeros, panels);
+    } else {
+      LayOut(weights.data<uint8_t>(), zeros, panels);
+    }
+
+    simd::NarrowProduct product = {
+        .tiles = tiles,
+        .format = simd::kDepthwiseBytes,
+        .rows = patches.rows(),
+        .b = reinterpret_cast<const uint32_t*>(panels),
+        .panel_words = (taps + 1) * width,
+        .zero_points = {.offsets = offsets},
+        .c_stride = channels};
+    ReadIntegers(context, kAZero, ShiftOfA(context), 0, 1,
+                 &product.zero_points.a_zero);
+    Tensor padded;
+    Tensor readable;
+    ASSIGN_OR_RETURN(const Tensor* image,
+                     PaddedImage(context, patches, padded));
+    ASSIGN_OR_RETURN(
+        product.a, Readable(context, *image, channels % width != 0, readable));
+    results.Aim(context, 0, 0, product);
+    context.ParallelFor(patches.count(), PixelNs(),
+                        [&](int64_t begin, int64_t end) {
+                          simd::NarrowGemm(product, {begin, end, 0, channels});
+                        });
+    return absl::OkStatus();
+  }
+
+  template <typename T>
+  void LayOut(const T* weights, const int32_t* zeros, int32_t* panel) const {
+    const int64_t width = tiles->panel_columns;
+    const int64_t taps = filter.layout.taps;
+    for (int64_t left = 0; left < filter.count;
+         left += width, panel += (taps + 1) * width) {
+      for (int64_t j = 0; j < std::min(width, filter.count - left); ++j) {
+        const T* column = weights + (left + j) * filter.stride;
+        uint32_t sum = 0;
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          sum += panel[tap * width + j] =
+              column[tap * filter.layout.tap_stride] - zeros[left + j];
+        }
+        panel[taps * width + j] = static_cast<int32_t>(sum);
+      }
+    }
+  }
+
+  double PixelNs() const {
+    return static_cast<double>((filter.layout.taps + 4) * (filter.count + 16)) /
+           24;
+  }
+
+  const simd::Tiles* tiles;
+  Patches patches;
+  WeightSet filter;
+  Results results;
 };
 
 absl::StatusOr<Kernel> PrepareIntegerConv(const PrepareContext& context) {
@@ -263,14 +379,24 @@ absl::StatusOr<Kernel> PrepareIntegerConv(const PrepareContext& context) {
       const ops::WindowGeometry geometry,
       ops::ConvGeometry(attrs, context.input(0), context.input(1)));
   const WeightSet set = FilterMatrices(attrs.filter_layout, geometry);
+  const Results results({attrs.epilogue, ops::kIntegerOperands});
+  Kernel kernel = {.splits = true, .in_place = results.in_place()};
   ASSIGN_OR_RETURN(Patches patches, Patches::Of(geometry, /*merge_taps=*/true));
-  ASSIGN_OR_RETURN(IntegerWeights weights,
-                   IntegerWeights::Prepare(context, set));
-  const double cost_ns =
-      IntegerProductNs(patches.count() * set.count, set.layout);
-  return Kernel{.run = IntegerConv{std::move(patches), std::move(weights)},
-                .cost_ns = cost_ns,
-                .splits = true};
+  const int64_t pixels = patches.count();
+  if (set.count > 1 && set.layout.depth == 1 && set.layout.columns == 1) {
+    IntegerDepthwise conv = {&simd::ChosenTiles(), std::move(patches), set,
+                             results};
+    kernel.cost_ns = conv.PixelNs() * static_cast<double>(pixels);
+    kernel.run = std::move(conv);
+    return kernel;
+  }
+  // Taps that lie side by side in the image are padded as one.
+  const int64_t run_taps =
+      std::max<int64_t>(set.layout.taps / patches.rows().taps, 1);
+  kernel.cost_ns = IntegerProductNs(pixels * set.count, set.layout);
+  kernel.run =
+      IntegerConv{std::move(patches), {context, set, run_taps}, results};
+  return kernel;
 }
 
 }  // namespace

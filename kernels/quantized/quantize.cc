@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "graph/ops/array/geometry.h"
+#include "kernels/array/elements.h"
 #include "kernels/kernel.h"
 #include "kernels/simd/quantize.h"
 
@@ -18,12 +20,96 @@ void QuantizeInput(const KernelContext& c, const simd::Quantization& how) {
   });
 }
 
+// Element `at` of the scale and of the zero point that are inputs i and i + 1.
+simd::Quantization QuantizationOf(const KernelContext& c, int i,
+                                  int64_t at = 0) {
+  const Tensor& zero = c.input(i + 1);
+  const uint8_t byte = zero.data<uint8_t>()[zero.rank() == 0 ? 0 : at];
+  const bool is_signed = zero.dtype() == DType::kInt8;
+  return {.scale = c.input(i).data<float>()[at],
+          .zero = is_signed ? static_cast<int8_t>(byte) : byte,
+          .lowest = is_signed ? -128 : 0};
+}
+
 absl::Status RunQuantize(const KernelContext& c) {
-  const Tensor& zero = c.input(2);
-  QuantizeInput(c, {.scale = *c.input(1).data<float>(),
-                    .zero = static_cast<int32_t>(IntAt(zero, 0)),
-                    .lowest = zero.dtype() == DType::kInt8 ? -128 : 0});
+  QuantizeInput(c, QuantizationOf(c, 1));
   return absl::OkStatus();
+}
+
+void DequantizeRun(const KernelContext& c, int64_t begin, int64_t end,
+                   int64_t scale) {
+  simd::Dequantize(c.input(0).data<uint8_t>() + begin, end - begin,
+                   QuantizationOf(c, 1, scale),
+                   c.output().mutable_data<float>() + begin);
+}
+
+absl::Status RunDequantize(const KernelContext& c) {
+  c.ParallelFor(c.input(0).size(), kElementNs, [&](int64_t begin, int64_t end) {
+    DequantizeRun(c, begin, end, 0);
+  });
+  return absl::OkStatus();
+}
+
+struct DequantizeAlong {
+  absl::Status operator()(const KernelContext& c) const {
+    c.ParallelFor(x.outer * x.length, static_cast<double>(x.inner),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t row = begin; row < end; ++row) Row(c, row);
+                  });
+    return absl::OkStatus();
+  }
+
+  // The elements that differ only in the axes after the scales' own.
+  void Row(const KernelContext& c, int64_t row) const {
+    const int64_t index = row % x.length;
+    if (block == 0 && x.inner > 1) {
+      return DequantizeRun(c, row * x.inner, (row + 1) * x.inner, index);
+    }
+    const int64_t first =
+        block == 0
+            ? index
+            : (row / x.length * ((x.length - 1) / block + 1) + index / block) *
+                  x.inner;
+    for (int64_t i = 0, at = row * x.inner; i < x.inner; ++i, ++at) {
+      const simd::Quantization how = QuantizationOf(c, 1, first + i);
+      const int steps = (c.input(0).data<uint8_t>()[at] - how.lowest) % 256;
+      c.output().mutable_data<float>()[at] =
+          static_cast<float>(steps + how.lowest - how.zero) * how.scale;
+    }
+  }
+
+  array::AroundAxis x;
+  int64_t block;
+};
+
+absl::StatusOr<Kernel> PrepareDequantizeAlong(const PrepareContext& p) {
+  const auto& attrs = p.attrs<ops::DequantizeAttrs>();
+  const TensorInfo& x = p.input(0);
+  if (x.size() == 0) return EmptyKernel();
+  const array::AroundAxis around(x.shape(),
+                                 ops::AxisFromFront(attrs.axis, x.rank()));
+  return Kernel{.run = DequantizeAlong{around, attrs.block},
+                .cost_ns = static_cast<double>(x.size()),
+                .splits = true};
+}
+
+absl::StatusOr<Kernel> PrepareQuantizedAdd(const PrepareContext& p) {
+  const auto run = [attrs = p.attrs<ops::QuantizedAddAttrs>()](
+                       const KernelContext& c) {
+    const simd::QuantizedSum how = {QuantizationOf(c, 1), QuantizationOf(c, 4),
+                                    QuantizationOf(c, 6), attrs.rectifies};
+    c.ParallelFor(
+        c.output().size(), kElementNs, [&](int64_t begin, int64_t end) {
+          simd::AddQuantized(c.input(0).data<uint8_t>() + begin,
+                             c.input(3).data<uint8_t>() + begin, end - begin,
+                             how, c.output().mutable_data<uint8_t>() + begin);
+        });
+    return absl::OkStatus();
+  };
+  return Kernel{.run = run,
+                .cost_ns = kElementNs * static_cast<double>(p.output().size()),
+                .splits = true,
+                .in_place = InputMask(0, 3)};
 }
 
 absl::Status RunDynamicQuantize(const KernelContext& c) {
@@ -50,6 +136,9 @@ absl::StatusOr<Kernel> Prepare(const PrepareContext& p) {
 
 void AddQuantizedQuantizeKernels(KernelRegistry& registry) {
   registry.Add(ops::kQuantize, Prepare<RunQuantize>);
+  registry.Add(ops::kDequantize, Prepare<RunDequantize>);
+  registry.Add(ops::kDequantizeAlong, PrepareDequantizeAlong);
+  registry.Add(ops::kQuantizedAdd, PrepareQuantizedAdd);
   registry.Add(ops::kDynamicQuantize, Prepare<RunDynamicQuantize>);
 }
 

@@ -22,6 +22,8 @@ template <typename T>
 constexpr int kMantissa = std::numeric_limits<T>::digits - 1;
 template <>
 constexpr int kMantissa<Float16> = 10;
+template <>
+constexpr int kMantissa<BFloat16> = 7;
 
 // Philox-4x32-10, which takes no time to seed. Seeded models depend on the very
 // way in which its words become numbers.
@@ -147,7 +149,7 @@ absl::Status DrawIntegers(const KernelContext& c, Generator& generator) {
   return absl::OkStatus();
 }
 
-constexpr auto kDrawnFloats = kFloatTypes + TypeList<Float16>();
+constexpr auto kDrawnFloats = kFloatTypes + kHalfTypes;
 
 absl::StatusOr<Kernel> PrepareUniform(const PrepareContext& p) {
   Draw draw = nullptr;

@@ -1,5 +1,7 @@
 #include "kernels/simd/float16.h"
 
+#include <bit>
+#include <cmath>
 #include <cstdint>
 
 #undef HWY_TARGET_INCLUDE
@@ -61,6 +63,20 @@ void Convert(const Float16* from, float* to, int64_t count) {
 
 void Convert(const float* from, Float16* to, int64_t count) {
   HWY_DYNAMIC_DISPATCH(Narrow)(from, to, count);
+}
+
+void Convert(const BFloat16* from, float* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    to[i] = std::bit_cast<float>(uint32_t{from[i].bits} << 16);
+  }
+}
+
+void Convert(const float* from, BFloat16* to, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto bits = std::bit_cast<uint32_t>(from[i]);
+    const uint32_t nearest_even = bits + 0x7FFF + (bits >> 16 & 1);
+    to[i].bits = (std::isnan(from[i]) ? bits | 0x400000 : nearest_even) >> 16;
+  }
 }
 
 }  // namespace sluice::simd

@@ -203,29 +203,6 @@ int64_t EvenPart(int64_t total, int64_t limit) {
   return total <= limit ? total : CeilDiv(total, CeilDiv(total, limit));
 }
 
-void FindRows(const GemmArgs& args, int64_t begin, int64_t count,
-              const float** rows) {
-  const RowLayout& layout = args.rows;
-  while (count > 0) {
-    int64_t offset = -layout.skipped;
-    int64_t x = begin;
-    if (begin >= layout.extents[3]) {
-      x = begin % layout.extents[3];
-      int64_t rest = begin / layout.extents[3];
-      for (int digit = 2; rest > 0; --digit) {
-        offset += rest % layout.extents[digit] * layout.strides[digit];
-        rest /= layout.extents[digit];
-      }
-    }
-    const int64_t run = std::min(count, layout.extents[3] - x);
-    for (int64_t i = 0; i < run; ++i) {
-      *rows++ = args.a + (offset + (x + i) * layout.strides[3]);
-    }
-    begin += run;
-    count -= run;
-  }
-}
-
 // Runs `tile`, the first of a column of tiles, down `count` rows.
 void MultiplySlice(Tile& tile, int64_t count) {
   const int64_t vectors = CeilDiv(tile.columns, kLanes);
@@ -307,7 +284,7 @@ int64_t MultiplyWide(const GemmArgs& args, const GemmBlock& block) {
   const int64_t depth = args.rows.depth;
   const int64_t slice_depth = EvenPart(depth, kSliceDepth);
   const float* rows[kRows];
-  FindRows(args, block.row_begin, kRows, rows);
+  FindRows(args.a, args.rows, block.row_begin, kRows, rows);
   int64_t column = block.column_begin;
   for (; column + kColumns <= block.column_end; column += kColumns) {
     const int64_t at = block.row_begin * args.c_stride + column;
@@ -351,7 +328,7 @@ HWY_INLINE void AddProducts(const float* const* a, const float* b,
   }
 }
 
-// The dot products of kRows rows with kColumns columns of a narrow B.
+// The dot products of kRows rows with kColumns columns of a thin B.
 template <int kRows, int kColumns>
 HWY_NOINLINE void MultiplyDots(const GemmArgs& args, const float* const* rows,
                                int64_t row, int64_t column) {
@@ -394,8 +371,8 @@ HWY_NOINLINE void MultiplyDots(const GemmArgs& args, const float* const* rows,
 
 // Covers the columns from `column` on with groups of kColumns, then fewer.
 template <int kColumns>
-void MultiplyNarrow(const GemmArgs& args, const float* const* rows, int64_t row,
-                    int64_t count, int64_t column) {
+void MultiplyThin(const GemmArgs& args, const float* const* rows, int64_t row,
+                  int64_t count, int64_t column) {
   for (; column + kColumns <= args.columns; column += kColumns) {
     int64_t r = 0;
     for (; r + kGemmTileRows <= count; r += kGemmTileRows) {
@@ -406,7 +383,7 @@ void MultiplyNarrow(const GemmArgs& args, const float* const* rows, int64_t row,
     }
   }
   if constexpr (kColumns > 1) {
-    MultiplyNarrow<kColumns / 2>(args, rows, row, count, column);
+    MultiplyThin<kColumns / 2>(args, rows, row, count, column);
   } else if (args.epilogue.activation.kind != Activation::kNone) {
     const int64_t runs = args.c_stride == args.columns ? 1 : count;
     Activate(args.epilogue.activation, args.c + row * args.c_stride, runs,
@@ -435,9 +412,9 @@ void Multiply(const GemmArgs& args, const GemmBlock& block) {
   std::array<const float*, kMaxBlockRows> rows;
   for (int64_t row = block.row_begin; row < block.row_end; row += block_rows) {
     const int64_t count = std::min(block_rows, block.row_end - row);
-    FindRows(args, row, count, rows.data());
-    if (IsNarrow(depth, args.columns)) {
-      MultiplyNarrow<kPanelVectors>(args, rows.data(), row, count, 0);
+    FindRows(args.a, args.rows, row, count, rows.data());
+    if (IsThin(depth, args.columns)) {
+      MultiplyThin<kPanelVectors>(args, rows.data(), row, count, 0);
       continue;
     }
     for (int64_t column = column_begin; column < block.column_end;

@@ -9,6 +9,7 @@
 #ifndef KERNELS_SIMD_GEMM_H_
 #define KERNELS_SIMD_GEMM_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -45,6 +46,10 @@ void PackColumns(const float* b, const WeightLayout& layout, int64_t begin,
 // The inverse, for all columns.
 void UnpackColumns(const float* packed, const WeightLayout& layout, float* b);
 
+// The same for one column.
+void UnpackColumn(const float* packed, int64_t rows, int64_t columns,
+                  int64_t column, float* out);
+
 // Where the rows of A are. A row's number is split into four digits, like a
 // pixel's into image, depth, height and width, and each digit has a stride.
 struct RowLayout {
@@ -64,6 +69,30 @@ struct RowLayout {
   int64_t skipped = 0;
 };
 
+// Where `count` rows start, from number `begin` on.
+template <typename T>
+void FindRows(const T* a, const RowLayout& layout, int64_t begin, int64_t count,
+              const T** rows) {
+  while (count > 0) {
+    int64_t offset = -layout.skipped;
+    int64_t x = begin;
+    if (begin >= layout.extents[3]) {
+      x = begin % layout.extents[3];
+      int64_t rest = begin / layout.extents[3];
+      for (int digit = 2; rest > 0; --digit) {
+        offset += rest % layout.extents[digit] * layout.strides[digit];
+        rest /= layout.extents[digit];
+      }
+    }
+    const int64_t run = std::min(count, layout.extents[3] - x);
+    for (int64_t i = 0; i < run; ++i) {
+      *rows++ = a + (offset + (x + i) * layout.strides[3]);
+    }
+    begin += run;
+    count -= run;
+  }
+}
+
 struct GemmArgs {
   const float* a = nullptr;
   RowLayout rows;
@@ -72,7 +101,7 @@ struct GemmArgs {
   float* c = nullptr;
   int64_t c_stride = 0;  // Also the residual's.
   Epilogue epilogue;
-  // To multiply by only some rows of a B that is not narrow: the first, and how
+  // To multiply by only some rows of a B that is not thin: the first, and how
   // many it has.
   int64_t b_first_row = 0;
   int64_t b_rows = 0;

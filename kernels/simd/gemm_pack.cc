@@ -78,7 +78,7 @@ void PackStrided(const float* b, const WeightLayout& layout, int64_t columns,
   }
 }
 
-void PackNarrow(const float* b, const WeightLayout& layout, float* packed) {
+void PackThin(const float* b, const WeightLayout& layout, float* packed) {
   for (int64_t j = 0; j < layout.columns; ++j) {
     for (int64_t tap = 0; tap < layout.taps; ++tap) {
       const float* from =
@@ -93,8 +93,8 @@ void PackNarrow(const float* b, const WeightLayout& layout, float* packed) {
 void Pack(const float* b, const WeightLayout& layout, int64_t begin,
           int64_t end, float* packed) {
   if (layout.depth == 0) return;
-  if (IsNarrow(layout.taps * layout.depth, layout.columns)) {
-    return PackNarrow(b, layout, packed);
+  if (IsThin(layout.taps * layout.depth, layout.columns)) {
+    return PackThin(b, layout, packed);
   }
   for (int64_t column = begin; column < end; column += kPanelColumns) {
     const int64_t columns = std::min(kPanelColumns, end - column);
@@ -114,12 +114,12 @@ void Pack(const float* b, const WeightLayout& layout, int64_t begin,
 
 void Unpack(const float* packed, const WeightLayout& layout, float* b) {
   const int64_t rows = layout.taps * layout.depth;
-  // A narrow B is like panels of one column.
-  const bool narrow = IsNarrow(rows, layout.columns);
-  const int64_t panel = narrow ? 1 : kPanelColumns;
+  // A thin B is like panels of one column.
+  const bool thin = IsThin(rows, layout.columns);
+  const int64_t panel = thin ? 1 : kPanelColumns;
   for (int64_t left = 0; left < layout.columns; left += panel) {
     const int64_t columns = std::min(panel, layout.columns - left);
-    const int64_t width = narrow ? 1 : CeilDiv(columns, kLanes) * kLanes;
+    const int64_t width = thin ? 1 : CeilDiv(columns, kLanes) * kLanes;
     for (int64_t row = 0; row < rows; ++row, packed += width) {
       float* to = b + row / layout.depth * layout.tap_stride +
                   row % layout.depth * layout.depth_stride;
@@ -130,10 +130,21 @@ void Unpack(const float* packed, const WeightLayout& layout, float* b) {
   }
 }
 
+void UnpackOne(const float* packed, int64_t rows, int64_t columns,
+               int64_t column, float* out) {
+  const bool thin = IsThin(rows, columns);
+  const int64_t left = thin ? column : column - column % kPanelColumns;
+  const int64_t width =
+      thin ? 1
+           : std::min(kPanelColumns, CeilDiv(columns - left, kLanes) * kLanes);
+  packed += left * rows + column - left;
+  for (int64_t row = 0; row < rows; ++row) out[row] = packed[row * width];
+}
+
 int64_t PanelColumns() { return kPanelColumns; }
 
 int64_t PackedFloats(int64_t rows, int64_t columns) {
-  if (IsNarrow(rows, columns)) return CeilDiv(rows * columns, kLanes) * kLanes;
+  if (IsThin(rows, columns)) return CeilDiv(rows * columns, kLanes) * kLanes;
   return rows * CeilDiv(columns, kLanes) * kLanes;
 }
 
@@ -146,6 +157,7 @@ namespace sluice::simd {
 
 HWY_EXPORT(Pack);
 HWY_EXPORT(Unpack);
+HWY_EXPORT(UnpackOne);
 HWY_EXPORT(PackedFloats);
 HWY_EXPORT(PanelColumns);
 
@@ -162,6 +174,11 @@ void PackColumns(const float* b, const WeightLayout& layout, int64_t begin,
 
 void UnpackColumns(const float* packed, const WeightLayout& layout, float* b) {
   HWY_DYNAMIC_DISPATCH(Unpack)(packed, layout, b);
+}
+
+void UnpackColumn(const float* packed, int64_t rows, int64_t columns,
+                  int64_t column, float* out) {
+  HWY_DYNAMIC_DISPATCH(UnpackOne)(packed, rows, columns, column, out);
 }
 
 }  // namespace sluice::simd

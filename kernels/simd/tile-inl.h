@@ -14,10 +14,8 @@
 
 #include "hwy/highway.h"
 #include "kernels/simd/epilogue.h"
+#include "kernels/simd/unroll.h"
 #include "kernels/simd/vector_math-inl.h"
-
-// An array of vectors stays in registers only if its loops are unrolled.
-#define SLUICE_UNROLL _Pragma("GCC unroll 32")
 
 HWY_BEFORE_NAMESPACE();
 namespace sluice::simd::HWY_NAMESPACE {
@@ -40,7 +38,7 @@ inline constexpr int kWideSums = 8;
 // A B that would leave half of each vector empty is packed as [column, depth]
 // and multiplied as dot products, if they are long enough to pay for summing
 // their lanes.
-inline bool IsNarrow(int64_t depth, int64_t columns) {
+inline bool IsThin(int64_t depth, int64_t columns) {
   return 2 * columns <= kLanes && depth >= 16 * columns;
 }
 

@@ -52,8 +52,9 @@ std::vector<std::string> FromC(const sluice_string* texts, size_t count);
 
 // kUnknown for a number that is no dtype of an array.
 inline DType DTypeOf(sluice_dtype dtype) {
-  return dtype > 0 && dtype < SLUICE_OBJECT ? static_cast<DType>(dtype)
-                                            : DType::kUnknown;
+  return dtype > 0 && dtype <= SLUICE_BFLOAT16 && dtype != SLUICE_OBJECT
+             ? static_cast<DType>(dtype)
+             : DType::kUnknown;
 }
 
 // A view of the elements, or a copy if they are strings. What is wrong with

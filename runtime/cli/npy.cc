@@ -38,6 +38,7 @@ constexpr struct {
     {"u8", DType::kUint64},    {"f2", DType::kFloat16},
     {"f4", DType::kFloat32},   {"f8", DType::kFloat64},
     {"c8", DType::kComplex64}, {"c16", DType::kComplex128},
+    {"V2", DType::kBFloat16},  // as NumPy saves that of ml_dtypes
 };
 
 struct ElementType {

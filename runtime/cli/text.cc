@@ -29,6 +29,7 @@ std::string FormatElement(const Tensor& tensor, int64_t i) {
     case DType::kBool:
       return tensor.data<bool>()[i] ? "true" : "false";
     case DType::kFloat16:
+    case DType::kBFloat16:
       return absl::StrFormat("%.5g", DoubleAt(tensor, i));
     case DType::kComplex64:
       return FormatComplex(tensor.data<float>() + 2 * i);

@@ -25,8 +25,22 @@ PyArrayObject* AsArray(nb::handle array) {
   return reinterpret_cast<PyArrayObject*>(array.ptr());
 }
 
+// NumPy has no bfloat16 of its own, and numbers that of ml_dtypes on import.
+int NumPyTypeOf(sluice_dtype dtype) {
+  if (dtype != SLUICE_BFLOAT16) return kNumPyTypes.at(dtype);
+  const nb::object scalar = nb::module_::import_("ml_dtypes").attr("bfloat16");
+  return nb::cast<int>(scalar.attr("dtype").attr("num"));
+}
+
 sluice_dtype DTypeOf(PyArrayObject* array) {
   int type = PyArray_TYPE(array);
+  if (PyTypeNum_ISUSERDEF(type)) {
+    const nb::handle scalar(
+        reinterpret_cast<PyObject*>(PyArray_DESCR(array)->typeobj));
+    return nb::type_name(scalar).equal(nb::str("ml_dtypes.bfloat16"))
+               ? SLUICE_BFLOAT16
+               : SLUICE_NO_DTYPE;
+  }
   if (type == NPY_LONGLONG) type = NPY_INT64;
   if (type == NPY_ULONGLONG) type = NPY_UINT64;
   const auto* found = std::ranges::find(kNumPyTypes, type);
@@ -123,7 +137,7 @@ sluice_tensor Borrower::Tensor(nb::handle feeds, nb::handle name,
 nb::object ToArray(sluice_tensor& tensor) {
   const bool shares = tensor.dtype != SLUICE_STRING && tensor.buffer != nullptr;
   nb::object array = Own(PyArray_New(
-      &PyArray_Type, tensor.rank, tensor.shape, kNumPyTypes.at(tensor.dtype),
+      &PyArray_Type, tensor.rank, tensor.shape, NumPyTypeOf(tensor.dtype),
       nullptr, shares ? tensor.data : nullptr, 0,
       shares && tensor.data != nullptr ? NPY_ARRAY_CARRAY : 0, nullptr));
   if (shares) {

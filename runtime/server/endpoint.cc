@@ -22,6 +22,7 @@ constexpr ProtocolType kTypes[] = {
     {DType::kUint32, "UINT32", "DT_UINT32"},
     {DType::kUint64, "UINT64", "DT_UINT64"},
     {DType::kFloat16, "FP16", "DT_HALF"},
+    {DType::kBFloat16, "BF16", "DT_BFLOAT16"},
     {DType::kFloat32, "FP32", "DT_FLOAT"},
     {DType::kFloat64, "FP64", "DT_DOUBLE"},
     {DType::kString, "BYTES", "DT_STRING"},

@@ -32,7 +32,8 @@ std::optional<std::string> ExactJsonString(absl::string_view text) {
 namespace server {
 namespace {
 
-constexpr auto kJsonTypes = kRealTypes + TypeList<Float16, bool, std::string>();
+constexpr auto kJsonTypes =
+    kRealTypes + kHalfTypes + TypeList<bool, std::string>();
 
 // An empty tensor may have any number of empty rows, at no cost to who sent it.
 constexpr int64_t kMaxEmptyArrays = 1 << 20;
@@ -148,7 +149,7 @@ absl::Status AppendElement(const T& element, StringForm strings,
     json += JsonBool(element);
   } else if constexpr (std::is_integral_v<T>) {
     json += ShortestText(element);
-  } else if constexpr (std::is_same_v<T, Float16>) {
+  } else if constexpr (IsHalf(kDTypeOf<T>)) {
     return AppendElement(static_cast<float>(element), strings, json);
   } else if (std::isfinite(element)) {
     // With a point, so that a client's parser makes it a float.

@@ -12,11 +12,13 @@
 #include "graph/ops/linalg/epilogue.h"
 #include "graph/ops/linalg/matmul.h"
 #include "graph/ops/quantized/integer_products.h"
+#include "graph/ops/quantized/narrow.h"
 #include "graph/tensor/dtype_dispatch.h"
 #include "hwy/targets.h"
 #include "kernels/prepared_node.h"
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
+#include "kernels/simd/narrow_gemm.h"
 
 namespace sluice::kernel_test {
 namespace {
@@ -160,6 +162,8 @@ ops::EpilogueAttrs& EpilogueOf(Operation& product) {
     return product.attrs.Edit<ops::ConvAttrs>().epilogue;
   if (product.op == &ops::kMatMul)
     return product.attrs.Edit<ops::MatMulAttrs>().epilogue;
+  if (product.op == &ops::kNarrowMatMul)
+    return product.attrs.Edit<ops::NarrowMatMulAttrs>().epilogue;
   return product.attrs.Edit<ops::IntegerMatMulAttrs>().epilogue;
 }
 
@@ -239,10 +243,19 @@ void AddEpilogue(Dice& dice, Case& test) {
 }
 
 void Check(const Case& test, double tolerance) {
-  const absl::Cleanup restore = [] { hwy::SetSupportedTargetsForTest(0); };
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    SCOPED_TRACE(hwy::TargetName(target));
+  const absl::Cleanup restore = [] {
+    hwy::SetSupportedTargetsForTest(0);
+    simd::ForceTiles(nullptr);
+  };
+  const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  const absl::Span<const simd::Tiles> rows = simd::RunnableTiles();
+  for (size_t i = 0; i < std::max(targets.size(), rows.size()); ++i) {
+    const int64_t target = targets[i % targets.size()];
+    const simd::Tiles& tiles = rows[i % rows.size()];
+    SCOPED_TRACE(
+        absl::StrCat(hwy::TargetName(target), " and tiles for ", tiles.name));
     hwy::SetSupportedTargetsForTest(target);
+    simd::ForceTiles(&tiles);
     for (const bool constants : {true, false}) {
       ASSERT_OK_AND_ASSIGN(const Tensor result, Run(test, constants, 1));
       ASSERT_NO_FATAL_FAILURE(ExpectNear(result, test, tolerance));

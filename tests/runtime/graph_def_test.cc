@@ -215,7 +215,7 @@ TEST(GraphDefTest, AllUnsupportedOpsAreListedAtOnce) {
   const std::string text =
       Input("x") + Def("a", "Frobnicate", {"x"}) + Def("b", "Neg", {"a:2"}) +
       Def("c", "f", {"b"}) + Def("unneeded", "Unneeded", {"x"}) +
-      Def("d", "Cast", {"x"}, AttrText("DstT", "type: DT_BFLOAT16")) +
+      Def("d", "Cast", {"x"}, AttrText("DstT", "type: DT_FLOAT8_E5M2")) +
       Def("y", "AddN", {"c", "d"}) + "library {" +
       Function("f", Def("inner", "Twiddle", {"x"}), "inner:out:0") + "}";
   ASSERT_OK_AND_ASSIGN(const auto source,

@@ -136,13 +136,19 @@ absl::StatusOr<Constant> WidenFourBits(wire::Tensor& proto, const Shape& shape,
   ASSIGN_OR_RETURN(const int64_t count, CheckedBytes(dtype, shape));
   ASSIGN_OR_RETURN(const Tensor pairs, Elements(proto, DType::kUint8,
                                                 {(count + 1) / 2}, model_file));
-  ASSIGN_OR_RETURN(Tensor tensor, AllocateTensor(dtype, shape));
-  for (int64_t i = 0; i < count; ++i) {
-    const int bits = pairs.data<uint8_t>()[i / 2] >> (i % 2 * 4) & 15;
-    tensor.mutable_data<int8_t>()[i] =
-        static_cast<int8_t>(is_signed && bits >= 8 ? bits - 16 : bits);
-  }
-  return Constant{StoredConstant(tensor), /*four_bit=*/true};
+  const auto widen = [=]() -> absl::StatusOr<Tensor> {
+    ASSIGN_OR_RETURN(Tensor tensor, AllocateOwnPages(dtype, shape));
+    for (int64_t i = 0; i < count; ++i) {
+      const int bits = pairs.data<uint8_t>()[i / 2] >> (i % 2 * 4) & 15;
+      tensor.mutable_data<int8_t>()[i] =
+          static_cast<int8_t>(is_signed && bits >= 8 ? bits - 16 : bits);
+    }
+    return tensor;
+  };
+  ASSIGN_OR_RETURN(const Tensor tensor, widen());
+  const TensorInfo stored = StoredConstant(tensor);
+  if (stored.weight) stored.weight->Supersede(widen);
+  return Constant{stored, /*four_bit=*/true};
 }
 
 // Where value `i` of a sparse tensor lies: `indices` holds either offsets or

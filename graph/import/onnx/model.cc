@@ -84,20 +84,12 @@ absl::StatusOr<DType> DTypeOf(int64_t element_type) {
   using enum DType;
   // In the order of their numbers, from 1.
   static constexpr DType kSupported[] = {
-      kFloat32, kUint8,  kInt8,   kUint16,    kInt16,
-      kInt32,   kInt64,  kString, kBool,      kFloat16,
-      kFloat64, kUint32, kUint64, kComplex64, kComplex128};
-  static constexpr const char* kOthers[] = {"bfloat16",
-                                            "float8e4m3fn",
-                                            "float8e4m3fnuz",
-                                            "float8e5m2",
-                                            "float8e5m2fnuz",
-                                            "uint4",
-                                            "int4",
-                                            "float4e2m1",
-                                            "float8e8m0",
-                                            "uint2",
-                                            "int2"};
+      kFloat32, kUint8,     kInt8,       kUint16,  kInt16,   kInt32,
+      kInt64,   kString,    kBool,       kFloat16, kFloat64, kUint32,
+      kUint64,  kComplex64, kComplex128, kBFloat16};
+  static constexpr const char* kOthers[] = {
+      "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",
+      "int4",         "float4e2m1",     "float8e8m0", "uint2",          "int2"};
   if (element_type < 1) return Invalid("the element type is not set");
   if (element_type <= std::ssize(kSupported)) {
     return kSupported[element_type - 1];

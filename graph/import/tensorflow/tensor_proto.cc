@@ -96,6 +96,7 @@ absl::StatusOr<Tensor> ListedValues(DType dtype, proto::Tensor& tensor) {
     case DType::kUint64:
       return FromList<uint64_t>(dtype, tensor.uint64_val());
     case DType::kFloat16:
+    case DType::kBFloat16:
       return FromList<uint16_t>(dtype, tensor.half_val());
     case DType::kFloat32:
       return FromList<float>(dtype, tensor.float_val());
@@ -188,6 +189,8 @@ DType ConvertType(int type) {
       return DType::kUint64;
     case proto::DT_HALF:
       return DType::kFloat16;
+    case proto::DT_BFLOAT16:
+      return DType::kBFloat16;
     case proto::DT_FLOAT:
       return DType::kFloat32;
     case proto::DT_DOUBLE:

@@ -21,6 +21,12 @@ absl::Status PoolRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+absl::Status AverageOfBytesRule(ShapeContext& c) {
+  RETURN_IF_ERROR(PoolRule(c));
+  c.output().dtype = DType::kFloat32;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<WindowGeometry> PoolGeometry(const PoolAttrs& attrs,
@@ -45,6 +51,10 @@ const OpWith<PoolAttrs> kMaxPoolWithIndices =
                      .num_outputs = 2,
                      .rule = PoolRule,
                      .traits = Op::kTotal | Op::kWidensFloat16});
+const OpWith<PoolAttrs> kAverageOfBytes =
+    With<PoolAttrs>({.name = "AverageOfBytes",
+                     .rule = AverageOfBytesRule,
+                     .traits = Op::kTotal});
 const OpWith<PoolAttrs> kAveragePool =
     With<PoolAttrs>({.name = "AveragePool",
                      .rule = PoolRule,

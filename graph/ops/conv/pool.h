@@ -32,6 +32,7 @@ struct PoolAttrs {
   // For the mean: count padding as zeros, and what lies beyond it as well.
   bool count_include_pad = false;
   bool count_overhang = false;
+  int32_t zero = 0;  // for AverageOfBytes
 };
 
 // (image) -> the greatest value in each window, or NaN if it holds one. Padding
@@ -44,6 +45,9 @@ extern const OpWith<PoolAttrs> kMaxPoolWithIndices;
 
 // (image) -> the mean of each window, or 0 if it has no value. Takes floats.
 extern const OpWith<PoolAttrs> kAveragePool;
+
+// (int8 or uint8 image) -> the float32 AveragePool of image - zero.
+extern const OpWith<PoolAttrs> kAverageOfBytes;
 
 // It needs the rank of `image`.
 absl::StatusOr<WindowGeometry> PoolGeometry(const PoolAttrs& attrs,

@@ -192,7 +192,7 @@ absl::Status ExtractPatchesRule(ShapeContext& c) {
 // Boxes and scores, then `limits` integers, and then thresholds.
 absl::Status CheckSuppressionInputs(const ShapeContext& c, int limits) {
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 2));
-  if (dtype != DType::kFloat16) {
+  if (!IsHalf(dtype)) {
     RETURN_IF_ERROR(ExpectDType(c.input(0), DType::kFloat32, "the boxes"));
   }
   for (int i = 2; i < c.num_inputs(); ++i) {

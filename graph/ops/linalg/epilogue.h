@@ -1,16 +1,19 @@
-// The element-wise work that a float32 MatMul or Conv has absorbed:
+// The element-wise work that a product or a convolution has absorbed:
 //
 //   activation(product * scale + bias + residual)
 //
 // The scale and the bias have one value for each element of the result's last
 // dimension, and the residual has the result's shape. Those that are present
-// follow the op's own inputs, in that order. An IntegerMatMul that has all four
-// of its own and a scale gives float32, and may absorb the rest too.
+// follow the op's own inputs, in that order. An integer product that has all
+// its own and a scale gives float32, and may absorb the rest too.
 //
 // It is the work of the fusion passes; importers emit plain Mul and Add nodes.
 
 #ifndef GRAPH_OPS_LINALG_EPILOGUE_H_
 #define GRAPH_OPS_LINALG_EPILOGUE_H_
+
+#include <cstdint>
+#include <optional>
 
 #include "graph/op.h"
 #include "graph/ops/linalg/activation.h"
@@ -18,6 +21,13 @@
 namespace sluice::ops {
 
 struct EpilogueAttrs {
+  // An integer product may end with a Quantize by a scale of 1, unless it has a
+  // residual or an activation other than a clamp.
+  struct Quantized {
+    DType dtype = DType::kUint8;
+    int32_t zero = 0;
+  };
+
   bool empty() const {
     return !scale && !bias && !residual && activation.kind == Activation::kNone;
   }
@@ -26,6 +36,7 @@ struct EpilogueAttrs {
   bool bias = false;
   bool residual = false;
   Activation activation;
+  std::optional<Quantized> quantized;
 };
 
 // An epilogue, and the positions of its operands among a node's inputs.

@@ -5,6 +5,7 @@
 #include "graph/attrs_box.h"
 #include "graph/base/status.h"
 #include "graph/ops/linalg/matmul.h"
+#include "graph/ops/quantized/quantize.h"
 #include "graph/tensor/tensor_util.h"
 
 namespace sluice::ops {
@@ -15,9 +16,7 @@ absl::Status ExpectQuantised(const ShapeContext& c) {
   for (int i = 0; i < 2; ++i) {
     const DType dtype = c.input(i).dtype;
     if (dtype == DType::kUnknown) continue;
-    if (dtype != DType::kInt8 && dtype != DType::kUint8) {
-      return Invalid("an operand must be int8 or uint8, not ", NameOf(dtype));
-    }
+    RETURN_IF_ERROR(ExpectBytes(c.input(i), "an operand"));
     if (i + 2 < c.num_inputs()) {
       RETURN_IF_ERROR(ExpectDType(c.input(i + 2), dtype, "its zero point"));
     }
@@ -43,30 +42,51 @@ absl::Status ExpectZeroPoints(const TensorInfo& zero, const TensorInfo& operand,
                  zero.ToString());
 }
 
+absl::Status ExpectPerChannel(ShapeContext& c, int input, const char* what) {
+  if (input >= c.num_inputs()) return absl::OkStatus();
+  const int64_t count = c.input(input).size();
+  if (count == 1 || MergeDims(count, c.output().dim(-1)).ok()) {
+    return absl::OkStatus();
+  }
+  return Invalid("there cannot be ", count, " ", what);
+}
+
+// Checks the offsets and the epilogue, which may change the result's dtype.
+absl::Status Finish(const EpilogueAttrs& epilogue, ShapeContext& c) {
+  constexpr int kOffsets = kIntegerOperands - 1;
+  RETURN_IF_ERROR(ExpectPerChannel(c, kOffsets, "offsets"));
+  if (c.num_inputs() > kOffsets) {
+    RETURN_IF_ERROR(
+        ExpectDType(c.input(kOffsets), DType::kInt32, "the offsets"));
+  }
+  if (c.num_inputs() <= kIntegerOperands && epilogue.empty()) {
+    return absl::OkStatus();
+  }
+  if (!epilogue.scale) return Invalid("an epilogue needs a scale");
+  c.output().dtype = DType::kFloat32;
+  RETURN_IF_ERROR(CheckEpilogue({epilogue, kIntegerOperands}, c));
+  if (epilogue.quantized) c.output().dtype = epilogue.quantized->dtype;
+  return absl::OkStatus();
+}
+
 absl::Status IntegerMatMulRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectQuantised(c));
   for (int i = 2; i < std::min(c.num_inputs(), 4); ++i) {
     RETURN_IF_ERROR(ExpectZeroPoints(c.input(i), c.input(i - 2), 1 - i));
   }
-  const auto epilogue = c.attrs<IntegerMatMulAttrs>().placed_epilogue();
-  const bool fused = c.num_inputs() > 4 || !epilogue.empty();
-  if (fused && !epilogue.scale) return Invalid("an epilogue needs a scale");
   ASSIGN_OR_RETURN(c.output(),
-                   ProductType(c.input(0), c.input(1),
-                               fused ? DType::kFloat32 : DType::kInt32));
-  return fused ? CheckEpilogue(epilogue, c) : absl::OkStatus();
+                   ProductType(c.input(0), c.input(1), DType::kInt32));
+  return Finish(c.attrs<IntegerMatMulAttrs>().epilogue, c);
 }
 
 absl::Status IntegerConvRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectQuantised(c));
   RETURN_IF_ERROR(DescribeConv(c, DType::kInt32));
-  for (int i = 2; i < c.num_inputs(); ++i) {
-    const int64_t count = c.input(i).size();
-    if (count != 1 && !MergeDims(count, i == 2 ? 1 : c.output().dim(-1)).ok()) {
-      return Invalid("there cannot be ", count, " zero points");
-    }
+  if (c.num_inputs() > 2 && !MergeDims(c.input(2).size(), 1).ok()) {
+    return Invalid("the image must have one zero point");
   }
-  return absl::OkStatus();
+  RETURN_IF_ERROR(ExpectPerChannel(c, 3, "zero points"));
+  return Finish(c.attrs<ConvAttrs>().epilogue, c);
 }
 
 }  // namespace
@@ -74,13 +94,13 @@ absl::Status IntegerConvRule(ShapeContext& c) {
 const OpWith<IntegerMatMulAttrs> kIntegerMatMul = With<IntegerMatMulAttrs>(
     {.name = "IntegerMatMul",
      .min_inputs = 2,
-     .max_inputs = 7,
+     .max_inputs = 8,
      .rule = IntegerMatMulRule,
      .traits = Op::kTotal | Op::kWidensFloat16 | Op::kPacks});
 const OpWith<ConvAttrs> kIntegerConv =
     With<ConvAttrs>({.name = "IntegerConv",
                      .min_inputs = 2,
-                     .max_inputs = 4,
+                     .max_inputs = 8,
                      .rule = IntegerConvRule,
                      .traits = Op::kTotal | Op::kWidensFloat16 | Op::kPacks});
 

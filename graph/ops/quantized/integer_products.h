@@ -9,20 +9,25 @@
 
 namespace sluice::ops {
 
-// (a, b, a_zero, b_zero) -> int32 MatMul(a - a_zero, b - b_zero), exactly.
-// a and b are each int8 or uint8. The zero points are optional from the last
-// and have their matrix's dtype. Each is one value, or one for each row of a
-// ([rows] or [..., rows, 1]) or column of b ([columns] or [..., 1, columns]).
+// The inputs of both ops that come before an epilogue's.
+inline constexpr int kIntegerOperands = 5;
+
+// (a, b, a_zero, b_zero, offsets) -> int32 MatMul(a - a_zero, b - b_zero) +
+// offsets, exactly. a and b are each int8 or uint8, and the rest are optional
+// from the last. A zero point has its matrix's dtype. It is one value, or one
+// for each row of a ([rows] or [..., rows, 1]) or column of b ([columns] or
+// [..., 1, columns]). The offsets are one int32, or one for each column.
 struct IntegerMatMulAttrs {
-  PlacedEpilogue placed_epilogue() const { return {epilogue, 4}; }
+  PlacedEpilogue placed_epilogue() const {
+    return {epilogue, kIntegerOperands};
+  }
 
   EpilogueAttrs epilogue;
 };
 extern const OpWith<IntegerMatMulAttrs> kIntegerMatMul;
 
-// (image, filter, image_zero, filter_zero) -> int32 Conv of the differences,
-// with no epilogue. Dtypes are as for IntegerMatMul. image_zero is one value;
-// filter_zero is one, or one for each output channel.
+// (image, filter, image_zero, filter_zero, offsets) -> the same for a Conv.
+// image_zero is one value, and the last two one, or one for each channel.
 extern const OpWith<ConvAttrs> kIntegerConv;
 
 }  // namespace sluice::ops

@@ -26,6 +26,7 @@ absl::StatusOr<DType> TransformDType(DType signal, bool complex) {
     case DType::kUnknown:
       return signal;
     case DType::kFloat16:
+    case DType::kBFloat16:
     case DType::kFloat32:
     case DType::kComplex64:
       return complex ? DType::kComplex64 : DType::kFloat32;

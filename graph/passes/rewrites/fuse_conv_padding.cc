@@ -120,7 +120,7 @@ bool AllEqual(absl::Span<const int64_t> values, int64_t wanted) {
 // TensorFlow writes a dilated Conv as SpaceToBatch, Conv, BatchToSpace.
 void AbsorbDilation(Rewriter& r, NodeId id) {
   const Node* join = r.Match({id, 0}, ops::kBatchToSpace);
-  // The guards show that none of these nodes fails.
+  // The assumptions show that none of these nodes fails.
   const auto is_filled = [](const Node* node) {
     return node != nullptr && node->outputs[0].is_sized() &&
            IsPositive(node->outputs[0].count());

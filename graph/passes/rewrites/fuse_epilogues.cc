@@ -1,5 +1,5 @@
-// Moves the element-wise work after a float32 MatMul or Conv into its epilogue
-// (graph/ops/linalg/epilogue.h): batch norm, bias, a residual and an
+// Moves the element-wise work after a product or a convolution into its
+// epilogue (graph/ops/linalg/epilogue.h): batch norm, bias, a residual and an
 // activation.
 
 #include <algorithm>
@@ -17,7 +17,10 @@
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/elementwise_chain.h"
 #include "graph/ops/quantized/integer_products.h"
+#include "graph/ops/quantized/narrow.h"
+#include "graph/ops/quantized/quantize.h"
 #include "graph/passes/rewriter.h"
+#include "graph/tensor/tensor_util.h"
 
 namespace sluice {
 namespace {
@@ -40,24 +43,43 @@ bool EndsInChannels(const Rewriter& r, const Node& product) {
   return r.info(product.inputs[1]).rank() != 1;
 }
 
+bool IsIntegerProduct(const Op* op) {
+  return op == &ops::kIntegerMatMul || op == &ops::kIntegerConv;
+}
+
+bool IsProduct(const Op* op) {
+  return op == &ops::kMatMul || op == &ops::kConv ||
+         op == &ops::kNarrowMatMul || IsIntegerProduct(op);
+}
+
+// Returns visit<the struct of a product's attrs>().
+template <typename Visit>
+auto WithAttrsOf(const Op* op, Visit visit) {
+  if (op == &ops::kMatMul) return visit.template operator()<ops::MatMulAttrs>();
+  if (op == &ops::kNarrowMatMul)
+    return visit.template operator()<ops::NarrowMatMulAttrs>();
+  if (op == &ops::kIntegerMatMul)
+    return visit.template operator()<ops::IntegerMatMulAttrs>();
+  return visit.template operator()<ops::ConvAttrs>();
+}
+
 ops::PlacedEpilogue EpilogueOf(const Node& product) {
-  const Attrs& attrs = product.attrs;
-  if (product.op == &ops::kMatMul)
-    return attrs.As<ops::MatMulAttrs>().placed_epilogue();
-  if (product.op == &ops::kConv)
-    return attrs.As<ops::ConvAttrs>().placed_epilogue();
-  return attrs.As<ops::IntegerMatMulAttrs>().placed_epilogue();
+  ops::PlacedEpilogue epilogue =
+      WithAttrsOf(product.op, [&]<typename Struct>() {
+        return product.attrs.As<Struct>().placed_epilogue();
+      });
+  if (IsIntegerProduct(product.op))
+    epilogue.first_input = ops::kIntegerOperands;
+  return epilogue;
 }
 
 Operation WithEpilogue(const Node& product,
                        const ops::EpilogueAttrs& epilogue) {
-  if (product.op == &ops::kIntegerMatMul)
-    return ops::kIntegerMatMul({epilogue});
-  Operation fused = product.operation();
-  (product.op == &ops::kMatMul ? fused.attrs.Edit<ops::MatMulAttrs>().epilogue
-                               : fused.attrs.Edit<ops::ConvAttrs>().epilogue) =
-      epilogue;
-  return fused;
+  return WithAttrsOf(product.op, [&]<typename Struct>() {
+    Operation fused = product.operation();
+    fused.attrs.Edit<Struct>().epilogue = epilogue;
+    return fused;
+  });
 }
 
 bool AllFinite(const Channels& values) {
@@ -77,8 +99,7 @@ class Fusion {
     }
     for (Output at = seen; fusion.views_.size() <= kMaxViews;) {
       const Op* op = r.node(at.node).op;
-      const bool product = op == &ops::kMatMul || op == &ops::kConv ||
-                           op == &ops::kIntegerMatMul;
+      const bool product = IsProduct(op);
       if ((!product && !IsView(op)) || r.info(at).dim(-1) != channels ||
           r.MatchPrivate(at, *op) == nullptr) {
         break;
@@ -163,6 +184,26 @@ class Fusion {
     return next.kind != Activation::kClamp || next.alpha <= next.beta;
   }
 
+  // The division by its scale joins the product's own scale and bias.
+  bool AbsorbQuantize(const Node& quantize) {
+    const Tensor* scale = r_.value(quantize.inputs[1]);
+    const Tensor* zero = r_.value(quantize.inputs[2]);
+    if (!IsIntegerProduct(r_.node(product_).op) || !scale || !zero ||
+        quantize.outputs[0].dtype == DType::kUnknown || residual_.valid() ||
+        activation_.kind > Activation::kClamp) {
+      return false;
+    }
+    quantized_ = {zero->dtype(), static_cast<int32_t>(IntAt(*zero, 0))};
+    const auto divisor = static_cast<float>(DoubleAt(*scale, 0));
+    if (divisor == 1 && IsLinear()) return true;
+    activation_.alpha /= divisor;
+    activation_.beta /= divisor;
+    const Channels divisors(r_.info(seen_).dim(-1), divisor);
+    return divisor > 0 && std::isnormal(divisor) &&
+           Combine(scale_, divisors, std::divides<>()) &&
+           (!bias_.valid() || Combine(bias_, divisors, std::divides<>()));
+  }
+
   // Puts the fused product and its views in the place of `reader`.
   bool Replace(NodeId reader) const {
     const Node& product = r_.node(product_);
@@ -174,7 +215,8 @@ class Fusion {
     const ops::EpilogueAttrs epilogue = {.scale = scale_.valid(),
                                          .bias = bias_.valid(),
                                          .residual = residual_.valid(),
-                                         .activation = activation_};
+                                         .activation = activation_,
+                                         .quantized = quantized_};
     Output result = r_.Add(WithEpilogue(product, epilogue), inputs, product_);
     for (auto id = views_.rbegin(); id != views_.rend(); ++id) {
       const Node& view = r_.node(*id);
@@ -228,6 +270,7 @@ class Fusion {
   Output bias_;
   Output residual_;
   Activation activation_;
+  std::optional<ops::EpilogueAttrs::Quantized> quantized_;
 };
 
 std::optional<Activation> UnaryActivation(const Node& node) {
@@ -286,6 +329,8 @@ bool Absorb(Fusion& fusion, const Node& node, int side) {
     return activation && fusion.AbsorbActivation(*activation);
   }
   if (node.inputs.size() == 2) return AbsorbBinary(fusion, node, side);
+  if (node.op == &ops::kQuantize)
+    return side == 0 && fusion.AbsorbQuantize(node);
   if (node.op != &ops::kClip || side != 0) return false;
   const std::optional<float> low = fusion.Bound(node.inputs[1]);
   const std::optional<float> high = fusion.Bound(node.inputs[2]);
@@ -293,15 +338,38 @@ bool Absorb(Fusion& fusion, const Node& node, int side) {
          fusion.AbsorbActivation({Activation::kClamp, *low, *high});
 }
 
-// Dynamic quantisation ends a product with Cast(IntegerMatMul) * scale, where
-// the scale is computed in each run. `side` is the Cast's place in `mul`.
+// An integer product that only one node reads, and that has no epilogue.
+const Node* MatchSums(const Rewriter& r, Output sums) {
+  const Op* op = r.node(sums.node).op;
+  const Node* product =
+      IsIntegerProduct(op) ? r.MatchPrivate(sums, *op) : nullptr;
+  const bool plain = product &&
+                     product->inputs.size() >= ops::kIntegerOperands - 1 &&
+                     product->outputs[0].dtype == DType::kInt32;
+  return plain && EndsInChannels(r, *product) ? product : nullptr;
+}
+
+// The int32 bias of the ops that are quantised by name.
+bool AbsorbOffsets(Rewriter& r, NodeId id, const Node& add, int side) {
+  const Node* product = MatchSums(r, add.inputs[side]);
+  const TensorInfo& offsets = r.info(add.inputs[1 - side]);
+  if (product == nullptr || product->inputs.size() == ops::kIntegerOperands ||
+      offsets.dtype != DType::kInt32 || offsets.rank() != 1 ||
+      offsets.size() < 1 || offsets.size() != product->outputs[0].dim(-1)) {
+    return false;
+  }
+  Edges inputs = product->inputs;
+  inputs.push_back(add.inputs[1 - side]);
+  return r.Replace({id, 0},
+                   r.Add(product->operation(), inputs, add.inputs[side].node));
+}
+
+// Integer sums become floats by Cast(sums) * scale, where the scale may be
+// computed in each run. `side` is the Cast's place in `mul`.
 bool AbsorbDequantization(Rewriter& r, NodeId id, const Node& mul, int side) {
   const Node* cast = r.MatchPrivate(mul.inputs[side], ops::kCast);
-  const Node* product =
-      cast ? r.MatchPrivate(cast->inputs[0], ops::kIntegerMatMul) : nullptr;
-  if (product == nullptr || product->inputs.size() != 4 ||
-      !EndsInChannels(r, *product))
-    return false;
+  const Node* product = cast ? MatchSums(r, cast->inputs[0]) : nullptr;
+  if (product == nullptr) return false;
   const TensorInfo& result = mul.outputs[0];
   const int64_t channels = product->outputs[0].dim(-1);
   Output scale = mul.inputs[1 - side];
@@ -315,9 +383,11 @@ bool AbsorbDequantization(Rewriter& r, NodeId id, const Node& mul, int side) {
     scale = r.Add(ops::kBroadcastTo, {scale, shape}, id);
   }
   Edges inputs = product->inputs;
+  if (inputs.size() < ops::kIntegerOperands)
+    inputs.push_back(r.Literal(Tensor::Scalar(0)));
   inputs.push_back(scale);
-  const Output fused = r.Add(ops::kIntegerMatMul({.epilogue = {.scale = true}}),
-                             inputs, cast->inputs[0].node);
+  const Output fused = r.Add(WithEpilogue(*product, {.scale = true}), inputs,
+                             cast->inputs[0].node);
   if (!r.Replace({id, 0}, fused)) return false;
   r.Erase(mul.inputs[side].node);
   return true;
@@ -331,7 +401,9 @@ void FuseEpilogues(Rewriter& r) {
     if (node == nullptr) continue;
     for (int side = 0; side < std::min<size_t>(node->inputs.size(), 2);
          ++side) {
-      if (node->op == &ops::kMul && AbsorbDequantization(r, id, *node, side)) {
+      if ((node->op == &ops::kAdd && AbsorbOffsets(r, id, *node, side)) ||
+          (node->op == &ops::kMul &&
+           AbsorbDequantization(r, id, *node, side))) {
         break;
       }
       std::optional<Fusion> fusion = Fusion::Find(r, node->inputs[side]);

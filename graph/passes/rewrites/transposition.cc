@@ -44,6 +44,14 @@ bool KeepsElementOrder(DimsView dims, ops::DimSpan perm) {
   return std::ranges::is_sorted(moved);
 }
 
+Output WithLastTwoSwapped(Rewriter& r, Output x, NodeId like) {
+  const int rank = r.info(x).rank();
+  if (rank < 2) return x;
+  Shape perm = ops::AllAxes(rank);
+  std::swap(perm[rank - 2], perm[rank - 1]);
+  return r.Add(ops::kTranspose, {x, IntsLiteral(r, perm)}, like);
+}
+
 Output IntsLiteral(Rewriter& r, ops::DimSpan values) {
   return r.Literal(Tensor::Vector(values));
 }

@@ -29,6 +29,9 @@ using ops::InversePermutation;
 // order.
 bool KeepsElementOrder(DimsView dims, ops::DimSpan perm);
 
+// As a product transposes an operand of known rank.
+Output WithLastTwoSwapped(Rewriter& r, Output x, NodeId like);
+
 // A Literal int64 vector.
 Output IntsLiteral(Rewriter& r, ops::DimSpan values);
 

@@ -67,7 +67,7 @@ def _from_plain(value: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
     if natural.dtype.kind not in ("biufcO" if dtype.kind == "c" else "biufO"):
         raise ValueError(f"it must be {dtype}, but holds {natural.dtype.type.__name__}")
     with np.errstate(all="ignore"):
-        if natural.dtype.kind in "fc" and dtype.kind in "fc":
+        if natural.dtype.kind in "fc" and (dtype.kind in "fc" or dtype.name == "bfloat16"):
             given, array = natural, natural.astype(dtype)
             lost = np.isinf(array) & ~np.isinf(given)
         else:

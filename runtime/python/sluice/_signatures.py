@@ -1,3 +1,4 @@
+import importlib
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -27,7 +28,7 @@ class TensorSpec:
         shape = None
         if dims is not None:
             shape = tuple(size if size >= 0 else symbol or None for size, symbol in dims)
-        return cls(name, _DTYPES.get(dtype), shape, optional)
+        return cls(name, _dtype_named(dtype), shape, optional)
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,9 @@ class Signature:
 _NUMBERS = """bool int8 int16 int32 int64 uint8 uint16 uint32 uint64
     float16 float32 float64 complex64 complex128"""
 _DTYPES = {name: np.dtype(name) for name in _NUMBERS.split()} | {"string": np.dtype(object)}
+
+
+def _dtype_named(name: str) -> np.dtype[Any] | None:
+    if name == "bfloat16":  # NumPy has none of its own
+        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    return _DTYPES.get(name)

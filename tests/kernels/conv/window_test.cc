@@ -229,6 +229,11 @@ TEST(ConvTest, GroupsOfALargeImageMatchANaiveLoop) {
   Check(Conv{Square(15, 17, 3, 1), 5, 4, 4}.Forward(dice));
 }
 
+TEST(ConvTest, AnImageThatIsPaddedInBandsMatchesANaiveLoop) {
+  Dice dice(1);
+  Check(Conv{Square(150, 171, 3, 2), 1, 9, 5}.Forward(dice));
+}
+
 TEST(ConvTest, DeepFiltersMatchANaiveLoop) {
   Dice dice(1);
   Check(Conv{Square(3, 4, 3, 2), 1, 100, 20}.Forward(dice));
@@ -397,7 +402,8 @@ TEST(IntegerConvTest, PadsWithTheZeroPoint) {
   for (int seed = 0; seed < 24; ++seed) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
-    const Conv conv = RandomConv(dice);
+    Conv conv = RandomConv(dice);
+    if (seed % 3 == 0) conv = {conv.slider, 2 + 2 * seed, 1, 1, conv.layout};
     const DType a = seed % 2 == 0 ? DType::kInt8 : DType::kUint8;
     const DType b = seed % 4 < 2 ? DType::kInt8 : DType::kUint8;
     const int64_t channels = conv.groups * conv.outputs;

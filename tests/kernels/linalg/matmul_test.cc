@@ -293,6 +293,7 @@ TEST(IntegerMatMulTest, AnEpilogueGivesFloats) {
     Operand b = AsOperand(test.inputs[1]);
     SubtractZeroPoints(dice, -1, a, test);
     SubtractZeroPoints(dice, -2, b, test);
+    test.inputs.push_back(Tensor::Scalar(0));
     test = Expecting(test, Multiply(a, b, {2}));
     AddEpilogue(dice, test);
     Check(test);

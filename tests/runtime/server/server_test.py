@@ -164,7 +164,7 @@ class ProtocolTest(unittest.TestCase):
             ({"inputs": [good, good]}, "twice"),
             ({"inputs": [good | {"name": "y"}]}, "no input 'y'"),
             ({"inputs": [good], "outputs": [{"name": "x"}]}, "no output 'x'"),
-            ({"inputs": [good | {"datatype": "BF16"}]}, "BF16"),
+            ({"inputs": [good | {"datatype": "FP8"}]}, "FP8"),
             ({"inputs": [good | {"datatype": "INT32"}]}, "int32"),
             ({"inputs": [good | {"datatype": "INT8", "data": [1, 128]}]}, "128 is not"),
             ({"inputs": [good | {"data": [1, "2"]}]}, '"2" is not'),

@@ -150,7 +150,7 @@ class GraphTest(OnnxTest):
         g (bool p, float[2] x) => (float[2] y) {
           a = First (x)
           b = local.Second (a)
-          c = Cast <to = 16> (x)
+          c = Cast <to = 19> (x)
           d = Gelu <approximate = "cubic"> (x)
           e = If (b) <then_branch = t () => (float[2] r) { r = Third (x) },
                       else_branch = f () => (float[2] r) { r = Neg (x) }>
@@ -160,7 +160,7 @@ class GraphTest(OnnxTest):
         self.assertEqual(
             self.inspect(model)["unsupported_ops"],
             [
-                "Cast (type bfloat16)",
+                "Cast (type float8e5m2)",
                 "First",
                 "Gelu (approximate 'cubic')",
                 "Third",

@@ -43,6 +43,7 @@ VALUES = {
     "DeformConv.kernel_shape": [1, 1],
     "type": helper.make_tensor_type_proto(TensorProto.FLOAT, None),
     "bits": 4,
+    "MatMulNBits.block_size": 16,
     **dict.fromkeys(["k_quant_type", "v_quant_type"], "NONE"),
     **dict.fromkeys(["do_rotary", "past_present_share_buffer", "sliding_window_cache"], 0),
     **dict.fromkeys(["ngram_counts", "class_ids", "target_ids", "leaf_targetids"], (0,)),

@@ -2,6 +2,7 @@
 
 #include "graph/import/onnx/ops/quantized/quantize.h"
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -11,7 +12,6 @@
 #include "graph/import/onnx/ops/conv/pool.h"
 #include "graph/import/onnx/ops/conv/window.h"
 #include "graph/ops/array/array.h"
-#include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
@@ -49,9 +49,9 @@ Value QuantizeAs(Value x, int i, DType fallback) {
 
 // The floats of the tensor, scale and zero point that are inputs from i on.
 Value Dequantized(NodeContext& n, int i) {
-  Value x = AsFloat(n.input(i));
-  if (n.has_input(i + 2)) x = x - AsFloat(AsScalar(n.input(i + 2)));
-  return x * AsScalar(n.input(i + 1));
+  return n.Add(ops::kDequantize,
+               {n.input(i), AsScalar(n.input(i + 1)),
+                AsScalar(ZeroPoint(n, i + 2, n.input(i).dtype()))});
 }
 
 absl::Status LowerQuantizeLinear(NodeContext& n) {
@@ -67,9 +67,9 @@ absl::Status LowerQuantizeLinear(NodeContext& n) {
   const DType precision =
       n.Type("precision", n.opset() < 23 ? DType::kFloat32 : scale.dtype());
   if (precision == DType::kFloat64) return Unsupported("precision float64");
-  if (precision == DType::kFloat16) {
-    const auto half = [](Value y) {
-      return AsFloat(RoundTo(AsFloat(y), DType::kFloat16));
+  if (IsHalf(precision)) {
+    const auto half = [&](Value y) {
+      return AsFloat(RoundTo(AsFloat(y), precision));
     };
     x = half(half(x) / half(scale));
     scale = x.Like(1);
@@ -77,13 +77,31 @@ absl::Status LowerQuantizeLinear(NodeContext& n) {
   return n.Yield(Quantize(x, scale, zero, n.is_four_bit(2) ? 4 : 0));
 }
 
-absl::Status LowerDequantizeLinear(NodeContext& n) {
+Value DequantizedFloats(NodeContext& n) {
   const Value x = n.input(0);
-  const Value scale = n.input(1);
-  Value y = AsFloat(x);
-  if (n.has_input(2)) y = y - AsFloat(Spread(n.input(2), x));
-  return n.Yield(Cast(y * AsFloat(Spread(scale, x)),
-                      n.Type("output_dtype", scale.dtype())));
+  const Value scale = AsFloat(n.input(1));
+  const Value zero = ZeroPoint(n, 2, x.dtype());
+  const int64_t scales = scale.info().size();
+  const bool one_zero = zero.info().size() == 1;
+  if (DTypeSize(x.dtype()) > 1 || scales < 0 || (scales == 1 && !one_zero)) {
+    return (AsFloat(x) - AsFloat(Spread(zero, x))) * Spread(scale, x);
+  }
+  const ops::DequantizeAttrs attrs = {
+      .axis = n.Int("axis", 1),
+      .block = std::max<int64_t>(n.Int("block_size", 0), 0),
+      .bits =
+          n.is_four_bit(0) && (!n.has_input(2) || n.is_four_bit(2)) ? 4 : 8};
+  if (scales == 1) {
+    return n.Add(ops::kDequantize({.bits = attrs.bits}),
+                 {x, AsScalar(scale), AsScalar(zero)});
+  }
+  return n.Add(ops::kDequantizeAlong(attrs),
+               {x, scale, one_zero ? AsScalar(zero) : zero});
+}
+
+absl::Status LowerDequantizeLinear(NodeContext& n) {
+  return n.Yield(
+      Cast(DequantizedFloats(n), n.Type("output_dtype", n.input(1).dtype())));
 }
 
 absl::Status LowerDynamicQuantizeLinear(NodeContext& n) {
@@ -140,45 +158,6 @@ absl::Status LowerQLinearConcat(NodeContext& n) {
       QuantizeAs(Concat(parts, n.Int("axis")), 0, n.input(2).dtype()));
 }
 
-// The fields of `bits` bits in each byte, lowest first, along the last axis.
-Value Unpack(Value bytes, int64_t bits) {
-  if (bits == 8) return bytes;
-  LoweringContext& n = bytes.node();
-  const Value shifts =
-      Cast(Iota(n.IntLiteral(8 / bits)) * n.IntLiteral(bits), DType::kUint8);
-  const Value fields =
-      Binary(ops::kBitwiseAnd,
-             Binary(ops::kShiftRight, ExpandDims(bytes, {-1}), shifts),
-             bytes.Like((1 << bits) - 1));
-  return Reshape(fields, {0, -1});
-}
-
-// The weights are expanded to floats once, by constant folding.
-absl::Status LowerMatMulNBits(NodeContext& n) {
-  const int64_t bits = n.Int("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) return Unsupported(bits, " bits");
-  if (n.has_input(4)) return Unsupported("g_idx");
-  if (n.Bool("weight_prepacked", false)) return Unsupported("weight_prepacked");
-  n.Ignore({"accuracy_level"});  // the least that will do
-  const int64_t columns = n.Int("N");
-  const Value scales = Reshape(n.input(2), {columns, -1, 1});
-  Value zeros = scales.Like(1 << (bits - 1));
-  if (n.has_input(3)) {
-    zeros = Reshape(n.input(3), {columns, -1});
-    if (zeros.dtype() == DType::kUint8) zeros = Unpack(zeros, bits);
-    zeros = n.Add(ops::kSlice,
-                  {Cast(ExpandDims(zeros, {2}), scales.dtype()),
-                   n.IntsLiteral({0}), DimAt(scales, 1), n.IntsLiteral({1})});
-  }
-  const Value blocks = Reshape(Unpack(Reshape(n.input(1), {columns, -1}), bits),
-                               {columns, -1, n.Int("block_size")});
-  const Value weights =
-      Reshape((Cast(blocks, scales.dtype()) - zeros) * scales, {columns, -1});
-  const Value y = Binary(ops::kMatMul({.transpose_b = true}), n.input(0),
-                         Slice(weights, 1, 0, n.Int("K")));
-  return n.Yield(n.has_input(5) ? y + n.input(5) : y);
-}
-
 }  // namespace
 
 Value AsFloat(Value x) { return Cast(x, DType::kFloat32); }
@@ -214,7 +193,6 @@ void AddQuantizeLowerings(OpTable& table) {
   table.Add("QuantizeLinear", LowerQuantizeLinear);
 
   table.Add("com.microsoft.DequantizeLinear", LowerDequantizeLinear);
-  table.Add("com.microsoft.MatMulNBits", LowerMatMulNBits);
   table.Add("com.microsoft.QLinearAdd", LowerQLinearBinary<ops::kAdd>);
   table.Add("com.microsoft.QLinearAveragePool",
             LowerQLinear<AveragePoolInAnyLayout>);

@@ -22,6 +22,8 @@ namespace {
 // 0 for any other dtype.
 int FractionBits(DType dtype) {
   switch (dtype) {
+    case DType::kBFloat16:
+      return 7;
     case DType::kFloat16:
       return 10;
     case DType::kFloat32:

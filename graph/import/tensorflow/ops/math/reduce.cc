@@ -44,15 +44,17 @@ Lowering Search(bool right) {
   };
 }
 
-constexpr double kLargestHalf = 65504;
+double LargestHalf(DType dtype) {
+  return dtype == DType::kFloat16 ? 0x1.FFCp15 : 0x1.FEp127;
+}
 
-// An empty segment holds the last finite number of its dtype. As float16 is
-// computed in float32, `bound` brings it back to `limit`.
-Lowering UnsortedExtreme(const Op& op, const Op& bound, double limit) {
-  return [&op, &bound, limit](NodeContext& n) {
+// An empty segment holds the last finite number of its dtype. As halves are
+// computed in float32, `bound` brings it back to the last with this sign.
+Lowering UnsortedExtreme(const Op& op, const Op& bound, double sign) {
+  return [&op, &bound, sign](NodeContext& n) {
     const Value y = n.Add(op, n.inputs());
-    if (n.dtype(0) != DType::kFloat16) return n.Yield(y);
-    return n.Yield(Binary(bound, y, y.Like(limit)));
+    if (!IsHalf(n.dtype(0))) return n.Yield(y);
+    return n.Yield(Binary(bound, y, y.Like(sign * LargestHalf(n.dtype(0)))));
   };
 }
 
@@ -179,9 +181,9 @@ void AddReduceLowerings(LoweringTable& table) {
   table.Add("UnsortedSegmentSum", Direct(ops::kSegmentSum));
   table.Add("UnsortedSegmentProd", Direct(ops::kSegmentProd));
   table.Add("UnsortedSegmentMax",
-            UnsortedExtreme(ops::kSegmentMax, ops::kMaximum, -kLargestHalf));
+            UnsortedExtreme(ops::kSegmentMax, ops::kMaximum, -1));
   table.Add("UnsortedSegmentMin",
-            UnsortedExtreme(ops::kSegmentMin, ops::kMinimum, kLargestHalf));
+            UnsortedExtreme(ops::kSegmentMin, ops::kMinimum, 1));
   table.Add("SegmentMean", Direct(ops::kSegmentMean));
 }
 
