@@ -87,11 +87,14 @@ struct Op {
     kElementwise = 1 << 4,
     // Only copies elements of its inputs, whatever their dtype.
     kMovesElements = 1 << 5,
-    // Its rule makes every check on Dims, so the guards prove that it passes.
+    // Its rule makes every check on Dims, so the assumptions prove that it
+    // passes.
     // kElementwise implies it.
     kChecksDims = 1 << 6,
     // Its kernel packs constant matrices, and is given them as Weights.
     kPacks = 1 << 7,
+    // Its result may continue input 0 where that lies, and so is in no arena.
+    kExtends = 1 << 8,
   };
 
   bool is(Traits trait) const { return (traits & trait) != 0; }

@@ -6,6 +6,7 @@ SLUICE_KERNELS(ControlAssertion)
 SLUICE_KERNELS(ControlCustom)
 
 // array/
+SLUICE_KERNELS(ArrayAppend)
 SLUICE_KERNELS(ArrayDiagonals)
 SLUICE_KERNELS(ArrayIndexing)
 SLUICE_KERNELS(ArrayJoin)
@@ -30,6 +31,7 @@ SLUICE_KERNELS(LinalgAttentionCache)
 SLUICE_KERNELS(LinalgDeterminant)
 SLUICE_KERNELS(LinalgMatMul)
 SLUICE_KERNELS(LinalgRecurrent)
+SLUICE_KERNELS(LinalgRotate)
 
 // conv/
 SLUICE_KERNELS(Conv)

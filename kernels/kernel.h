@@ -161,6 +161,17 @@ struct Kernel {
   // An InputMask: output 0 may be given the very bytes of one of these inputs,
   // if it has the same size in elements and in bytes.
   uint32_t in_place = 0;
+  // Whether `run` makes output 0 itself, for an op that kExtends.
+  bool allocates = false;
+
+  // Set for a product with so few `rows` that it waits for its weights. Does
+  // the work of `run` for several runs of the node at once, with the same bits.
+  // Each of those has such a kernel, and `self` is any of them. After an error
+  // no output has been written.
+  absl::Status (*run_together)(const Kernel& self,
+                               absl::Span<const KernelContext> runs) = nullptr;
+  int64_t rows = 0;
+
   // What was asked of PrepareContext::Pack.
   std::vector<Packing> packings;
 };

@@ -45,7 +45,9 @@ void ReadUnpackedWeights(const PrepareContext& context,
           }));
     }
   }
-  if (!unpacked.empty()) kernel.run = WithElements{kernel, std::move(unpacked)};
+  if (unpacked.empty()) return;
+  kernel.run = WithElements{kernel, std::move(unpacked)};
+  kernel.run_together = nullptr;
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ absl::Status RunKernel(const Kernel& kernel, absl::Span<const TensorInfo> types,
   for (int i = 0; i < types.size(); ++i) {
     if (views) {
       RETURN_IF_ERROR(MakeView(context, i, types[i], kernel.view_offsets[i]));
-    } else if (types[i].is_static()) {
+    } else if (types[i].is_static() && !kernel.allocates) {
       RETURN_IF_ERROR(
           context.AllocateOutput(i, types[i].dtype, types[i].shape()));
     }

@@ -4,7 +4,6 @@
 #include <benchmark/benchmark.h>
 
 #include <algorithm>
-#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -75,13 +74,10 @@ void Batching(benchmark::State& state) {
 
   const Metrics metrics = service.metrics();
   if (metrics.failed > 0) return state.SkipWithError("a request failed");
-  const Histogram& runs = metrics.requests_per_run;
   state.counters = {
       {"requests", {1.0 * latencies.size(), benchmark::Counter::kIsRate}},
       {"p50_ms", latencies[latencies.size() / 2]},
-      {"p99_ms", latencies[latencies.size() * 99 / 100]},
-      {"rows_per_run",
-       runs.sum / std::reduce(runs.counts.begin(), runs.counts.end())}};
+      {"p99_ms", latencies[latencies.size() * 99 / 100]}};
 }
 BENCHMARK(Batching)
     ->ArgNames({"callers", "max_batch_size"})

@@ -3,13 +3,13 @@
 #
 #   perf/bench.sh [WORKLOAD | CASE_FOLDER]... [FLAG of perf/compare.py]...
 #   perf/bench.sh traffic [WORKLOAD | GROUP]... [FLAG of perf/traffic/traffic.py]...
-#   perf/bench.sh new-shapes
+#   perf/bench.sh generation | lockstep | new-shapes [FLAG of that script]...
 #   perf/bench.sh micro [FLAG of Google Benchmark]...
 #
 # Without names it runs all seven workloads. The first run installs the peers
 # and writes the workloads (2 GB) under ~/.cache/sluice; set SLUICE_PEERS or
 # SLUICE_WORKLOADS to use a virtual environment or a folder that you have.
-# `traffic` and `new-shapes` download published models to SLUICE_TRAFFIC.
+# The scripts of perf/traffic download published models to SLUICE_TRAFFIC.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 
@@ -21,7 +21,7 @@ fi
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/sluice
 
-if [[ ${1:-} == traffic || ${1:-} == new-shapes ]]; then
+if [[ ${1:-} =~ ^(traffic|generation|lockstep|new-shapes)$ ]]; then
   models=${SLUICE_TRAFFIC:-$cache/traffic}
   "$root/perf/traffic/prepare.sh" "$models"
   "$root/dev" wheel

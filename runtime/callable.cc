@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
+#include "graph/ops/state/variable.h"
+#include "graph/passes/grow_state.h"
 #include "graph/passes/prune.h"
 #include "runtime/boundary.h"
 #include "runtime/internals.h"
@@ -38,16 +40,34 @@ absl::Status CheckFeed(const Graph& graph, size_t position,
 
 absl::StatusOr<std::shared_ptr<Callable::Impl>> Callable::Impl::Create(
     std::shared_ptr<Compiler> compiler, Extraction extraction,
-    DimNames dim_names, std::unique_ptr<OtherShapes> other_shapes) {
+    DimNames dim_names, std::unique_ptr<OtherShapes> other_shapes,
+    size_t num_states) {
   if (!extraction.unsupported_ops.empty()) {
     return Unsupported("the model needs ops that Sluice does not support: ",
                        absl::StrJoin(extraction.unsupported_ops, ", "));
+  }
+  // A stand-in would not know of another layout.
+  std::vector<int> axes = other_shapes
+                              ? std::vector(num_states, kDoesNotGrow)
+                              : GrowStateInPlace(extraction.graph, num_states);
+  for (size_t i = 0; i < num_states; ++i) {
+    auto& names = dim_names[dim_names.size() - num_states + i];
+    if (axes[i] > 0 && axes[i] < std::ssize(names)) {
+      std::rotate(names.begin(), names.begin() + axes[i],
+                  names.begin() + axes[i] + 1);
+    }
   }
   Prune(extraction.graph);
   auto callable =
       std::make_shared<Impl>(std::move(compiler), std::move(extraction.graph),
                              std::move(dim_names), std::move(other_shapes));
   const Graph& graph = callable->graph();
+  callable->growing_axes_ = std::move(axes);
+  callable->writes_variables_ =
+      std::ranges::any_of(graph.nodes, [](const Node& node) {
+        return node.op == &ops::kAssignVariable ||
+               node.op == &ops::kUpdateVariable;
+      });
   const auto is_typed = [&](const NamedOutput& feed) {
     return graph.info(feed.output).ranked &&
            graph.info(feed.output).dtype != DType::kUnknown;
@@ -88,6 +108,28 @@ absl::Status Callable::Impl::Run(absl::Span<const Tensor> inputs,
   return plans_.Run(inputs, outputs, control);
 }
 
+RunControl Callable::Impl::ControlOf(const RunOptions& options,
+                                     std::optional<Tracer>& tracer) const {
+  RunControl control{.deadline = options.deadline,
+                     .memory_limit = options.memory_limit,
+                     .num_states = growing_axes_.size()};
+  if (options.cancellation)
+    control.cancelled = &Internals::FlagOf(*options.cancellation);
+  if (options.trace) control.observer = &tracer.emplace(*options.trace);
+  return control;
+}
+
+bool Callable::Impl::MayShare(absl::Span<const Tensor> inputs) const {
+  return !writes_variables_ &&
+         !(other_shapes_ && OtherShapes::AreNeeded(graph_, inputs));
+}
+
+absl::StatusOr<Plans::Loan> Callable::Impl::Borrow(
+    absl::Span<const Tensor> inputs, const RunControl& control) {
+  RETURN_IF_ERROR(CheckFeeds(inputs));
+  return plans_.Lend(inputs, control);
+}
+
 absl::Status Callable::Impl::CheckFeeds(absl::Span<const Tensor> inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i)
     RETURN_IF_ERROR(CheckFeed(graph_, i, inputs[i]));
@@ -118,13 +160,8 @@ Callable::Callable(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
                                             absl::Span<Tensor> outputs,
                                             const RunOptions& options) const {
   return Contained([&] {
-    RunControl control{.deadline = options.deadline,
-                       .memory_limit = options.memory_limit};
-    if (options.cancellation)
-      control.cancelled = &Internals::FlagOf(*options.cancellation);
     std::optional<Tracer> tracer;
-    if (options.trace) control.observer = &tracer.emplace(*options.trace);
-    return impl_->Run(inputs, outputs, control);
+    return impl_->Run(inputs, outputs, impl_->ControlOf(options, tracer));
   });
 }
 

@@ -92,10 +92,11 @@ absl::StatusOr<ExtractRequest> Model::Impl::Resolve(
 }
 
 std::shared_ptr<Callable::Impl> Model::Impl::FindRecent(
-    const ExtractRequest& request) {
+    const ExtractRequest& request, size_t num_states) {
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find_if(recent_, [&](const auto& entry) {
-    return entry.first.feeds == request.feeds &&
+    return entry.second->growing_axes().size() == num_states &&
+           entry.first.feeds == request.feeds &&
            entry.first.fetches == request.fetches &&
            entry.first.signature == request.signature;
   });
@@ -104,15 +105,17 @@ std::shared_ptr<Callable::Impl> Model::Impl::FindRecent(
   return recent_.front().second;
 }
 
-absl::StatusOr<Callable> Model::Impl::Prepare(const ExtractRequest& request) {
-  if (auto callable = FindRecent(request))
+absl::StatusOr<Callable> Model::Impl::Prepare(const ExtractRequest& request,
+                                              size_t num_states) {
+  if (auto callable = FindRecent(request, num_states))
     return Internals::HandleOf<Callable>(std::move(callable));
-  return Compiling([&] { return Compile(request); });
+  return Compiling([&] { return Compile(request, num_states); });
 }
 
-absl::StatusOr<Callable> Model::Impl::Compile(const ExtractRequest& request) {
+absl::StatusOr<Callable> Model::Impl::Compile(const ExtractRequest& request,
+                                              size_t num_states) {
   const std::lock_guard compiling(compile_mutex_);
-  std::shared_ptr<Callable::Impl> callable = FindRecent(request);
+  std::shared_ptr<Callable::Impl> callable = FindRecent(request, num_states);
   if (callable == nullptr) {
     ASSIGN_OR_RETURN(Extraction extraction, source->Extract(request));
     auto other_shapes =
@@ -120,9 +123,9 @@ absl::StatusOr<Callable> Model::Impl::Compile(const ExtractRequest& request) {
             ? nullptr
             : std::make_unique<OtherShapes>(compiler, source, request);
     ASSIGN_OR_RETURN(
-        callable,
-        Callable::Impl::Create(compiler, std::move(extraction),
-                               DimNamesOf(request), std::move(other_shapes)));
+        callable, Callable::Impl::Create(compiler, std::move(extraction),
+                                         DimNamesOf(request),
+                                         std::move(other_shapes), num_states));
     ReturnFreedMemory();  // what the weights took before they were packed
     const std::lock_guard lock(mutex_);
     if (recent_.size() == kMostRecentCallables) recent_.pop_back();

@@ -27,7 +27,8 @@ class Model::Impl {
                                          std::string_view signature) const;
   // The same request gives the same Callable, while it is among the recent
   // ones.
-  absl::StatusOr<Callable> Prepare(const ExtractRequest& request);
+  absl::StatusOr<Callable> Prepare(const ExtractRequest& request,
+                                   size_t num_states = 0);
   DimNames DimNamesOf(const ExtractRequest& request) const;
   void ReleaseMemory();
 
@@ -37,8 +38,10 @@ class Model::Impl {
   std::map<std::string, std::string> metadata;
 
  private:
-  std::shared_ptr<Callable::Impl> FindRecent(const ExtractRequest& request);
-  absl::StatusOr<Callable> Compile(const ExtractRequest& request);
+  std::shared_ptr<Callable::Impl> FindRecent(const ExtractRequest& request,
+                                             size_t num_states);
+  absl::StatusOr<Callable> Compile(const ExtractRequest& request,
+                                   size_t num_states);
 
   std::mutex compile_mutex_;
   ForkSafeMutex mutex_;

@@ -42,21 +42,52 @@ absl::Status Plans::PlanAhead() {
   return absl::OkStatus();
 }
 
-absl::Status Plans::Run(absl::Span<const Tensor> feeds,
-                        absl::Span<Tensor> results, const RunControl& control) {
+// Flattened, because the calls on the way show in a small run.
+[[gnu::flatten]] absl::Status Plans::Run(absl::Span<const Tensor> feeds,
+                                         absl::Span<Tensor> results,
+                                         const RunControl& control) {
+  ASSIGN_OR_RETURN(Loan loan, Lend(feeds, control));
+  absl::Status status = loan.executor().Run(feeds, results, control);
+  if (!status.ok()) loan.Note(status);
+  return status;
+}
+
+absl::StatusOr<Plans::Loan> Plans::Lend(absl::Span<const Tensor> feeds,
+                                        const RunControl& control) {
   std::unique_ptr<Runner> runner = SwapLast(nullptr);
   if (runner == nullptr || !runner->executor.Bind(feeds)) {
     Shelve(std::move(runner));
     ASSIGN_OR_RETURN(runner, Borrow(feeds, control));
   }
-  absl::Status status = runner->executor.Run(feeds, results, control);
-  // A run that found no memory may have left a great deal of it in its pool.
-  if (absl::IsResourceExhausted(status)) return status;
+  return Loan(*this, std::move(runner));
+}
+
+void Plans::TakeBack(std::unique_ptr<Runner> runner) {
   const bool large = runner->executor.held_bytes() >= kLeastWatchedBytes &&
                      runner->Sweep(engine_.sweeper.sweeps());
   Shelve(SwapLast(std::move(runner)));
   if (large) engine_.sweeper.Watch(*this);
-  return status;
+}
+
+Plans::Loan::Loan(Plans& plans, std::unique_ptr<Runner> runner)
+    : plans_(&plans), runner_(std::move(runner)) {}
+Plans::Loan::Loan(Loan&&) noexcept = default;
+Plans::Loan& Plans::Loan::operator=(Loan&&) noexcept = default;
+
+Plans::Loan::~Loan() {
+  if (runner_ == nullptr) return;
+  // If there is no memory to keep it by, the executor goes.
+  WithoutExceptions([&] {
+    plans_->TakeBack(std::move(runner_));
+    return absl::OkStatus();
+  }).IgnoreError();
+}
+
+Executor& Plans::Loan::executor() const { return runner_->executor; }
+
+// A run that found no memory may have left a great deal of it in its pool.
+void Plans::Loan::Note(const absl::Status& status) {
+  if (status.code() == absl::StatusCode::kResourceExhausted) runner_ = nullptr;
 }
 
 std::unique_ptr<Plans::Runner> Plans::SwapLast(std::unique_ptr<Runner> runner) {

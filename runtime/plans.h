@@ -28,6 +28,25 @@ class Plans final : private Sweeper::Client {
   using Planner = std::function<absl::StatusOr<std::shared_ptr<const Plan>>(
       absl::Span<const Tensor> example)>;
 
+  struct Runner;
+
+  // An executor that is bound to a request's shapes, until it is given back.
+  class Loan {
+   public:
+    Loan(Plans& plans, std::unique_ptr<Runner> runner);
+    Loan(Loan&&) noexcept;
+    Loan& operator=(Loan&&) noexcept;
+    ~Loan();
+
+    Executor& executor() const;
+    // How its run ended.
+    void Note(const absl::Status& status);
+
+   private:
+    Plans* plans_;
+    std::unique_ptr<Runner> runner_;
+  };
+
   Plans(Planner planner, Engine::Impl& engine);
   ~Plans();
 
@@ -37,16 +56,19 @@ class Plans final : private Sweeper::Client {
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> results,
                    const RunControl& control);
 
+  absl::StatusOr<Loan> Lend(absl::Span<const Tensor> feeds,
+                            const RunControl& control);
+
   // Runs under way are not disturbed.
   void DropExecutors();
   size_t size();
 
  private:
-  struct Runner;
   using Runners = std::vector<std::unique_ptr<Runner>>;
 
   bool Sweep() override;
   std::unique_ptr<Runner> SwapLast(std::unique_ptr<Runner> runner);
+  void TakeBack(std::unique_ptr<Runner> runner);
   void Shelve(std::unique_ptr<Runner> runner);
   absl::StatusOr<std::unique_ptr<Runner>> Borrow(absl::Span<const Tensor> feeds,
                                                  const RunControl& control);

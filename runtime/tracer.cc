@@ -32,7 +32,7 @@ absl::Status Tracer::OnKernel(const Event& event,
   trace_.events.push_back({node.origin ? node.origin->name : "", node.op->name,
                            event.plan.prepared.frames[event.frame].name,
                            event.iteration, static_cast<int>(thread), start_ns,
-                           duration_ns});
+                           duration_ns, event.runs});
   return status;
 }
 

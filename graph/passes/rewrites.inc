@@ -13,6 +13,7 @@ SLUICE_REWRITE(FuseMatMulTransposes, "fuse transposes into products")
 SLUICE_REWRITE(FuseAttention, "fuse attention")
 SLUICE_REWRITE(KeepWeightsNarrow, "keep weights narrow")
 SLUICE_REWRITE(FuseEpilogues, "fuse epilogues")
+SLUICE_REWRITE(AppendInPlace, "append in place")
 // Last, since no other pass sees into a chain.
 SLUICE_REWRITE(FuseConvChains, "fuse chains of convolutions")
 SLUICE_REWRITE(FuseElementwise, "fuse element-wise chains")

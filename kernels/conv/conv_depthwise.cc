@@ -120,7 +120,7 @@ absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,
   Kernel kernel = {.cost_ns = conv.cost_ns,
                    .splits = true,
                    .in_place = ResidualMask(epilogue)};
-  kernel.run = std::move(conv);
+  kernel.run = conv;
   return kernel;
 }
 

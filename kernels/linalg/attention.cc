@@ -62,7 +62,11 @@ struct Attention {
     std::fill_n(scratch.scales, keys(), scale);
     for (int64_t i = begin; i < end; ++i) {
       const int64_t head = i / blocks();
-      if (i == begin || i % blocks() == 0) {
+      const auto is_new = [&](const Matrices& x) {
+        return i == begin ||
+               (i % blocks() == 0 && x.Offset(head) != x.Offset(head - 1));
+      };
+      if (is_new(k) || is_new(v)) {
         scratch.k = k_operand.Load(
             context.input(1).data<float>() + k.Offset(head), packed);
         scratch.v = v_operand.Load(
@@ -176,9 +180,15 @@ absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
     blank = Matrices::Of(context.input(4).shape());
     if (blank.rows == 1) blank.row_stride = 0;
   }
-  for (Matrices* operand :
-       {&attention.q, &attention.k, &attention.v, &mask, &blank}) {
+  for (Matrices* operand : {&attention.q, &mask, &blank}) {
     operand->BroadcastTo(attention.out.batch);
+  }
+  for (Matrices* shared : {&attention.k, &attention.v}) {
+    shared->BroadcastTo(attention.out.batch);
+    if (attrs.group == 1) continue;
+    shared->batch.back() /= attrs.group;
+    shared->batch.push_back(attrs.group);
+    shared->batch_strides.push_back(0);
   }
   const auto blocks =
       static_cast<double>(attention.out.count() * attention.blocks());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/linalg/eigen_product.h"
+#include "kernels/linalg/joined_rows.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
 #include "kernels/linalg/varying_operand.h"
@@ -46,6 +47,15 @@ struct SingleProduct {
     }
     ParallelGemm(context, args, a.rows);
     return absl::OkStatus();
+  }
+
+  absl::Status Together(Runs runs) const {
+    return MultiplyJoined(runs, a.columns, columns, epilogue,
+                          [&](const KernelContext& joined, int64_t rows) {
+                            return SingleProduct{
+                                Matrices::Of({rows, a.columns}), 0, b, columns,
+                                epilogue}(joined);
+                          });
   }
 
   Matrices a;
@@ -182,6 +192,10 @@ absl::StatusOr<Kernel> PrepareMatMul(const PrepareContext& context) {
     }
     PackedWeights weights(context, {b.AsWeights()}, swap ? 0 : 1);
     kernel.run = SingleProduct{a, swap ? 1 : 0, weights, b.columns, epilogue};
+    if (!swap && context.is_weight(1) && !context.is_weight(0) &&
+        a.has_dense_rows() && (a.rows == 1 || a.row_stride == a.columns)) {
+      OfferToShare<SingleProduct>(kernel, a.rows, b.rows * b.columns);
+    }
   } else {
     kernel.run = BatchOfProducts{a, b, epilogue};
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/conv/patches.h"
+#include "kernels/linalg/joined_rows.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/quantized/panel_input.h"
 #include "kernels/simd/narrow_gemm.h"
@@ -166,7 +167,7 @@ class ByteMatrices {
     }
 
    private:
-    int64_t Width() const { return layout_.panels() * layout_.width; }
+    int64_t Width() const { return b_.padded_columns(); }
 
     simd::ZeroPoints ZeroPointsOf(int64_t first_row, int64_t matrix) {
       const int64_t columns = layout_.source.columns;
@@ -206,6 +207,9 @@ class ByteMatrices {
 
   const simd::WeightLayout& layout() const { return panels_.layout().source; }
   int64_t count() const { return panels_.count(); }
+  int64_t padded_columns() const {
+    return panels_.layout().panels() * tiles_->panel_columns;
+  }
 
  private:
   const simd::Tiles* tiles_;
@@ -226,6 +230,44 @@ struct IntegerMatMul {
       const int64_t first = first_row.Offset(i);
       results.Aim(context, i * first_row.rows * columns, 0, run.product());
       RETURN_IF_ERROR(run.Multiply(first * depth, first, matrix.Offset(i)));
+    }
+    return absl::OkStatus();
+  }
+
+  // Each run has its own zero points and scales, so only the sums are shared.
+  absl::Status Together(Runs runs) const {
+    const int64_t depth = b.layout().depth;
+    const int64_t columns = b.layout().columns;
+    const int64_t width = b.padded_columns();
+    ASSIGN_OR_RETURN(JoinedRun joined,
+                     JoinedRun::Of(runs, depth, DType::kUint32, width));
+    if (runs.front().num_inputs() > kAZero) {
+      Tensor& zeros = joined.inputs[kAZero];
+      ASSIGN_OR_RETURN(zeros,
+                       runs.front().Temporary(DType::kInt32, {joined.rows()}));
+      int32_t* next = zeros.mutable_data<int32_t>();
+      for (const KernelContext& each : runs) {
+        const int64_t rows = each.input(0).size() / depth;
+        ReadIntegers(each, kAZero, 0, 0, rows,
+                     std::exchange(next, next + rows));
+      }
+    }
+    const KernelContext context = joined.context();
+    ByteMatrices::Run run(b, context);
+    RETURN_IF_ERROR(run.Start(joined.inputs[0],
+                              simd::RowLayout::Matrix(depth, depth),
+                              joined.rows()));
+    simd::NarrowProduct& product = run.product();
+    uint32_t* sums = joined.output.mutable_data<uint32_t>();
+    product.c = sums;
+    product.c_stride = width;
+    RETURN_IF_ERROR(run.Multiply(0, 0, 0));
+    product.c_stride = columns;
+    for (const KernelContext& each : runs) {
+      const int64_t rows = each.input(0).size() / depth;
+      results.Aim(each, 0, 0, product);
+      simd::FinishSums(product, std::exchange(sums, sums + rows * width), rows,
+                       columns);
     }
     return absl::OkStatus();
   }
@@ -255,12 +297,20 @@ absl::StatusOr<Kernel> PrepareIntegerMatMul(const PrepareContext& context) {
   const Results results(
       context.attrs<ops::IntegerMatMulAttrs>().placed_epilogue());
   const WeightSet set = {b.AsWeights(), b.count(), b.rows * b.columns};
-  return Kernel{
+  Kernel kernel = {
       .run = IntegerMatMul{first_row, matrix, {context, set}, results},
       .cost_ns =
           IntegerProductNs(first_row.count() * first_row.rows, set.layout),
       .splits = true,
       .in_place = results.in_place()};
+  const auto is_fixed = [&](int i) {
+    return i >= context.num_inputs() || context.value(i);
+  };
+  if (context.is_weight(1) && b.count() == 1 && is_fixed(kBZero) &&
+      is_fixed(kOffsets)) {
+    OfferToShare<IntegerMatMul>(kernel, first_row.rows, b.rows * b.columns);
+  }
+  return kernel;
 }
 
 // Input 0, or a copy in `scratch` that is padded with its zero point.

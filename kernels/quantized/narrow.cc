@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/array/elements.h"
+#include "kernels/linalg/joined_rows.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
 #include "kernels/quantized/panel_input.h"
@@ -162,6 +163,14 @@ struct NarrowMatMul {
     return absl::OkStatus();
   }
 
+  absl::Status Together(Runs runs) const {
+    return MultiplyJoined(
+        runs, matrix.depth(), matrix.columns(), epilogue,
+        [&](const KernelContext& joined, int64_t all_rows) {
+          return NarrowMatMul{matrix, format, all_rows, epilogue}(joined);
+        });
+  }
+
   absl::StatusOr<Tensor> Padded(const KernelContext& c, int64_t depth) const {
     ASSIGN_OR_RETURN(Tensor padded,
                      c.Temporary(DType::kFloat32, {rows, depth}));
@@ -221,10 +230,17 @@ absl::StatusOr<Kernel> PrepareNarrowMatMul(const PrepareContext& p) {
                                 FormatOf(attrs, dtype),
                                 p.input(0).size() / attrs.matrix.depth,
                                 attrs.placed_epilogue()};
-  return Kernel{.run = product,
-                .cost_ns = product.CostNs(),
-                .splits = true,
-                .in_place = ResidualMask(product.epilogue)};
+  Kernel kernel = {.run = product,
+                   .cost_ns = product.CostNs(),
+                   .splits = true,
+                   .in_place = ResidualMask(product.epilogue)};
+  const auto matrix = p.inputs().subspan(1, attrs.matrix.end_of_inputs() - 1);
+  if (std::ranges::all_of(matrix,
+                          [](auto* x) { return x->value || x->weight; })) {
+    OfferToShare<NarrowMatMul>(kernel, product.rows,
+                               attrs.matrix.depth * product.matrix.columns());
+  }
+  return kernel;
 }
 
 // Calls read(column, scratch, to) for each index, with words of scratch.

@@ -118,10 +118,10 @@ struct Vectors {
   template <typename Tile, int kMostRows>
   static void CoverFloats(const NarrowProduct& p, const Strip& strip) {
     if (strip.panels == 1) return Cover<Tile, kMostRows>(p, strip);
-    const TileFunction run = strip.count == 1
-                                 ? Tile::template Run<1, kWideRows>
-                                 : Tile::template Run<2, kWideRows / 2>;
-    run(p, strip, AheadOf(p, strip, 1));
+    const Ahead ahead = AheadOf(p, strip, 1);
+    if (strip.count == 1)
+      return Tile::template Run<1, kWideRows>(p, strip, ahead);
+    Tile::template Run<2, kWideRows / 2>(p, strip, ahead);
   }
 
   // Of vector `v` of a strip.

@@ -5,6 +5,7 @@
 
 #include "graph/ops/array/array.h"
 #include "graph/ops/math/elementwise.h"
+#include "kernels/growing.h"
 #include "kernels/kernel.h"
 #include "kernels/run_kernel.h"
 
@@ -48,7 +49,8 @@ absl::StatusOr<Kernel> PrepareIsAssigned(const PrepareContext&) {
 absl::StatusOr<Kernel> PrepareAssign(const PrepareContext&) {
   // A copy, since the value outlives the run and its memory.
   return OnVariable([](const KernelContext& c, Variable& variable) {
-    return variable.Assign(c.input(1).Clone());
+    const Tensor& value = c.input(1);
+    return variable.Assign(OutlivesRun(value) ? value : value.Clone());
   });
 }
 

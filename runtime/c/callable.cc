@@ -14,31 +14,19 @@ struct sluice_callable {
 };
 
 namespace sluice::c {
-namespace {
 
 [[gnu::noinline]] void Report(const Trace& trace,
                               const sluice_run_options& options) {
   for (const TraceEvent& event : trace.events) {
     const sluice_trace_event converted = {
-        ToC(event.node), ToC(event.op),  ToC(event.loop),  event.iteration,
-        event.thread,    event.start_ns, event.duration_ns};
+        ToC(event.node), ToC(event.op),  ToC(event.loop),   event.iteration,
+        event.thread,    event.start_ns, event.duration_ns, event.runs};
     options.on_event(options.event_context, &converted);
   }
   if (options.dropped_events) *options.dropped_events += trace.dropped;
 }
 
-absl::Status Run(const Callable& callable, absl::Span<const Tensor> inputs,
-                 absl::Span<Tensor> outputs, const sluice_run_options& given) {
-  RunOptions options{.deadline = DeadlineOf(given.deadline_ns),
-                     .cancellation = FromC(given.cancellation),
-                     .memory_limit = given.memory_limit};
-  if (given.on_event == nullptr) return callable.Run(inputs, outputs, options);
-  Trace trace;
-  options.trace = &trace;
-  absl::Status status = callable.Run(inputs, outputs, options);
-  Report(trace, given);
-  return status;
-}
+namespace {
 
 // FromC, but in place: moving a Tensor takes as long as making it.
 void Borrow(const sluice_tensor& input, Tensor& tensor) {
@@ -110,8 +98,10 @@ size_t sluice_callable_num_outputs(const sluice_callable* callable) {
     for (size_t i = 0; i < num_outputs; ++i) {
       sluice::OfferBytes(outputs[i].data, outputs[i].capacity, results[i]);
     }
-    RETURN_IF_ERROR(
-        c::Run(callable->callable, {tensors, num_inputs}, results, given));
+    RETURN_IF_ERROR(c::WithRunOptions(given, [&](const sluice::RunOptions&
+                                                     converted) {
+      return callable->callable.Run({tensors, num_inputs}, results, converted);
+    }));
     for (size_t i = 0; i < num_outputs; ++i) c::Deliver(results[i], outputs[i]);
     return absl::OkStatus();
   };

@@ -51,10 +51,10 @@ absl::StatusOr<ServiceOptions> ServiceOptionsOf(
     const sluice_service_options* options) {
   sluice_service_options given;
   RETURN_IF_ERROR(Read(options, given));
-  ServiceOptions converted{
-      .workers = Count(given.workers),
-      .memory_limit = given.memory_limit,
-      .max_batch_size = std::max(Count(given.max_batch_size), 1)};
+  ServiceOptions converted{.workers = Count(given.workers),
+                           .memory_limit = given.memory_limit};
+  if (given.max_batch_size != 0)
+    converted.max_batch_size = Count(given.max_batch_size);
   if (given.max_queue != 0) converted.max_queue = Count(given.max_queue);
   if (given.max_batch_delay_ns != 0) {
     converted.max_batch_delay =
@@ -63,17 +63,32 @@ absl::StatusOr<ServiceOptions> ServiceOptionsOf(
   return converted;
 }
 
-absl::StatusOr<Request> RequestOf(const sluice_request* request) {
+// A request's trace, if it wants one, and who hears of it.
+struct Traced {
+  void Report() const {
+    if (trace) c::Report(*trace, listener);
+  }
+
+  std::shared_ptr<Trace> trace;
+  sluice_run_options listener = {};
+};
+
+absl::StatusOr<Request> RequestOf(const sluice_request* request,
+                                  Traced& traced) {
   sluice_request given;
   RETURN_IF_ERROR(Read(request, given));
-  Request converted{.outputs = FromC(given.outputs, given.num_outputs),
+  if (given.on_event != nullptr) {
+    traced = {std::make_shared<Trace>(),
+              {.on_event = given.on_event,
+               .event_context = given.event_context,
+               .dropped_events = given.dropped_events}};
+  }
+  Request converted{.inputs = FromC(given.inputs, given.num_inputs),
+                    .outputs = FromC(given.outputs, given.num_outputs),
                     .signature = FromC(given.signature),
                     .deadline = DeadlineOf(given.deadline_ns),
-                    .cancellation = FromC(given.cancellation)};
-  for (const sluice_named_tensor& input :
-       absl::MakeSpan(given.inputs, given.num_inputs)) {
-    converted.inputs.push_back({c::FromC(input.name), FromC(input.tensor)});
-  }
+                    .cancellation = FromC(given.cancellation),
+                    .trace = traced.trace.get()};
   if (given.version != nullptr) converted.version = *given.version;
   return converted;
 }
@@ -116,6 +131,21 @@ absl::Status Deliver(absl::StatusOr<Response> answer,
 }
 
 }  // namespace
+
+std::vector<NamedTensor> FromC(const sluice_named_tensor* tensors,
+                               size_t count) {
+  std::vector<NamedTensor> converted;
+  for (const sluice_named_tensor& each : absl::MakeSpan(tensors, count)) {
+    converted.push_back({FromC(each.name), FromC(each.tensor)});
+  }
+  return converted;
+}
+
+sluice_response* NewResponse(int64_t version,
+                             std::vector<NamedTensor> outputs) {
+  return new OwnedResponse({version, std::move(outputs)});
+}
+
 }  // namespace sluice::c
 
 namespace c = sluice::c;
@@ -157,26 +187,40 @@ sluice_status* sluice_service_run(const sluice_service* service,
                                   sluice_response** response) {
   *response = nullptr;
   return c::Try([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(sluice::Request converted, c::RequestOf(request));
-    return c::Deliver(service->service.Run(std::move(converted)), response);
+    c::Traced traced;
+    ASSIGN_OR_RETURN(sluice::Request converted, c::RequestOf(request, traced));
+    auto answer = service->service.Run(std::move(converted));
+    traced.Report();
+    return c::Deliver(std::move(answer), response);
   });
 }
 
 void sluice_service_run_async(
     const sluice_service* service, const sluice_request* request,
     void (*done)(void*, sluice_status*, sluice_response*), void* context) {
-  const auto answer = [=](absl::StatusOr<sluice::Response> result) {
-    sluice_response* response = nullptr;
-    sluice_status* error =
-        c::Try([&] { return c::Deliver(std::move(result), &response); });
-    done(context, error, response);
-  };
   sluice_status* refusal = c::Try([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(sluice::Request converted, c::RequestOf(request));
+    c::Traced traced;
+    ASSIGN_OR_RETURN(sluice::Request converted, c::RequestOf(request, traced));
+    const auto answer = [=](absl::StatusOr<sluice::Response> result) {
+      traced.Report();
+      sluice_response* response = nullptr;
+      sluice_status* error =
+          c::Try([&] { return c::Deliver(std::move(result), &response); });
+      done(context, error, response);
+    };
     service->service.RunAsync(std::move(converted), answer);
     return absl::OkStatus();
   });
   if (refusal != nullptr) done(context, refusal, nullptr);
+}
+
+sluice_status* sluice_service_new_stream(const sluice_service* service,
+                                         const sluice_stream_options* options,
+                                         sluice_stream** stream) {
+  return c::NewStream(options, stream,
+                      [&](const sluice::StreamOptions& converted) {
+                        return service->service.NewStream(converted);
+                      });
 }
 
 void sluice_response_free(sluice_response* response) {

@@ -60,6 +60,8 @@ inline DType DTypeOf(sluice_dtype dtype) {
 // A view of the elements, or a copy if they are strings. What is wrong with
 // `tensor` is wrong with the result too, for its reader to report by name.
 Tensor FromC(const sluice_tensor& tensor);
+std::vector<NamedTensor> FromC(const sluice_named_tensor* tensors,
+                               size_t count);
 // Sets the dtype, rank and shape.
 void Describe(const Tensor& tensor, sluice_tensor& described);
 // With a new buffer, which keeps `tensor`.
@@ -121,6 +123,30 @@ inline const Cancellation* FromC(const sluice_cancellation* cancellation) {
   static_assert(sizeof(Cancellation) == sizeof(sluice_cancellation));
   return reinterpret_cast<const Cancellation*>(cancellation);
 }
+
+// Passes the events on to `options.on_event`.
+void Report(const Trace& trace, const sluice_run_options& options);
+
+// Returns run(the options in C++).
+template <typename Run>
+absl::Status WithRunOptions(const sluice_run_options& given, Run run) {
+  RunOptions options{.deadline = DeadlineOf(given.deadline_ns),
+                     .cancellation = FromC(given.cancellation),
+                     .memory_limit = given.memory_limit};
+  if (given.on_event == nullptr) return run(options);
+  Trace trace;
+  options.trace = &trace;
+  absl::Status status = run(options);
+  Report(trace, given);
+  return status;
+}
+
+sluice_response* NewResponse(int64_t version, std::vector<NamedTensor> outputs);
+
+// The body of the functions that make a stream.
+sluice_status* NewStream(
+    const sluice_stream_options* options, sluice_stream** stream,
+    absl::FunctionRef<absl::StatusOr<Stream>(const StreamOptions&)> create);
 
 // Calls release(context), if there is one, when the last copy goes.
 std::shared_ptr<void> Hold(void* context, void (*release)(void*));

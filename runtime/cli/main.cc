@@ -142,19 +142,20 @@ CLI::App& AddServeVerb(CLI::App& app, Flags& flags) {
              "Runs at once for each model; 0 for as many as threads");
   add_number("--max-queue", flags.max_queue, AtLeast(1),
              "Requests that may wait for each model");
-  verb.add_option("--batch", "Joins a model's requests, up to this many rows")
-      ->type_name("NAME=ROWS")
+  verb.add_option("--batch",
+                  "Bounds the requests of a model that run in lockstep")
+      ->type_name("NAME=COUNT")
       ->take_all()
       ->each([&flags](const std::string& word) {
         const size_t equals = word.rfind('=');
         int& rows = flags.batch[word.substr(0, equals)];
         if (equals == word.npos ||
             !absl::SimpleAtoi(word.substr(equals + 1), &rows) || rows < 1) {
-          throw CLI::ValidationError("expected NAME=ROWS, got '" + word + "'");
+          throw CLI::ValidationError("expected NAME=COUNT, got '" + word + "'");
         }
       });
   add_number("--batch-delay-us", flags.batch_delay_us, AtLeast(0),
-             "How long a request may wait for company");
+             "How long requests in lockstep wait for a newcomer");
   AddSize(verb, "--max-request-size", flags.max_request_bytes,
           "Limits a request's body (default: 64MB)");
   AddMemoryLimit(verb, flags);

@@ -181,6 +181,83 @@ class Callable {
   std::vector<nb::object> inputs_;
 };
 
+std::vector<sluice_named_tensor> Named(Borrower& borrower, nb::handle feeds,
+                                       nb::handle convert) {
+  std::vector<sluice_named_tensor> inputs;
+  for (const nb::handle name : feeds) {
+    inputs.push_back(
+        {borrower.String(name), borrower.Tensor(feeds, name, convert)});
+  }
+  return inputs;
+}
+
+nb::dict ToArrays(sluice_response& response) {
+  nb::dict arrays;
+  for (sluice_named_tensor& output :
+       std::span(response.outputs, response.num_outputs)) {
+    arrays[ToStr(output.name)] = ToArray(output.tensor);
+  }
+  return arrays;
+}
+
+class Stream {
+ public:
+  // `state` lists each input and then its output.
+  template <typename Source>
+  Stream(const Source* source,
+         sluice_status* (*create)(const Source*, const sluice_stream_options*,
+                                  sluice_stream**),
+         const nb::list& state, const nb::str& signature)
+      : handle_(nullptr, sluice_stream_free) {
+    Borrower borrower;
+    const std::vector<sluice_string> names = borrower.Strings(state);
+    std::vector<sluice_state_pair> pairs;
+    for (size_t i = 0; i + 1 < names.size(); i += 2)
+      pairs.push_back({names[i], names[i + 1]});
+    const sluice_stream_options options = {sizeof(options), pairs.data(),
+                                           pairs.size(),
+                                           borrower.String(signature)};
+    handle_ = Make(sluice_stream_free, [&](sluice_stream** stream) {
+      return create(source, &options, stream);
+    });
+  }
+
+  nb::dict Run(nb::handle feeds, nb::handle convert, nb::handle outputs,
+               std::optional<double> timeout) const {
+    sluice_run_options options = {.size = sizeof(options),
+                                  .deadline_ns = DeadlineAfter(timeout)};
+    Borrower borrower;
+    const std::vector<sluice_named_tensor> inputs =
+        Named(borrower, feeds, convert);
+    const std::vector<sluice_string> fetches = borrower.Strings(outputs);
+    const Interruptible run;
+    options.cancellation = run.cancellation();
+    return ToArrays(*Make(sluice_response_free, [&](auto** response) {
+      return sluice_stream_run(handle_.get(), inputs.data(), inputs.size(),
+                               fetches.data(), fetches.size(), &options,
+                               response);
+    }));
+  }
+
+  void Reset() const { sluice_stream_reset(handle_.get()); }
+
+  Stream Fork() const {
+    return Stream(Make(sluice_stream_free, [&](sluice_stream** fork) {
+      return sluice_stream_fork(handle_.get(), fork);
+    }));
+  }
+
+ private:
+  explicit Stream(Owned<sluice_stream> handle) : handle_(std::move(handle)) {}
+
+  Owned<sluice_stream> handle_;
+};
+
+Stream StreamOfModel(const Model& model, const nb::list& state,
+                     const nb::str& signature) {
+  return {model.handle.get(), sluice_model_new_stream, state, signature};
+}
+
 nb::tuple Describe(const sluice_histogram& histogram) {
   nb::list bounds;
   nb::list counts;
@@ -212,11 +289,8 @@ class Service {
                const nb::str& signature, std::optional<double> timeout) const {
     const int64_t deadline = DeadlineAfter(timeout);
     Borrower borrower;
-    std::vector<sluice_named_tensor> inputs;
-    for (const nb::handle name : feeds) {
-      inputs.push_back(
-          {borrower.String(name), borrower.Tensor(feeds, name, convert)});
-    }
+    const std::vector<sluice_named_tensor> inputs =
+        Named(borrower, feeds, convert);
     const std::vector<sluice_string> fetches = borrower.Strings(outputs);
 
     const Interruptible run;
@@ -228,16 +302,13 @@ class Service {
                                     .signature = borrower.String(signature),
                                     .deadline_ns = deadline,
                                     .cancellation = run.cancellation()};
-    const auto response = Make(sluice_response_free, [&](auto** answer) {
+    return ToArrays(*Make(sluice_response_free, [&](auto** answer) {
       return sluice_service_run(handle_.get(), &request, answer);
-    });
+    }));
+  }
 
-    nb::dict arrays;
-    for (sluice_named_tensor& output :
-         std::span(response->outputs, response->num_outputs)) {
-      arrays[ToStr(output.name)] = ToArray(output.tensor);
-    }
-    return arrays;
+  Stream NewStream(const nb::list& state, const nb::str& signature) const {
+    return {handle_.get(), sluice_service_new_stream, state, signature};
   }
 
   nb::tuple Metrics() const {
@@ -265,12 +336,18 @@ void Define(nb::module_& module) {
   nb::class_<StopSwitch>(module, "StopSwitch")
       .def(nb::init<>())
       .def_prop_rw("on", &StopSwitch::on, &StopSwitch::Set);
+  nb::class_<Stream>(module, "Stream")
+      .def("run", &Stream::Run, nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none())
+      .def("reset", &Stream::Reset)
+      .def("fork", &Stream::Fork);
   nb::class_<Model>(module, "Model")
       .def(nb::init<const Engine&, const nb::bytes&, bool,
                     std::optional<sluice_format>, const nb::list&, bool>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::arg())
       .def("signatures", &Model::Signatures)
+      .def("stream", StreamOfModel)
       .def("metadata", &Model::Metadata)
       .def("release_memory", &Model::ReleaseMemory);
   nb::class_<Callable>(module, "Callable")
@@ -283,6 +360,7 @@ void Define(nb::module_& module) {
       .def("publish", &Service::Publish)
       .def("run", &Service::Run, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
            nb::arg().none())
+      .def("stream", &Service::NewStream)
       .def("metrics", &Service::Metrics);
 }
 

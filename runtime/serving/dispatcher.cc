@@ -33,6 +33,10 @@ void Dispatcher::Submit(absl::StatusOr<Job> job, Service::Callback done) {
     return done(std::move(admission));
   }
   job->done = std::move(done);
+  if (options_.memory_limit > 0 &&
+      (job->memory_limit == 0 || job->memory_limit > options_.memory_limit)) {
+    job->memory_limit = options_.memory_limit;
+  }
   queue_.push_back(*std::move(job));
   WakeWatcher();
   work_arrived_.notify_one();
@@ -83,32 +87,17 @@ Metrics Dispatcher::metrics() const {
   return metrics;
 }
 
-// Takes nothing if the oldest job should wait for company.
-std::vector<Job> Dispatcher::TakeBatch(absl::Time now) {
-  const Job& oldest = queue_.front();
-  std::vector<Queue::iterator> members = {queue_.begin()};
-  int64_t room = oldest.rows == 0 ? 0 : options_.max_batch_size - oldest.rows;
-  for (auto job = ++queue_.begin(); job != queue_.end() && room > 0; ++job) {
-    if (job->rows <= room && oldest.Joins(*job)) {
-      members.push_back(job);
-      room -= job->rows;
-    }
-  }
-  const absl::Time latest_start = oldest.arrival + options_.max_batch_delay;
-  const auto can_wait = [&](Queue::iterator job) {
-    return job->request.deadline > latest_start;
-  };
-  std::vector<Job> batch;
-  if (room > 0 && running_ > 0 && !stopping_ && now < latest_start &&
-      std::ranges::all_of(members, can_wait)) {
-    return batch;
-  }
-  for (const Queue::iterator job : members) {
-    recorder_.Dequeued(now - job->arrival);
-    batch.push_back(std::move(*job));
-    queue_.erase(job);
-  }
-  return batch;
+Job Dispatcher::TakeOldest() {
+  Job job = std::move(queue_.front());
+  queue_.pop_front();
+  recorder_.Dequeued(WallTime() - job.arrival);
+  return job;
+}
+
+std::optional<Job> Dispatcher::TakeLike(const Job& job) {
+  const std::lock_guard lock(mutex_);
+  if (queue_.empty() || !queue_.front().IsLike(job)) return std::nullopt;
+  return TakeOldest();
 }
 
 void Dispatcher::Work() {
@@ -116,19 +105,12 @@ void Dispatcher::Work() {
   while (true) {
     work_arrived_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
     if (queue_.empty()) break;
-    const absl::Time now = WallTime();
-    std::vector<Job> batch = TakeBatch(now);
-    if (batch.empty()) {
-      const absl::Duration left =
-          queue_.front().arrival + options_.max_batch_delay - now;
-      work_arrived_.wait_for(
-          lock, absl::ToChronoNanoseconds(std::min(left, absl::Hours(1))));
-      continue;
-    }
+    Job job = TakeOldest();
     if (!queue_.empty()) work_arrived_.notify_one();
     ++running_;
     lock.unlock();
-    RunAndAnswer(absl::MakeSpan(batch));
+    Shift(*this, {options_.max_batch_size, options_.max_batch_delay})
+        .Work(std::move(job));
     lock.lock();
     --running_;
   }
@@ -143,11 +125,6 @@ void Dispatcher::Watch() {
     if (watch_needed_.wait_for(lock, kWatchInterval,
                                [&] { return drained(); })) {
       return;
-    }
-    for (SharedRun* run : shared_runs_) {
-      if (std::ranges::any_of(run->parts, &Cancellation::cancelled)) {
-        run->any.Cancel();
-      }
     }
     std::vector<std::pair<Job, absl::Status>> unwanted;
     const absl::Time now = WallTime();
@@ -164,71 +141,6 @@ void Dispatcher::Watch() {
     for (auto& [job, why] : unwanted) Answer(std::move(job), std::move(why));
     lock.lock();
   }
-}
-
-// A batch that fails is halved until the job at fault runs alone.
-void Dispatcher::RunAndAnswer(absl::Span<Job> jobs) {
-  jobs = AnswerUnwanted(jobs);
-  while (!jobs.empty()) {
-    absl::StatusOr<std::vector<Response>> responses = RunOnce(jobs);
-    if (responses.ok()) {
-      for (size_t i = 0; i < jobs.size(); ++i) {
-        Answer(std::move(jobs[i]), std::move((*responses)[i]));
-      }
-      return;
-    }
-    if (jobs.size() == 1) {
-      return Answer(std::move(jobs[0]), std::move(responses).status());
-    }
-
-    // If some gave up, that explains the failure, and the rest stay together.
-    const size_t before = jobs.size();
-    jobs = AnswerUnwanted(jobs);
-    if (jobs.size() == before) {
-      RunAndAnswer(jobs.first(before / 2));
-      jobs = AnswerUnwanted(jobs.subspan(before / 2));
-    }
-  }
-}
-
-// The run stops as soon as any of the jobs gives up, because that one may be
-// the reason why it takes so long.
-absl::StatusOr<std::vector<Response>> Dispatcher::RunOnce(
-    absl::Span<const Job> jobs) {
-  recorder_.Ran(jobs.size());
-  RunOptions options{.memory_limit = options_.memory_limit};
-  SharedRun run;
-  for (const Job& job : jobs) {
-    options.deadline = std::min(options.deadline, job.request.deadline);
-    if (job.request.cancellation != nullptr) {
-      options.cancellation = job.request.cancellation;
-      run.parts.push_back(job.request.cancellation);
-    }
-  }
-  if (run.parts.size() < 2) return RunTogether(jobs, options);
-
-  options.cancellation = &run.any;
-  std::unique_lock lock(mutex_);
-  shared_runs_.push_back(&run);
-  lock.unlock();
-  absl::StatusOr<std::vector<Response>> responses = RunTogether(jobs, options);
-  lock.lock();
-  std::erase(shared_runs_, &run);
-  return responses;
-}
-
-// Returns the others, which it moves to the front.
-absl::Span<Job> Dispatcher::AnswerUnwanted(absl::Span<Job> jobs) {
-  const absl::Time now = WallTime();
-  size_t wanted = 0;
-  for (Job& job : jobs) {
-    if (absl::Status why = job.StillWanted(now); !why.ok()) {
-      Answer(std::move(job), std::move(why));
-    } else if (Job& place = jobs[wanted++]; &place != &job) {
-      place = std::move(job);
-    }
-  }
-  return jobs.first(wanted);
 }
 
 // Takes the job, so that its version and its callback die outside the lock.

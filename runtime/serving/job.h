@@ -1,11 +1,10 @@
 #ifndef RUNTIME_SERVING_JOB_H_
 #define RUNTIME_SERVING_JOB_H_
 
-#include <cstdint>
 #include <memory>
-#include <vector>
+#include <optional>
 
-#include "absl/types/span.h"
+#include "runtime/callable.h"
 #include "sluice/serving.h"
 
 namespace sluice::serving {
@@ -19,21 +18,23 @@ struct Job {
   // Cancelled or DeadlineExceeded if nobody waits for the answer any more.
   absl::Status StillWanted(absl::Time now) const;
 
-  // Whether the two can share a run: they differ in their first axis at most.
-  bool Joins(const Job& other) const;
+  // Whether the two would run one Callable.
+  bool IsLike(const Job& other) const;
+
+  // Gives it its `call`, compiling if need be.
+  absl::Status Resolve();
+  RunOptions options() const;
+  // Once the call has run.
+  Response TakeResponse();
 
   Request request;
   std::shared_ptr<const ModelVersion> version;
-  // The length of every input's first axis; 0 if the job must run alone.
-  int64_t rows = 0;
   absl::Time arrival;
+  size_t memory_limit = 0;
+  // A stream's step comes with one, and its request has no inputs or outputs.
+  std::shared_ptr<Call> call;
   Service::Callback done;
 };
-
-// Runs jobs that join one another as one, and gives each its own outputs. With
-// several jobs, an error may be the fault of any.
-absl::StatusOr<std::vector<Response>> RunTogether(absl::Span<const Job> jobs,
-                                                  const RunOptions& options);
 
 }  // namespace sluice::serving
 

@@ -12,6 +12,7 @@
 #include "runtime/serving/dispatcher.h"
 #include "runtime/serving/revival.h"
 #include "runtime/signatures.h"
+#include "runtime/stream.h"
 #include "scheduler/run/clock.h"
 #include "sluice/serving.h"
 
@@ -54,6 +55,18 @@ absl::Status Warm(const Model& model, const Signature& signature,
     model.Run(inputs, outputs, options, signature.name).IgnoreError();
   }
   return absl::OkStatus();
+}
+
+// Waits for what `submit` passes to its callback.
+absl::StatusOr<Response> Await(
+    absl::FunctionRef<void(Service::Callback)> submit) {
+  // Shared, since set_value may still be returning when get does.
+  auto promise = std::make_shared<std::promise<absl::StatusOr<Response>>>();
+  auto response = promise->get_future();
+  submit([promise](absl::StatusOr<Response> result) {
+    promise->set_value(std::move(result));
+  });
+  return response.get();
 }
 
 void Retire(const ModelVersion* version) {
@@ -131,13 +144,29 @@ void Service::RunAsync(Request request, Callback done) const {
 }
 
 absl::StatusOr<Response> Service::Run(Request request) const {
-  // Shared, since set_value may still be returning when get does.
-  auto promise = std::make_shared<std::promise<absl::StatusOr<Response>>>();
-  auto response = promise->get_future();
-  RunAsync(std::move(request), [promise](absl::StatusOr<Response> result) {
-    promise->set_value(std::move(result));
-  });
-  return response.get();
+  return Await(
+      [&](Callback done) { RunAsync(std::move(request), std::move(done)); });
+}
+
+absl::StatusOr<Stream> Service::NewStream(const StreamOptions& options) const {
+  const std::shared_ptr<const ModelVersion> version = impl_->current();
+  if (version == nullptr) return serving::Job::Bind({}, nullptr).status();
+  const auto run = [impl = impl_, version](Call& call, const RunOptions& step) {
+    // The job borrows the call, since this waits for it.
+    serving::Job job = {.request = {.deadline = step.deadline,
+                                    .cancellation = step.cancellation,
+                                    .trace = step.trace},
+                        .version = version,
+                        .arrival = WallTime(),
+                        .memory_limit = step.memory_limit,
+                        .call = {std::shared_ptr<void>(), &call}};
+    return Await([&](Callback done) {
+             impl->dispatcher().Submit(std::move(job), std::move(done));
+           })
+        .status();
+  };
+  return WithoutExceptions(
+      [&] { return Stream::Impl::Create(version->model, options, run); });
 }
 
 Metrics Service::metrics() const { return impl_->dispatcher().metrics(); }

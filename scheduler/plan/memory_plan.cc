@@ -136,7 +136,7 @@ class MemoryPlanner {
                                 ? kLargestPlannedBytes
                                 : kLargestConditionalBytes;
     const auto fits = [&](const TensorInfo& info) {
-      return FitsArena(info, largest);
+      return !node.op->is(Op::kExtends) && FitsArena(info, largest);
     };
     // One that may be a view at some sizes copies, if it has a place to copy
     // to.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "kernels/growing.h"
 #include "kernels/pacer.h"
 #include "scheduler/run/clock.h"
 
@@ -53,30 +54,72 @@ Executor::Executor(std::shared_ptr<const Plan> plan, Workers& workers)
       fetched_(plan_->fetch_slots.size()),
       new_results_(fetched_.size()) {}
 
-absl::Status Executor::Run(absl::Span<const Tensor> feeds,
-                           absl::Span<Tensor> results,
-                           const RunControl& control) {
+// Flattened, because the calls on the way are a tenth of a small run.
+[[gnu::flatten]] absl::Status Executor::Run(absl::Span<const Tensor> feeds,
+                                            absl::Span<Tensor> results,
+                                            const RunControl& control) {
+  Begin(feeds, control);
+  const auto run = [this](TaskGroup* group) {
+    group_ = group;
+    Drain({root_.get(), 0});
+  };
+  try {
+    binding_.can_use_threads() ? workers_.Run(run) : run(nullptr);
+  } catch (const std::exception& error) {
+    FailOn(error);
+  }
+  return End(feeds, results);
+}
+
+void Executor::Begin(absl::Span<const Tensor> feeds,
+                     const RunControl& control) {
   control_ = control;
   interruptible_ =
       control.cancelled || control.deadline != absl::InfiniteFuture();
-  if (interruptible_) RETURN_IF_ERROR(control.Interruption());
-  pool_.set_limit(control.memory_limit);
+  failed_.store(false, std::memory_order_relaxed);
+  try {
+    if (const absl::Status status = Start(feeds); !status.ok()) Check(status);
+  } catch (const std::exception& error) {
+    FailOn(error);
+  }
+}
+
+absl::Status Executor::Start(absl::Span<const Tensor> feeds) {
+  pool_.set_limit(control_.memory_limit);
   pool_.ResetPeak();
-  const size_t arena_bytes = binding_.arena_bytes(kRootFrame);
-  const size_t reserved = control.memory_limit ? arena_bytes : 0;
-  if (reserved > 0) RETURN_IF_ERROR(pool_.Reserve(reserved));
+  if (interruptible_) RETURN_IF_ERROR(control_.Interruption());
+  if (control_.memory_limit > 0) {
+    RETURN_IF_ERROR(pool_.Reserve(binding_.arena_bytes(kRootFrame)));
+    reserved_bytes_ = binding_.arena_bytes(kRootFrame);
+  }
+  if (!root_) root_ = std::make_unique<Iteration>(plan_->root());
+  root_->Begin(binding_);
+  std::ranges::fill(fetched_, false);
+  return BindFeeds(feeds);
+}
+
+absl::Status Executor::End(absl::Span<const Tensor> feeds,
+                           absl::Span<Tensor> results) {
   const absl::Cleanup end = [&] {
+    member_.loops = nullptr;
     frames_.EndAll();
     if (root_) root_->End();
     for (size_t i = 0; root_ && i < feeds.size(); ++i)
       Empty(root_->slots[plan_->feed_slots[i]]);
+    const size_t reserved = std::exchange(reserved_bytes_, 0);
     if (reserved > 0) pool_.Unreserve(reserved);
-    needed_bytes_ =
-        std::max(needed_bytes_, pool_.peak_bytes() + arena_bytes - reserved);
+    if (!root_) return;
+    needed_bytes_ = std::max(
+        needed_bytes_,
+        pool_.peak_bytes() + binding_.arena_bytes(kRootFrame) - reserved);
     held_bytes_ = std::max(held_bytes_, needed_bytes_);
   };
+  if (failed()) {
+    return status_.ok() ? OutOfMemory()
+                        : std::exchange(status_, absl::OkStatus());
+  }
   try {
-    return RunRoot(feeds, results);
+    return CopyResults(feeds, results);
   } catch (const std::bad_alloc&) {
     return OutOfMemory();
   }
@@ -88,25 +131,6 @@ void Executor::ReleaseUnneeded() {
   frames_.DropSpares();
   pool_.FreeIdle();
   held_bytes_ = 0;
-}
-
-// Flattened, because the calls on the way are a tenth of a small run.
-[[gnu::flatten]] absl::Status Executor::RunRoot(absl::Span<const Tensor> feeds,
-                                                absl::Span<Tensor> results) {
-  if (!root_) root_ = std::make_unique<Iteration>(plan_->root());
-  root_->Begin(binding_);
-  std::ranges::fill(fetched_, false);
-  failed_.store(false, std::memory_order_relaxed);
-  RETURN_IF_ERROR(BindFeeds(feeds));
-
-  const auto run = [this](TaskGroup* group) {
-    group_ = group;
-    Drain({root_.get(), 0});
-  };
-  binding_.can_use_threads() ? workers_.Run(run) : run(nullptr);
-  if (!failed()) return CopyResults(feeds, results);
-  return status_.ok() ? OutOfMemory()
-                      : std::exchange(status_, absl::OkStatus());
 }
 
 absl::Status Executor::BindFeeds(absl::Span<const Tensor> feeds) {
@@ -121,6 +145,10 @@ absl::Status Executor::BindFeeds(absl::Span<const Tensor> feeds) {
     }
     if (!HaveSameType(slot, feed)) {
       TensorAccess::SetType(slot, feed.dtype(), feed.shape());
+    }
+    if (i + control_.num_states >= feeds.size() && OutlivesRun(feed)) {
+      slot = feed;
+      continue;
     }
     // With no owner, whatever keeps it past the run must copy it.
     TensorAccess::Bind(
@@ -141,7 +169,9 @@ absl::Status Executor::CopyResults(absl::Span<const Tensor> feeds,
     if (value.dtype() == DType::kObject) {
       return Invalid("output '", name, "' is a list or a handle, not a tensor");
     }
-    if (IsReusable(results[i], value, feeds)) {
+    if (i + control_.num_states >= results.size() && OutlivesRun(value)) {
+      new_results_[i] = value;
+    } else if (IsReusable(results[i], value, feeds)) {
       if (!HaveSameType(results[i], value)) {
         TensorAccess::SetType(results[i], value.dtype(), value.shape());
       }
@@ -160,9 +190,13 @@ absl::Status Executor::CopyResults(absl::Span<const Tensor> feeds,
   return absl::OkStatus();
 }
 
-void Executor::Drain(ReadyStrand strand) noexcept {
+void Executor::Drain(ReadyStrand first) noexcept {
+  ReadyStrands ready;
+  Drain(first, ready);
+}
+
+void Executor::Drain(ReadyStrand& strand, ReadyStrands& ready) noexcept {
   try {
-    ReadyStrands ready;
     while (!failed() && RunStrand(strand, ready)) {
       if (strand.iteration->frame &&
           !Check(frames_.FinishStrand(*strand.iteration, ready))) {
@@ -189,7 +223,7 @@ void Executor::HandOff(ReadyStrands& ready) {
     static_cast<Executor*>(self)->Drain(
         {static_cast<Iteration*>(iteration), strand});
   };
-  if (group_ == nullptr) return;
+  if (group_ == nullptr || in_gang()) return;
   for (auto* strands : {&ready.light, &ready.heavy}) {
     while (!strands->empty() &&
            group_->Spawn(kDrain, this, strands->back().iteration,
@@ -211,19 +245,26 @@ void Executor::ParallelFor(int64_t count, double item_ns, Range body) {
       (!group_ && !interruptible_)) {
     return body(0, count);
   }
-  loops_.Run(group_, threads(), count, item_ns,
-             [&](int64_t begin, int64_t end) {
-               try {
-                 if (MayContinue()) body(begin, end);
-               } catch (const Interrupted&) {
-                 return;  // It is thrown again below, on the kernel's thread.
-               } catch (const std::bad_alloc&) {
-                 failed_.store(true, std::memory_order_relaxed);
-               }
-             });
+  (in_gang() ? *member_.loops : loops_)
+      .Run(group_, threads(), count, item_ns, [&](int64_t begin, int64_t end) {
+        try {
+          if (MayContinue()) body(begin, end);
+        } catch (const Interrupted&) {
+          return;  // It is thrown again below, on the kernel's thread.
+        } catch (const std::bad_alloc&) {
+          failed_.store(true, std::memory_order_relaxed);
+        }
+      });
   // A range is left unfinished only by a thread that has seen the failure, and
   // this one has waited for them all.
   if (failed()) throw Interrupted();
+}
+
+bool Executor::LookAtClock() {
+  if (in_gang() && WallTime() >= member_.turn_end) {
+    member_.out_of_time.store(true, std::memory_order_relaxed);
+  }
+  return Check(control_.Interruption());
 }
 
 absl::Status Executor::Poll() {

@@ -28,6 +28,7 @@ class Observer {
     NodeId node;
     FrameId frame;
     int64_t iteration;
+    int runs = 1;  // that share the kernel
   };
 
   virtual ~Observer() = default;
@@ -51,6 +52,9 @@ struct RunControl {
   const std::atomic<bool>* cancelled = nullptr;
   size_t memory_limit = 0;
   Observer* observer = nullptr;
+  // So many of the last feeds and results are a stream's state. Where that has
+  // room to grow, they share it.
+  size_t num_states = 0;
 };
 
 // Makes `result` an offer of plain memory to Executor::Run, which writes a
@@ -81,6 +85,29 @@ class Executor final : private KernelHost {
   absl::Status Run(absl::Span<const Tensor> feeds, absl::Span<Tensor> results,
                    const RunControl& control);
 
+  // Run in parts, for a Gang: Begin, Enlist, Advance until it is over, and End.
+  struct Stop {
+    const NodeItem* item = nullptr;
+    // The kernel that it would share there. Null if only its time is up.
+    const PreparedNode* product = nullptr;
+  };
+  void Begin(absl::Span<const Tensor> feeds, const RunControl& control);
+  void Enlist(TaskGroup* group, ParallelLoops& loops);
+  // Runs on to the next Stop, and returns false if there is none. `computed`
+  // says that the gang has done the product at the last one.
+  bool Advance(bool computed, absl::Time turn_end);
+  absl::Status End(absl::Span<const Tensor> feeds, absl::Span<Tensor> results);
+
+  // The rows that it would bring to shared products. 0 if those are too little
+  // of its work.
+  int64_t SharedRows() const;
+  // These three are for a run that has stopped.
+  const Stop& stop() const { return member_.stop; }
+  absl::StatusOr<KernelContext> ProductContext(KernelHost& host);
+  absl::Status ObserveProduct(int runs,
+                              absl::FunctionRef<absl::Status()> multiply);
+
+  Workers& workers() const { return workers_; }
   const Plan& plan() const { return *plan_; }
   const Binding& binding() const { return binding_; }
 
@@ -90,8 +117,19 @@ class Executor final : private KernelHost {
   void ReleaseUnneeded();
 
  private:
-  template <bool kObserved>
+  template <bool kWatched>
   friend class StrandRunner;
+
+  // Its place in a gang. A member hands off no strands, so all are in `ready`.
+  struct Membership {
+    ParallelLoops* loops = nullptr;  // null outside a gang
+    ReadyStrand strand = {};
+    ReadyStrands ready;
+    Stop stop;
+    bool computed = false;
+    absl::Time turn_end;
+    std::atomic<bool> out_of_time = false;
+  };
 
   absl::Status Allocate(DType dtype, const Shape& shape,
                         Tensor& tensor) override;
@@ -99,25 +137,30 @@ class Executor final : private KernelHost {
   absl::Status Poll() override;
   int threads() const override { return group_ ? workers_.threads() : 1; }
 
-  absl::Status RunRoot(absl::Span<const Tensor> feeds,
-                       absl::Span<Tensor> results);
+  absl::Status Start(absl::Span<const Tensor> feeds);
   absl::Status BindFeeds(absl::Span<const Tensor> feeds);
   absl::Status CopyResults(absl::Span<const Tensor> feeds,
                            absl::Span<Tensor> results);
 
   // Runs a strand and all that it makes ready, unless they are handed off.
+  // A member of a gang may stop on the way, in `strand`.
+  void Drain(ReadyStrand& strand, ReadyStrands& ready) noexcept;
   void Drain(ReadyStrand first) noexcept;
   void HandOff(ReadyStrands& ready);
-  // Returns false if the run has failed.
+  // Returns false if the run has failed or stopped.
   bool RunStrand(ReadyStrand strand, ReadyStrands& ready);
 
   // Keeps the first error, and stops the run. Returns whether `status` is OK.
   bool Check(const absl::Status& status);
   void FailOn(const std::exception& error);
   bool failed() const { return failed_.load(std::memory_order_relaxed); }
-  bool MayContinue() {
-    return !failed() && (!interruptible_ || Check(control_.Interruption()));
-  }
+  bool MayContinue() { return !failed() && (!interruptible_ || LookAtClock()); }
+  bool LookAtClock();
+  bool in_gang() const { return member_.loops != nullptr; }
+  Observer::Event EventAt(const Iteration& iteration,
+                          const NodeItem& item) const;
+  // For a node whose outputs the kernel or RunKernel allocates.
+  void EmptyOutputs(Iteration& iteration, const NodeItem& item) const;
 
   const std::shared_ptr<const Plan> plan_;
   Workers& workers_;
@@ -132,7 +175,9 @@ class Executor final : private KernelHost {
   size_t needed_bytes_ = 0;
 
   RunControl control_;
+  size_t reserved_bytes_ = 0;
   bool interruptible_ = false;
+  Membership member_;
   TaskGroup* group_ = nullptr;
   std::atomic<bool> failed_ = false;
   std::mutex status_mutex_;

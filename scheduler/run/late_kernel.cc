@@ -4,14 +4,21 @@
 
 namespace sluice {
 
-absl::Status LateKernel::Run(const PreparedGraph& prepared,
-                             const Binding& binding, NodeId id, uint32_t spent,
-                             const KernelContext& context) {
+absl::StatusOr<const PreparedNode*> LateKernel::Ready(
+    const PreparedGraph& prepared, const Binding& binding, NodeId id,
+    const KernelContext& context) {
   if (version_ != binding.version() || !Fits(*prepared.graph[id].op, context)) {
     version_ = 0;
     RETURN_IF_ERROR(Prepare(prepared, binding, id, context));
     version_ = binding.version();
   }
+  return &node_;
+}
+
+absl::Status LateKernel::Run(const PreparedGraph& prepared,
+                             const Binding& binding, NodeId id, uint32_t spent,
+                             const KernelContext& context) {
+  RETURN_IF_ERROR(Ready(prepared, binding, id, context).status());
   if ((spent & node_.kernel.in_place) != 0) TakeOver(spent, context);
   return RunKernel(node_.kernel, node_.outputs, context);
 }

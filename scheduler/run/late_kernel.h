@@ -12,6 +12,10 @@ namespace sluice {
 // are, but only once the run has reached it, and again when they change.
 class LateKernel {
  public:
+  absl::StatusOr<const PreparedNode*> Ready(const PreparedGraph& prepared,
+                                            const Binding& binding, NodeId id,
+                                            const KernelContext& context);
+
   // `spent` is an InputMask of those that nothing else will read.
   absl::Status Run(const PreparedGraph& prepared, const Binding& binding,
                    NodeId id, uint32_t spent, const KernelContext& context);

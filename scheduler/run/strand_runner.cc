@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "kernels/run_kernel.h"
@@ -30,7 +31,8 @@ inline void Assign(const Tensor& from, Tensor& to, uint32_t bytes) {
 
 }  // namespace
 
-template <bool kObserved>
+// kWatched is for a run with an observer, or in a gang.
+template <bool kWatched>
 class StrandRunner {
  public:
   StrandRunner(Executor& executor, Iteration& iteration, ReadyStrands& ready)
@@ -41,12 +43,14 @@ class StrandRunner {
         slots_(iteration.slots.data()),
         flags_(iteration.flags.data()) {}
 
-  // Returns false if the run has failed.
+  // Returns false if the run has failed or stopped.
   bool Run(const NodeItem* item) {
     void* const* const bound = iteration_.bound.data();
     for (;;) {
       const NodeItem* next = item->Offset(item->size);
-      switch (item->opcode) {
+      const Turn turn = kWatched && executor_.in_gang() ? TurnAt(*item) : kOwn;
+      if (turn == kStop) return false;
+      switch (turn == kOwn ? item->opcode : NodeItem::kNothing) {
         case NodeItem::kNothing:
           break;
         case NodeItem::kDirect: {
@@ -119,6 +123,42 @@ class StrandRunner {
   }
 
  private:
+  // Who does an item's work: this run, nobody yet, or the gang, which has.
+  enum Turn : uint8_t { kOwn, kStop, kShared };
+
+  Turn TurnAt(const NodeItem& item) {
+    Executor::Membership& member = executor_.member_;
+    if (std::exchange(member.stop.item, nullptr) == &item) {
+      return member.computed ? kShared : kOwn;
+    }
+    const PreparedNode* node = KernelWithWeights(item);
+    if (node != nullptr && node->kernel.run_together != nullptr) {
+      member.stop = {&item, node};
+    } else if (member.out_of_time.load(std::memory_order_relaxed)) {
+      member.stop = {&item};
+    }
+    return member.stop.item != nullptr ? kStop : kOwn;
+  }
+
+  const PreparedNode* KernelWithWeights(const NodeItem& item) {
+    if (item.opcode < NodeItem::kKernel || item.opcode > NodeItem::kLateKernel)
+      return nullptr;
+    const PreparedGraph& prepared = plan_.prepared;
+    const Work& work = prepared.work[item.node];
+    if (work.weights.empty()) return nullptr;
+    if (item.opcode == NodeItem::kLateKernel) {
+      return iteration_.late_kernels[item.index]
+          .Ready(prepared, executor_.binding_, item.node, Context(item))
+          .value_or(nullptr);
+    }
+    const KernelKind& kind = prepared.KindOf(item.node);
+    return kind.varies ? &executor_.binding_.kernel(work.kind) : &kind.nominal;
+  }
+
+  Observer* observer() const {
+    return kWatched ? executor_.control_.observer : nullptr;
+  }
+
   KernelContext Context(const NodeItem& item) const {
     return {executor_, slots_, item.operands(), slots_ + item.output};
   }
@@ -126,8 +166,7 @@ class StrandRunner {
   template <typename Call>
   bool Invoke(const NodeItem& item, Call call) {
     const absl::Status status =
-        kObserved ? executor_.control_.observer->OnKernel(EventAt(item), call)
-                  : call();
+        observer() ? observer()->OnKernel(EventAt(item), call) : call();
     return status.ok() || Fail(item, absl::Status(status));
   }
 
@@ -153,11 +192,7 @@ class StrandRunner {
 
   [[gnu::noinline]] absl::Status RunUnbound(const NodeItem& item) {
     const Node& node = plan_.graph()[item.node];
-    // What an Exit reads is not released between the passes of an inlined loop.
-    for (SlotId id = item.output; id < item.output + node.outputs.size();
-         ++id) {
-      if (!iteration_.frame_plan.memory.slots[id].prebound()) Empty(slots_[id]);
-    }
+    executor_.EmptyOutputs(iteration_, item);
     const Binding& binding = executor_.binding_;
     const KernelKind& kind = plan_.prepared.KindOf(item.node);
     if (item.opcode == NodeItem::kUnboundKernel) {
@@ -307,20 +342,11 @@ class StrandRunner {
     } else {
       Empty(tensor);
     }
-    if constexpr (kObserved)
-      executor_.control_.observer->OnRelease(EventAt(item), slot.output);
+    if (observer()) observer()->OnRelease(EventAt(item), slot.output);
   }
 
   Observer::Event EventAt(const NodeItem& item) const {
-    const FramePlan& frame_plan = iteration_.frame_plan;
-    Observer::Event event{plan_, item.node, frame_plan.schedule.frame,
-                          iteration_.number};
-    if (item.node != kNoNode && plan_.prepared.IsInlined(item.node)) {
-      event.frame = plan_.prepared.frames.frame_of[item.node];
-      event.iteration = static_cast<int64_t>(
-          iteration_.trips[frame_plan.view.loops.at(event.frame)]);
-    }
-    return event;
+    return executor_.EventAt(iteration_, item);
   }
 
   [[gnu::cold, gnu::noinline]] bool FailOnPredicate(const NodeItem& item,
@@ -362,10 +388,33 @@ class StrandRunner {
   Flag* const flags_;
 };
 
+Observer::Event Executor::EventAt(const Iteration& iteration,
+                                  const NodeItem& item) const {
+  const FramePlan& frame_plan = iteration.frame_plan;
+  Observer::Event event{*plan_, item.node, frame_plan.schedule.frame,
+                        iteration.number};
+  if (item.node != kNoNode && plan_->prepared.IsInlined(item.node)) {
+    event.frame = plan_->prepared.frames.frame_of[item.node];
+    event.iteration = static_cast<int64_t>(
+        iteration.trips[frame_plan.view.loops.at(event.frame)]);
+  }
+  return event;
+}
+
+void Executor::EmptyOutputs(Iteration& iteration, const NodeItem& item) const {
+  const Node& node = plan_->graph()[item.node];
+  // What an Exit reads is not released between the passes of an inlined loop.
+  for (SlotId id = item.output; id < item.output + node.outputs.size(); ++id) {
+    if (!iteration.frame_plan.memory.slots[id].prebound())
+      Empty(iteration.slots[id]);
+  }
+}
+
 bool Executor::RunStrand(ReadyStrand strand, ReadyStrands& ready) {
   Iteration& iteration = *strand.iteration;
   const NodeItem* first = iteration.frame_plan.view.FirstItem(strand.strand);
-  return control_.observer
+  if (in_gang() && member_.stop.item != nullptr) first = member_.stop.item;
+  return control_.observer || in_gang()
              ? StrandRunner<true>(*this, iteration, ready).Run(first)
              : StrandRunner<false>(*this, iteration, ready).Run(first);
 }

@@ -4,7 +4,7 @@
 #   run.sh           100,000 graphs, 5,000 under each sanitizer, ten minutes of
 #                    each fuzzer, and what --peers runs
 #   run.sh --peers   50,000 ONNX files and 10,000 GraphDefs beside their runtimes
-#   run.sh --short   the scheduler's tests, the version swap and 300 graphs,
+#   run.sh --short   the scheduler's tests, the version swap, gangs and 300 graphs,
 #                    with only the engine's core instrumented
 #   run.sh --fuzz TARGET [SECONDS]   one of: npy pb pbtxt onnx saved
 #
@@ -72,7 +72,7 @@ case ${1:-} in
       build-$sanitizer/scheduler_tests --gtest_brief=1
       build-$sanitizer/sluice-stress --graphs 300
     done
-    build-tsan/serving_tests --gtest_brief=1 --gtest_filter='*Swaps*'
+    build-tsan/serving_tests --gtest_brief=1 --gtest_filter='*Swaps*:Lockstep*'
     ;;
   --peers) compare_with_peers ;;
   --fuzz)

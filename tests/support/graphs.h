@@ -15,8 +15,8 @@ namespace sluice {
 
 class TestBuilder : public Builder {
  public:
-  Output Floats(absl::string_view name, Shape dims) {
-    return Feed(name, TensorInfo::Of(DType::kFloat32, std::move(dims)));
+  Output Floats(absl::string_view name, const Shape& dims) {
+    return Feed(name, TensorInfo::Of(DType::kFloat32, dims));
   }
   Output Flag(absl::string_view name) {
     return Feed(name, TensorInfo::Of(DType::kBool, {}));

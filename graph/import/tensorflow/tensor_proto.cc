@@ -215,7 +215,7 @@ TensorInfo ConvertShape(const proto::TensorShape& shape) {
   for (const auto& dim : shape.dim()) {
     dims.push_back(std::max(dim.size(), kUnknownDim));
   }
-  return TensorInfo::Of(DType::kUnknown, std::move(dims));
+  return TensorInfo::Of(DType::kUnknown, dims);
 }
 
 std::shared_ptr<const LazyTensor> ConvertTensor(proto::Tensor& tensor) {

@@ -112,8 +112,13 @@ struct ConcatAttrs {
   int64_t axis = 0;
   // Ignore the shapes of inputs that are 0 along the axis, or empty vectors.
   bool skip_empty = false;
+  bool outlives_run = false;  // for Append: the result is kept as state
 };
 extern const OpWith<ConcatAttrs> kConcat;
+
+// A Concat of two plain tensors, the first of which is mostly an earlier result
+// of its own. If all dimensions before the axis are 1, that is not copied.
+extern const OpWith<ConcatAttrs> kAppend;
 
 // (x...) -> them joined along a new `axis`.
 struct StackAttrs {

@@ -171,6 +171,11 @@ const OpWith<ConcatAttrs> kConcat = With<ConcatAttrs>({.name = "Concat",
                                                        .max_inputs = kVariadic,
                                                        .rule = ConcatRule,
                                                        .traits = kRearranges});
+const OpWith<ConcatAttrs> kAppend =
+    With<ConcatAttrs>({.name = "Append",
+                       .min_inputs = 2,
+                       .rule = ConcatRule,
+                       .traits = Op::kTotal | Op::kExtends});
 const OpWith<StackAttrs> kStack = With<StackAttrs>({.name = "Stack",
                                                     .max_inputs = kVariadic,
                                                     .rule = StackRule,

@@ -20,8 +20,13 @@ absl::Status AttentionRule(ShapeContext& c) {
   }
   const auto& attrs = c.attrs<AttentionAttrs>();
   ASSIGN_OR_RETURN(const auto q, PermutedType(c.input(0), attrs.perm_q));
-  ASSIGN_OR_RETURN(const auto k, PermutedType(c.input(1), attrs.perm_k));
-  ASSIGN_OR_RETURN(const auto v, PermutedType(c.input(2), attrs.perm_v));
+  ASSIGN_OR_RETURN(auto k, PermutedType(c.input(1), attrs.perm_k));
+  ASSIGN_OR_RETURN(auto v, PermutedType(c.input(2), attrs.perm_v));
+  for (TensorInfo* shared : {&k, &v}) {
+    if (attrs.group == 1 || shared->rank() < 3) continue;
+    Dim& heads = shared->dims[shared->rank() - 3];
+    heads = heads * attrs.group;
+  }
   ASSIGN_OR_RETURN(const TensorInfo scores, ProductType(q, k, kFloat));
   if (c.num_inputs() > 4 && c.input(4).rank() > 0 &&
       !MergeDims(c.input(4).dim(-1), 1).ok()) {
@@ -43,7 +48,9 @@ absl::Status AttentionRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+template <int kTime>
 absl::Status AppendToCacheRule(ShapeContext& c) {
+  constexpr int kBatch = kTime == 0 ? 1 : 0;
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 2));
   if (dtype != DType::kUnknown && !IsFloat(dtype)) {
     return Invalid("a cache must hold floats, not ", NameOf(dtype));
@@ -53,14 +60,35 @@ absl::Status AppendToCacheRule(ShapeContext& c) {
   RETURN_IF_ERROR(ExpectRank(c.input(2), 1, "the lengths"));
   RETURN_IF_ERROR(ExpectDType(c.input(2), DType::kInt64, "the lengths"));
   TensorInfo cache = TensorInfo::Ranked(dtype, 4);
-  for (const int axis : {0, 1, 3}) {
+  for (const int axis : {kBatch, kBatch + 1, 3}) {
     ASSIGN_OR_RETURN(cache.dims[axis], MergeDims(c.input(0).extent(axis),
                                                  c.input(1).extent(axis)));
   }
-  ASSIGN_OR_RETURN(cache.dims[0],
-                   MergeDims(cache.dims[0], c.input(2).extent(0)));
-  ASSIGN_OR_RETURN(cache.dims[2], SizeIn(c.input(3), "the number of rows"));
+  ASSIGN_OR_RETURN(cache.dims[kBatch],
+                   MergeDims(cache.dims[kBatch], c.input(2).extent(0)));
+  ASSIGN_OR_RETURN(cache.dims[kTime], SizeIn(c.input(3), "the number of rows"));
   c.output() = cache;
+  return absl::OkStatus();
+}
+
+absl::Status RotateRule(ShapeContext& c) {
+  ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 3));
+  const TensorInfo& x = c.input(0);
+  const TensorInfo& cosines = c.input(1);
+  RETURN_IF_ERROR(ExpectRank(x, 4, "the input"));
+  for (const int i : {1, 2})
+    RETURN_IF_ERROR(ExpectRank(c.input(i), 3, "the angles"));
+  for (int axis = 0; axis < 3; ++axis) {
+    const int64_t size = cosines.dim(axis);
+    RETURN_IF_ERROR(MergeDims(size, c.input(2).dim(axis)).status());
+    if (axis < 2 && size != 1)
+      RETURN_IF_ERROR(MergeDims(size, x.dim(2 * axis)).status());
+  }
+  if (x.dim(3) >= 0 && cosines.dim(2) > x.dim(3) / 2) {
+    return Invalid("cannot turn ", cosines.dim(2), " pairs of ", x.dim(3),
+                   " features");
+  }
+  c.output() = x.ranked ? x.As(dtype) : TensorInfo::Ranked(dtype, 4);
   return absl::OkStatus();
 }
 
@@ -74,7 +102,17 @@ const OpWith<AttentionAttrs> kAttention =
                           .traits = Op::kTotal | Op::kWidensFloat16});
 const Op kAppendToCache{.name = "AppendToCache",
                         .min_inputs = 4,
-                        .rule = AppendToCacheRule,
+                        .rule = AppendToCacheRule<2>,
                         .shape_inputs = InputMask(3)};
+const Op kAppendToTimeline{.name = "AppendToTimeline",
+                           .min_inputs = 4,
+                           .rule = AppendToCacheRule<0>,
+                           .traits = Op::kExtends,
+                           .shape_inputs = InputMask(3)};
+const OpWith<RotateAttrs> kRotate =
+    With<RotateAttrs>({.name = "Rotate",
+                       .min_inputs = 3,
+                       .rule = RotateRule,
+                       .traits = Op::kTotal | Op::kWidensFloat16});
 
 }  // namespace sluice::ops

@@ -15,6 +15,8 @@ struct AttentionAttrs {
   double scale = 1;
   // A Softmax that gives NaN, as for a row that is all masked, gives 0 instead.
   bool zero_nans = false;
+  // Once transposed, each head of k and of v, on axis -3, stands for this many.
+  int64_t group = 1;
   // Unless empty, Transposes of the inputs and the result.
   Shape perm_q;
   Shape perm_k;
@@ -28,6 +30,17 @@ extern const OpWith<AttentionAttrs> kAttention;
 // zeros, so the rest of the past may hold anything. Fails unless they fit.
 // `rows` is one integer.
 extern const Op kAppendToCache;
+
+// The same on [rows,b,h,d], for a stream's state. If every entry keeps all of
+// the past, that is not copied.
+extern const Op kAppendToTimeline;
+
+// (float x[b,h,t,d], cosines[b,t,p], sines[b,t,p]) -> x, with p pairs of its
+// first features turned by those angles. Their b and t may be 1.
+struct RotateAttrs {
+  bool interleaved = false;  // a pair is neighbours, and not p apart
+};
+extern const OpWith<RotateAttrs> kRotate;
 
 }  // namespace sluice::ops
 

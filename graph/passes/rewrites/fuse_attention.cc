@@ -199,6 +199,52 @@ Weights MatchWeights(const Rewriter& r, Output x) {
           .blank = condition};
 }
 
+// Steps over what repeats each head of [batch, heads, time, depth]:
+// Reshape(BroadcastTo(ExpandDims(x))). Returns how often, or else 1.
+int64_t AbsorbRepeat(const Rewriter& r, Operand& operand, Absorbed& absorbed) {
+  const auto reshape = [&](Output x) {
+    const Node* node = r.Match(x);
+    return node != nullptr && ops::IsReshape(*node->op) ? node : nullptr;
+  };
+  const Node* join = reshape(operand.source);
+  const Node* repeat =
+      join ? r.Match(join->inputs[0], ops::kBroadcastTo) : nullptr;
+  const Node* expand = repeat ? reshape(repeat->inputs[0]) : nullptr;
+  if (expand == nullptr || operand.perm.size() != 4 || operand.perm[1] != 1)
+    return 1;
+  const Dims& x = r.info(expand->inputs[0]).dims;
+  const int64_t group =
+      repeat->outputs[0].rank() == 5 ? repeat->outputs[0].dim(2) : 0;
+  if (x.size() != 4 || group < 2 ||
+      !Coincide(expand->outputs[0].dims, {x[0], x[1], 1, x[2], x[3]}) ||
+      !Coincide(repeat->outputs[0].dims, {x[0], x[1], group, x[2], x[3]}) ||
+      !Coincide(join->outputs[0].dims, {x[0], x[1] * group, x[2], x[3]})) {
+    return 1;
+  }
+  absorbed.insert(absorbed.end(), {operand.source.node, join->inputs[0].node,
+                                   repeat->inputs[0].node});
+  operand.source = expand->inputs[0];
+  return group;
+}
+
+// Leaves the keys and values as they are stored, and returns their group.
+int64_t AbsorbLayout(const Rewriter& r, Operand& k, Operand& v,
+                     Absorbed& absorbed) {
+  Operand operands[] = {k, v};
+  Absorbed repeats;
+  int64_t group = AbsorbRepeat(r, operands[0], repeats);
+  if (group == AbsorbRepeat(r, operands[1], repeats)) {
+    k = operands[0];
+    v = operands[1];
+    absorbed.insert(absorbed.end(), repeats.begin(), repeats.end());
+  } else {
+    group = 1;
+  }
+  while (AbsorbTranspose(r, k, absorbed) || AbsorbTranspose(r, v, absorbed)) {
+  }
+  return group;
+}
+
 // `id` is a candidate for the product of the weights and the values.
 void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   if (!IsPlainProduct(&matmul)) return;
@@ -210,15 +256,17 @@ void FuseAttentionAt(Rewriter& r, NodeId id, const Node& matmul) {
   }
   const int64_t axis = softmax->attrs.As<ops::SoftmaxAttrs>().axis;
   if (axis != -1 && axis != softmax->outputs[0].rank() - 1) return;
-  const std::optional<Scores> scores = MatchScores(r, softmax->inputs[0]);
-  const std::optional<Operand> v = OperandOf(r, matmul, 1);
+  std::optional<Scores> scores = MatchScores(r, softmax->inputs[0]);
+  std::optional<Operand> v = OperandOf(r, matmul, 1);
   if (!scores || !v || (blank.valid() && !scores->mask.valid())) return;
 
+  const int64_t group = AbsorbLayout(r, scores->k, *v, scores->absorbed);
   Edges inputs = {scores->q.source, scores->k.source, v->source};
   if (scores->mask.valid()) inputs.push_back(scores->mask);
   if (blank.valid()) inputs.push_back(blank);
   ops::AttentionAttrs attrs = {.scale = scores->scale,
                                .zero_nans = zero_nans,
+                               .group = group,
                                .perm_q = scores->q.perm,
                                .perm_k = scores->k.perm,
                                .perm_v = v->perm};

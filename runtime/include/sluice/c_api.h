@@ -280,6 +280,7 @@ typedef struct sluice_trace_event {
   int64_t thread;
   int64_t start_ns; /* on the steady clock */
   int64_t duration_ns;
+  int64_t runs; /* the requests to a service that shared this execution */
 } sluice_trace_event;
 
 typedef struct sluice_run_options {
@@ -329,18 +330,18 @@ typedef struct sluice_service sluice_service;
 
 typedef struct sluice_service_options {
   size_t size;
-  /* Runs in progress at once. By default the number of processors or, in a
+  /* Threads that take requests. By default the number of processors or, in a
    * repository, the engine's threads. */
   int64_t workers;
   /* Requests that no worker has taken yet: 1,024 by default. A negative number
    * refuses all. */
   int64_t max_queue;
   size_t memory_limit; /* for each run */
-  /* Above 1, requests are joined along their first axis, up to this many rows.
-   * Only for a model that keeps no state and treats each row on its own. */
+  /* Requests that one worker may run in lockstep, sharing each pass over the
+   * weights: 32 by default. Each gets the very results that it would alone. */
   int64_t max_batch_size;
-  /* How long a request may wait for company while another run is in progress:
-   * 2 ms by default, and not at all if negative. */
+  /* How far into such a pass they still wait for a newcomer to catch up: 2 ms
+   * by default, and not at all if negative. */
   int64_t max_batch_delay_ns;
 } sluice_service_options;
 
@@ -370,6 +371,10 @@ typedef struct sluice_request {
   const int64_t* version;
   int64_t deadline_ns; /* waiting counts towards it */
   const sluice_cancellation* cancellation;
+  /* As in sluice_run_options, just before the request is answered. */
+  void (*on_event)(void* context, const sluice_trace_event* event);
+  void* event_context;
+  int64_t* dropped_events;
 } sluice_request;
 
 /* To keep an output beyond the response, take its buffer and leave null. */
@@ -417,6 +422,48 @@ typedef struct sluice_metrics {
 SLUICE_C_API sluice_status* sluice_service_metrics(
     const sluice_service* service, sluice_metrics** metrics);
 SLUICE_C_API void sluice_metrics_free(sluice_metrics* metrics);
+
+/* ---- Streams: runs whose outputs become inputs of the next ---- */
+
+typedef struct sluice_stream sluice_stream;
+
+typedef struct sluice_state_pair {
+  sluice_string input;
+  sluice_string output; /* which becomes that input in the next step */
+} sluice_state_pair;
+
+typedef struct sluice_stream_options {
+  size_t size;
+  /* Caches named past_key_values.X or past_X are paired with present.X or
+   * present_X anyway. */
+  const sluice_state_pair* state;
+  size_t num_state;
+  sluice_string signature;
+} sluice_stream_options;
+
+SLUICE_C_API sluice_status* sluice_model_new_stream(
+    const sluice_model* model, const sluice_stream_options* options,
+    sluice_stream** stream);
+/* Its steps are requests. It stays with the version that is current now. */
+SLUICE_C_API sluice_status* sluice_service_new_stream(
+    const sluice_service* service, const sluice_stream_options* options,
+    sluice_stream** stream);
+/* Takes a step, one at a time. After an error the state is as it was.
+ *
+ * A state input among `inputs` replaces that state. Otherwise state starts as
+ * zeros, empty along an axis that grows. With no names, the outputs are those
+ * that are not state. The response's version is 0. */
+SLUICE_C_API sluice_status* sluice_stream_run(
+    const sluice_stream* stream, const sluice_named_tensor* inputs,
+    size_t num_inputs, const sluice_string* outputs, size_t num_outputs,
+    const sluice_run_options* options, sluice_response** response);
+/* Makes the next step a first one. */
+SLUICE_C_API void sluice_stream_reset(const sluice_stream* stream);
+/* Another stream with the same state, whose memory they share until they go
+ * different ways. */
+SLUICE_C_API sluice_status* sluice_stream_fork(const sluice_stream* stream,
+                                               sluice_stream** fork);
+SLUICE_C_API void sluice_stream_free(sluice_stream* stream);
 
 /* ---- Repositories: a service for each NAME/VERSION/ in a folder ---- */
 

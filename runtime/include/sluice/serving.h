@@ -1,4 +1,5 @@
-// Serving: asynchronous runs, dynamic batching, hot version swaps and metrics.
+// Serving: asynchronous runs, batching in lockstep, hot version swaps and
+// metrics.
 //
 //   auto repository = sluice::Repository::Open(engine, "models");
 //   absl::StatusOr<sluice::Service> ranker = repository->Find("ranker");
@@ -27,7 +28,7 @@
 namespace sluice {
 
 struct ServiceOptions {
-  // Runs in progress at once. 0 stands for the number of processors or, in a
+  // Threads that take requests. 0 stands for the number of processors or, in a
   // Repository, the engine's threads.
   int workers = 0;
   // Requests that may wait. One more is refused with ResourceExhausted.
@@ -35,11 +36,10 @@ struct ServiceOptions {
   // For each run; see RunOptions.
   size_t memory_limit = 0;
 
-  // Above 1, requests are joined along their first axis, up to this many rows.
-  // Only for a model that keeps no state and treats each row on its own.
-  int max_batch_size = 1;
-  // How long a request may wait for company while another run is in progress.
-  // When none is, it starts at once.
+  // Requests that one worker may run in lockstep, sharing each pass over the
+  // weights. Each gets the very results that it would get alone.
+  int max_batch_size = 32;
+  // How far into such a pass they still wait for a newcomer to catch up.
   absl::Duration max_batch_delay = absl::Milliseconds(2);
 };
 
@@ -55,6 +55,8 @@ struct Request {
   absl::Time deadline = absl::InfiniteFuture();
   // Must stay valid until the callback is called.
   const Cancellation* cancellation = nullptr;
+  // As in RunOptions, and valid for as long.
+  Trace* trace = nullptr;
 };
 
 struct Response {
@@ -81,7 +83,7 @@ struct Metrics {
   int64_t queued = 0;         // at this moment
   Histogram latency_seconds;  // of successful requests, waiting included
   Histogram queue_seconds;
-  Histogram requests_per_run;
+  Histogram requests_per_run;  // that started or joined one together
 };
 
 struct ModelVersion {
@@ -109,6 +111,9 @@ class Service {
   void RunAsync(Request request, Callback done) const;
   // The same, but waits.
   absl::StatusOr<Response> Run(Request request) const;
+
+  // Its steps are requests. It stays with the version that is current now.
+  absl::StatusOr<Stream> NewStream(const StreamOptions& options = {}) const;
 
   Metrics metrics() const;
 

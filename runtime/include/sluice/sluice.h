@@ -4,9 +4,9 @@
 //   absl::StatusOr<sluice::Model> model = engine.Load("models/ranker");
 //   auto outputs = model->Run({{"x", sluice::Tensor::View(x, {1, 8})}}, {"y"});
 //
-// Engine, Model and Callable are cheap handles: copies share one thing, which
-// lives while any of them does, and every method may be called from any number
-// of threads at once. Errors are absl::Status; nothing aborts or prints.
+// Engine, Model, Callable and Stream are cheap handles: copies share one thing,
+// which lives while any of them does, and every method may be called from any
+// number of threads at once. Errors are absl::Status; nothing aborts or prints.
 
 #ifndef SLUICE_SLUICE_H_
 #define SLUICE_SLUICE_H_
@@ -119,6 +119,43 @@ class Callable {
   std::shared_ptr<Impl> impl_;
 };
 
+struct StreamOptions {
+  // For an input, the output that becomes it in the next step. Caches named
+  // past_key_values.X or past_X are paired with present.X or present_X anyway.
+  std::map<std::string, std::string> state;
+  // Empty for the default.
+  std::string signature;
+};
+
+// A series of runs, in which some outputs of each become inputs of the next.
+// It takes one step at a time, and refuses a second with FailedPrecondition.
+class Stream {
+ public:
+  // Takes a step. After an error the state is as it was.
+  //
+  // A state input among `inputs` replaces that state. Otherwise state starts as
+  // zeros, empty along an axis that grows. With no names, the outputs are those
+  // that are not state.
+  absl::StatusOr<std::vector<NamedTensor>> Run(
+      absl::Span<const NamedTensor> inputs,
+      absl::Span<const std::string> outputs = {},
+      const RunOptions& options = {}) const;
+
+  // Makes the next step a first one.
+  void Reset() const;
+  // Another stream with the same state, whose memory they share until they go
+  // different ways. A copy of a Stream is only another handle.
+  absl::StatusOr<Stream> Fork() const;
+
+  class Impl;
+
+ private:
+  friend class Internals;
+  explicit Stream(std::shared_ptr<Impl> impl);
+
+  std::shared_ptr<Impl> impl_;
+};
+
 class Model {
  public:
   // At least one; the first is the default.
@@ -137,6 +174,8 @@ class Model {
       absl::Span<const NamedTensor> inputs,
       absl::Span<const std::string> outputs, const RunOptions& options = {},
       std::string_view signature = {}) const;
+
+  absl::StatusOr<Stream> NewStream(const StreamOptions& options = {}) const;
 
   // Gives back the working memory that is kept between runs.
   void ReleaseMemory() const;

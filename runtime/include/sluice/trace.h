@@ -17,6 +17,9 @@ struct TraceEvent {
   int thread = 0;
   int64_t start_ns = 0;  // on the steady clock
   int64_t duration_ns = 0;
+  // The requests to a Service that shared this execution. It changes as they
+  // join and leave.
+  int runs = 1;
 };
 
 // Filled through RunOptions::trace, by one run at a time.

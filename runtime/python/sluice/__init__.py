@@ -19,6 +19,7 @@ from sluice._model import Model, load
 from sluice._native import version as _version
 from sluice._service import Histogram, Metrics, Service
 from sluice._signatures import Signature, TensorSpec
+from sluice._stream import Stream
 
 __version__: str = _version
 
@@ -34,6 +35,7 @@ __all__ = [
     "ResourceExhaustedError",
     "Service",
     "Signature",
+    "Stream",
     "TensorSpec",
     "UnsupportedError",
     "load",

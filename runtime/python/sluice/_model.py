@@ -12,6 +12,7 @@ from sluice import _native
 from sluice._errors import Error, InvalidArgumentError, NotFoundError
 from sluice._inputs import Converter, check_names
 from sluice._signatures import Signature, TensorSpec
+from sluice._stream import Stream
 
 Format = Literal["graph_def", "graph_def_text", "onnx"]
 
@@ -92,6 +93,18 @@ class Model:
         # Passing `strict` would add a tenth to the time of a small call.
         return dict(zip(names, native.run(feeds, convert, timeout, None)))  # noqa: B905
 
+    def stream(
+        self, state: Mapping[str, str] | None = None, *, signature: str | None = None
+    ) -> Stream:
+        """Starts a series of runs that keeps its state.
+
+        Args:
+            state: For an input, the output that becomes it in the next step. Caches named
+                `past_key_values.X` or `past_X` are paired with `present.X` or `present_X` anyway.
+            signature: One of `signatures`; by default the first.
+        """
+        return self._stream(self._native, state, signature)
+
     def release_memory(self) -> None:
         """Gives back the working memory that is kept between runs."""
         self._native.release_memory()
@@ -120,6 +133,17 @@ class Model:
             self._calls.clear()
         call = self._calls[key] = Call(native, self._converters[chosen.name], names)
         return call
+
+    def _stream(
+        self,
+        source: _native.Model | _native.Service,
+        state: Mapping[str, str] | None,
+        signature: str | None,
+    ) -> Stream:
+        names = [name for pair in (state or {}).items() for name in pair]
+        check_names({}, names)
+        chosen = self._signature(signature).name
+        return Stream(source.stream(names, chosen), self._converters[chosen])
 
     def _signature(self, name: str | None) -> Signature:
         if not name:

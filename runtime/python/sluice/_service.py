@@ -10,6 +10,7 @@ from sluice import _native
 from sluice._errors import InvalidArgumentError
 from sluice._inputs import check_names
 from sluice._model import Model
+from sluice._stream import Stream
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,11 @@ class Service:
 
     Args:
         model: Is published as `version`.
-        workers: Runs in progress at once; by default the number of processors.
+        workers: Threads that take requests; by default the number of processors.
         max_queue: Requests that may wait. One more raises `ResourceExhaustedError`.
-        max_batch_size: Above 1, requests are joined along their first axis, up to this many
-            rows. Only for a model that keeps no state and treats each row on its own.
-        max_batch_delay: Seconds that a request may wait for company while another run is in
-            progress.
+        max_batch_size: Requests that one worker may run in lockstep, sharing each pass over the
+            weights. Each gets the very results that it would get alone.
+        max_batch_delay: How many seconds into such a pass they still wait for a newcomer.
         memory_limit: Bytes of intermediate tensors that each run may hold.
     """
 
@@ -67,7 +67,7 @@ class Service:
         version: int = 1,
         workers: int | None = None,
         max_queue: int = 1024,
-        max_batch_size: int = 1,
+        max_batch_size: int = 32,
         max_batch_delay: float = 0.002,
         memory_limit: int | None = None,
     ) -> None:
@@ -127,6 +127,12 @@ class Service:
         model = self._model
         convert = model._converters[model._signature(signature).name]
         return self._native.run(dict(feeds), convert, list(outputs or ()), signature or "", timeout)
+
+    def stream(
+        self, state: Mapping[str, str] | None = None, *, signature: str | None = None
+    ) -> Stream:
+        """Like `Model.stream`. Its steps are requests, and it stays with the current version."""
+        return self._model._stream(self._native, state, signature)
 
     def metrics(self) -> Metrics:
         """A snapshot. A request is counted before it is answered."""

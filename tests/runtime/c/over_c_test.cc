@@ -251,6 +251,26 @@ TEST(OverCTest, AServiceAnswersAndCounts) {
             metrics.latency_seconds.bounds.size() + 1);
 }
 
+TEST(OverCTest, AStreamKeepsForksAndForgetsItsState) {
+  const Model model = Engine().Load(kDouble).value();
+  const Service service;
+  ASSERT_TRUE(service.Publish(model).ok());
+  const StreamOptions options = {.state = {{"x", "y"}}};
+  for (const Stream& stream : {model.NewStream(options).value(), service.NewStream(options).value()}) {
+    ASSERT_TRUE(stream.Run({{"x", Row({3})}}).ok());
+    const Stream fork = stream.Fork().value();
+    stream.Reset();
+    EXPECT_TRUE(absl::IsInvalidArgument(stream.Run({}).status()));
+    Trace trace;
+    const auto outputs = fork.Run({}, {"y"}, {.trace = &trace}).value();
+    EXPECT_THAT(outputs.at(0).tensor.values<float>(), ElementsAre(12));
+    EXPECT_EQ(trace.events.at(0).runs, 1);
+  }
+  Trace trace;
+  ASSERT_TRUE(service.Run({.inputs = {{"x", Row({3})}}, .trace = &trace}).ok());
+  EXPECT_FALSE(trace.events.empty());
+}
+
 TEST(OverCTest, ARepositoryLoadsReportsAndLists) {
   const fs::path folder = fs::path(testing::TempDir()) /
                           ("sluice_over_c_" + std::to_string(getpid()));

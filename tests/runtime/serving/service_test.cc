@@ -5,13 +5,12 @@
 
 #include "absl/time/clock.h"
 #include "sluice/serving.h"
+#include "tests/runtime/serving/requests.h"
 #include "tests/support/process.h"
 #include "tests/support/tensors.h"
 
 namespace sluice {
 namespace {
-
-using Answer = std::future<absl::StatusOr<Response>>;
 
 Model Load(const std::string& name) {
   return Engine({.threads = 1})
@@ -24,22 +23,6 @@ Service Serve(const std::string& name, const ServiceOptions& options) {
   EXPECT_EQ(service.Publish(Load(name)), absl::OkStatus());
   return service;
 }
-
-Answer Send(const Service& service, Request request) {
-  auto promise = std::make_shared<std::promise<absl::StatusOr<Response>>>();
-  Answer answer = promise->get_future();
-  service.RunAsync(std::move(request), [promise](absl::StatusOr<Response> r) {
-    promise->set_value(std::move(r));
-  });
-  return answer;
-}
-
-absl::StatusOr<Tensor> FirstOutput(Answer& answer) {
-  ASSIGN_OR_RETURN(const Response response, answer.get());
-  return response.outputs[0].tensor;
-}
-
-absl::StatusCode CodeOf(Answer& answer) { return answer.get().status().code(); }
 
 int64_t Runs(const Service& service) {
   int64_t runs = 0;
@@ -55,26 +38,6 @@ Request Countdown(int64_t n) {
   return {.inputs = {{"n", Tensor::Vector<int64_t>({n})}}};
 }
 
-// Keeps one worker inside a callback, so that later requests queue up. Its
-// request lacks inputs, and makes one failed run.
-class Blocker {
- public:
-  explicit Blocker(const Service& service) {
-    auto entered = std::make_shared<std::promise<void>>();
-    std::future<void> inside = entered->get_future();
-    service.RunAsync({}, [entered, released = release_.get_future().share()](
-                             const absl::StatusOr<Response>&) {
-      entered->set_value();
-      released.wait();
-    });
-    inside.wait();
-  }
-
-  void Release() { release_.set_value(); }
-
- private:
-  std::promise<void> release_;
-};
 
 TEST(ServiceTest, AnswersWithNamedOutputsAndTheVersion) {
   const Service service;
@@ -188,48 +151,6 @@ TEST(BatchingTest, LoneRequestDoesNotWait) {
   EXPECT_TRUE(Serve("double", kPatient).Run(Doubling({1, 1}, {1})).ok());
 }
 
-TEST(BatchingTest, JoinsOnlyCompatibleShapesUpToTheLimit) {
-  const Service service = Serve("double", kPatient);
-  Blocker blocker(service);
-  Answer a = Send(service, Doubling({1, 2}, {1, 2}));
-  Answer narrow = Send(service, Doubling({1, 1}, {3}));
-  Answer b = Send(service, Doubling({3, 2}, {4, 5, 6, 7, 8, 9}));
-  Answer surplus = Send(service, Doubling({1, 2}, {10, 11}));
-  Answer large = Send(service, Doubling({5, 1}, {1, 2, 3, 4, 5}));
-  blocker.Release();
-  EXPECT_TRUE(Near(FirstOutput(a), Make<float>({1, 2}, {2, 4})));
-  EXPECT_TRUE(Near(FirstOutput(narrow), Make<float>({1, 1}, {6})));
-  EXPECT_TRUE(
-      Near(FirstOutput(b), Make<float>({3, 2}, {8, 10, 12, 14, 16, 18})));
-  EXPECT_TRUE(Near(FirstOutput(surplus), Make<float>({1, 2}, {20, 22})));
-  EXPECT_TRUE(Near(FirstOutput(large), Make<float>({5, 1}, {2, 4, 6, 8, 10})));
-  const Histogram sizes = service.metrics().requests_per_run;
-  EXPECT_EQ(sizes.counts[0], 4);
-  EXPECT_EQ(sizes.counts[1], 1);
-}
-
-TEST(BatchingTest, BusyServiceWaitsUntilTheBatchIsFull) {
-  ServiceOptions options = kPatient;
-  options.workers = 2;
-  const Service service = Serve("double", options);
-  Blocker blocker(service);
-  std::vector<Answer> answers;
-  for (int i = 0; i < 4; ++i) {
-    answers.push_back(Send(service, Doubling({1, 1}, {1})));
-    absl::SleepFor(absl::Milliseconds(2));
-  }
-  for (Answer& answer : answers) EXPECT_TRUE(answer.get().ok());
-  EXPECT_EQ(Runs(service), 2);
-  blocker.Release();
-}
-
-TEST(BatchingTest, BusyServiceWaitsNoLongerThanTheDelay) {
-  const Service service = Serve("double", {.workers = 2, .max_batch_size = 4});
-  Blocker blocker(service);
-  EXPECT_TRUE(service.Run(Doubling({1, 1}, {1})).ok());
-  blocker.Release();
-}
-
 TEST(BatchingTest, BadRequestFailsAlone) {
   const Service service = Serve("weights", kPatient);
   Blocker blocker(service);
@@ -245,33 +166,6 @@ TEST(BatchingTest, BadRequestFailsAlone) {
   }
 }
 
-TEST(BatchingTest, OutputWithoutRowsIsComputedForEachRequest) {
-  const Service service = Serve("countdown", kPatient);
-  Blocker blocker(service);
-  Request two = Countdown(2), three = Countdown(3);
-  two.outputs = three.outputs = {"sum"};
-  Answer first = Send(service, two), second = Send(service, three);
-  blocker.Release();
-  EXPECT_TRUE(Near(FirstOutput(first), Tensor::Scalar<int64_t>(2)));
-  EXPECT_TRUE(Near(FirstOutput(second), Tensor::Scalar<int64_t>(3)));
-}
-
-TEST(BatchingTest, CancellingAnEndlessRequestFreesItsNeighbour) {
-  const Service service = Serve("countdown", kPatient);
-  Blocker blocker(service);
-  Cancellation cancellation, unused;
-  Request endless = Countdown(-100), innocent = Countdown(5);
-  endless.cancellation = &cancellation;
-  innocent.cancellation = &unused;
-  Answer first = Send(service, endless), second = Send(service, innocent);
-  blocker.Release();
-  while (Runs(service) < 2) std::this_thread::yield();
-  cancellation.Cancel();
-  EXPECT_EQ(CodeOf(first), absl::StatusCode::kCancelled);
-  EXPECT_TRUE(Near(FirstOutput(second), Tensor::Vector<int64_t>({5})));
-}
-
-// Joined, these would be multiplied by [2, 3] as one vector.
 TEST(ServiceTest, RequestsThatBreakADeclaredShapeRunAlone) {
   const Service service({.workers = 1, .max_batch_size = 8});
   ASSERT_OK(service.Publish(

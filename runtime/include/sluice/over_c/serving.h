@@ -44,7 +44,7 @@ inline sluice_service_options ToC(const ServiceOptions& options) {
   converted.workers = options.workers;
   converted.max_queue = OrNone(options.max_queue);
   converted.memory_limit = options.memory_limit;
-  converted.max_batch_size = options.max_batch_size;
+  converted.max_batch_size = OrNone(options.max_batch_size);
   converted.max_batch_delay_ns =
       OrNone(absl::ToInt64Nanoseconds(options.max_batch_delay));
   return converted;
@@ -73,6 +73,10 @@ class RequestInC {
     request_.version = request.version ? &*request.version : nullptr;
     request_.deadline_ns = ToC(request.deadline);
     request_.cancellation = ToC(request.cancellation);
+    if (request.trace == nullptr) return;
+    request_.on_event = AddEvent;
+    request_.event_context = request.trace;
+    request_.dropped_events = &request.trace->dropped;
   }
 
   const sluice_request* get() const { return &request_; }
@@ -86,16 +90,9 @@ class RequestInC {
 
 inline absl::StatusOr<Response> Take(sluice_status* error,
                                      sluice_response* response) {
-  const Owned<sluice_response> owned(response, sluice_response_free);
   return Try([&]() -> absl::StatusOr<Response> {
     if (error != nullptr) return Take(error);
-    Response converted;
-    converted.version = response->version;
-    for (sluice_named_tensor& output :
-         absl::MakeSpan(response->outputs, response->num_outputs)) {
-      converted.outputs.push_back({FromC(output.name), Adopt(output.tensor)});
-    }
-    return converted;
+    return Response{response->version, TakeOutputs(response)};
   });
 }
 
@@ -178,6 +175,13 @@ inline absl::StatusOr<Response> Service::Run(Request request) const {
   sluice_status* error = sluice_service_run(
       impl_->handle.get(), over_c::RequestInC(request).get(), &response);
   return over_c::Take(error, response);
+}
+
+inline absl::StatusOr<Stream> Service::NewStream(
+    const StreamOptions& options) const {
+  return over_c::NewStream(options, [&](auto... rest) {
+    return sluice_service_new_stream(impl_->handle.get(), rest...);
+  });
 }
 
 inline Metrics Service::metrics() const {

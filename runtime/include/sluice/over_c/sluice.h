@@ -144,7 +144,7 @@ inline void AddEvent(void* context, const sluice_trace_event* event) {
     trace.events.push_back({FromC(event->node), FromC(event->op),
                             FromC(event->loop), event->iteration,
                             static_cast<int>(event->thread), event->start_ns,
-                            event->duration_ns});
+                            event->duration_ns, static_cast<int>(event->runs)});
     return absl::OkStatus();
   };
   if (trace.events.size() >= Trace::kMaxEvents || !Try(add).ok())
@@ -165,7 +165,27 @@ inline sluice_run_options ToC(const RunOptions& options) {
   return converted;
 }
 
+// Frees the response.
+inline std::vector<NamedTensor> TakeOutputs(sluice_response* response) {
+  const Owned<sluice_response> owned(response, sluice_response_free);
+  std::vector<NamedTensor> outputs;
+  for (sluice_named_tensor& output :
+       absl::MakeSpan(response->outputs, response->num_outputs)) {
+    outputs.push_back({FromC(output.name), Adopt(output.tensor)});
+  }
+  return outputs;
+}
+
 }  // namespace over_c
+
+class Stream::Impl {
+ public:
+  static constexpr auto kFree = sluice_stream_free;
+  explicit Impl(over_c::Owned<sluice_stream> owned)
+      : handle(std::move(owned)) {}
+
+  const over_c::Owned<sluice_stream> handle;
+};
 
 class Callable::Impl {
  public:
@@ -294,6 +314,22 @@ inline void Model::ReleaseMemory() const {
 
 namespace over_c {
 
+// `create` takes the options and a place for the stream.
+template <typename Create>
+absl::StatusOr<Stream> NewStream(const StreamOptions& options, Create create) {
+  return Try([&]() -> absl::StatusOr<Stream> {
+    std::vector<sluice_state_pair> pairs;
+    for (const auto& [input, output] : options.state)
+      pairs.push_back({Text(input), Text(output)});
+    const sluice_stream_options converted = {
+        sizeof converted, pairs.data(), pairs.size(), Text(options.signature)};
+    sluice_stream* stream = nullptr;
+    sluice_status* error = create(&converted, &stream);
+    if (error != nullptr) return Take(error);
+    return Internals::Adopt<Stream>(stream);
+  });
+}
+
 // `load` takes the options and a place for the model.
 template <typename Loader>
 absl::StatusOr<Model> Load(const LoadOptions& options, Loader load) {
@@ -306,6 +342,42 @@ absl::StatusOr<Model> Load(const LoadOptions& options, Loader load) {
 }
 
 }  // namespace over_c
+
+inline absl::StatusOr<Stream> Model::NewStream(
+    const StreamOptions& options) const {
+  return over_c::NewStream(options, [&](auto... rest) {
+    return sluice_model_new_stream(impl_->handle.get(), rest...);
+  });
+}
+
+inline Stream::Stream(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+inline absl::StatusOr<std::vector<NamedTensor>> Stream::Run(
+    absl::Span<const NamedTensor> inputs, absl::Span<const std::string> outputs,
+    const RunOptions& options) const {
+  return over_c::Try([&]() -> absl::StatusOr<std::vector<NamedTensor>> {
+    over_c::Lender lender;
+    std::vector<sluice_named_tensor> lent;
+    for (const NamedTensor& input : inputs) {
+      lent.push_back({over_c::Text(input.name), lender.Lend(input.tensor)});
+    }
+    const sluice_run_options converted = over_c::ToC(options);
+    sluice_response* response = nullptr;
+    sluice_status* error = sluice_stream_run(
+        impl_->handle.get(), lent.data(), lent.size(),
+        over_c::ToC(outputs).data(), outputs.size(), &converted, &response);
+    if (error != nullptr) return over_c::Take(error);
+    return over_c::TakeOutputs(response);
+  });
+}
+
+inline void Stream::Reset() const { sluice_stream_reset(impl_->handle.get()); }
+
+inline absl::StatusOr<Stream> Stream::Fork() const {
+  return over_c::NewStream({}, [&](auto* /*options*/, sluice_stream** fork) {
+    return sluice_stream_fork(impl_->handle.get(), fork);
+  });
+}
 
 inline Engine::Engine(const EngineOptions& options)
     : impl_(std::make_shared<Impl>()) {

@@ -4,6 +4,7 @@
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/linalg/heads.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/linalg/attention.h"
 
 namespace sluice::onnx {
 namespace {
@@ -55,25 +56,7 @@ absl::Status LowerRuntimeRotaryEmbedding(NodeContext& n) {
 }  // namespace
 
 Value Rotate(Value x, Value cosines, Value sines, bool interleaved) {
-  LoweringContext& n = x.node();
-  const Value count = DimAt(cosines, -1);
-  const Value width = count * 2;
-  const Value parts = Binary(ops::kSplit({.axis = 3, .num_outputs = 2}), x,
-                             Concat({width, DimAt(x, 3) - width}));
-  const int pair_axis = interleaved ? 4 : 3;
-  const Value rows = ShapeOf(x, 0, 3);
-  const Value two = n.IntsLiteral({2});
-  const Value pairs = Reshape(parts, interleaved ? Concat({rows, count, two})
-                                                 : Concat({rows, two, count}));
-  const Value first =
-      Unary(ops::kUnstack({.axis = pair_axis, .num_outputs = 2}), pairs);
-  const Value second = first.WithPort(1);
-  const Value cos = ExpandDims(cosines, {1});
-  const Value sin = ExpandDims(sines, {1});
-  const Value turned =
-      n.Add(ops::kStack({.axis = pair_axis}),
-            {first * cos - second * sin, first * sin + second * cos});
-  return Concat({Reshape(turned, Concat({rows, width})), parts.WithPort(1)}, 3);
+  return x.node().Add(ops::kRotate({interleaved}), {x, cosines, sines});
 }
 
 void AddRotaryLowerings(OpTable& table) {
