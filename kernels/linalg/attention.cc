@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
 #include "kernels/linalg/varying_operand.h"
 #include "kernels/simd/reduce.h"
+#include "kernels/simd/row_product.h"
 
 namespace sluice {
 namespace {
@@ -27,10 +29,11 @@ struct Attention {
   };
 
   absl::Status operator()(const KernelContext& context) const {
-    return context.ParallelFor(out.count() * blocks(), BlockNs(),
-                               [&](int64_t begin, int64_t end) {
-                                 return AttendRange(context, begin, end);
-                               });
+    return context.ParallelFor(
+        out.count() * blocks(), BlockNs(), [&](int64_t begin, int64_t end) {
+          return IsOneStep() ? AttendStep(context, begin, end)
+                             : AttendRange(context, begin, end);
+        });
   }
 
   int64_t blocks() const { return CeilDiv(q.rows, kBlockRows); }
@@ -93,6 +96,82 @@ struct Attention {
     return absl::OkStatus();
   }
 
+  bool IsOneStep() const {
+    return q.rows == 1 && keys() > 0 && q.columns > 0 && q.has_dense_rows() &&
+           k.row_stride == 1 && v.column_stride == 1;
+  }
+
+  // A decoder's step waits for its cache. So neighbouring heads go through that
+  // together, a few keys at a time, each fetching a part of the next few.
+  absl::Status AttendStep(const KernelContext& context, int64_t begin,
+                          int64_t end) const {
+    constexpr int64_t kMostHeads = 16;
+    ASSIGN_OR_RETURN(
+        Tensor memory,
+        context.Temporary(DType::kFloat32,
+                          {1 + std::min(kMostHeads, end - begin), keys()}));
+    float* scales = memory.mutable_data<float>();
+    float* scores = scales + keys();
+    std::fill_n(scales, keys(), scale);
+    for (; begin < end; begin += kMostHeads) {
+      const int64_t count = std::min(kMostHeads, end - begin);
+      simd::RowProductArgs heads[kMostHeads];
+      for (int64_t i = 0; i < count; ++i) {
+        const simd::GemmArgs args =
+            Scores(context, begin + i, 0, 1,
+                   {.scores = scores + i * keys(), .scales = scales});
+        heads[i] = {args.a,
+                    context.input(1).data<float>() + k.Offset(begin + i),
+                    k.AsWeights(), args.c, args.epilogue};
+      }
+      InPieces({heads, heads + count}, k.column_stride, k.rows,
+               [](auto& piece, int64_t key, int64_t keys) {
+                 piece.layout.columns = keys;
+                 piece.c += key;
+                 piece.epilogue = piece.epilogue.At(key, key);
+               });
+      ToWeights(scores, count);
+      for (int64_t i = 0; i < count; ++i) {
+        if (context.num_inputs() > 4)
+          Blank(context, begin + i, 0, 1, scores + i * keys());
+        heads[i] = {
+            scores + i * keys(),
+            context.input(2).data<float>() + v.Offset(begin + i), v.AsWeights(),
+            context.output().mutable_data<float>() + out.Offset(begin + i)};
+      }
+      InPieces({heads, heads + count}, v.row_stride, v.columns,
+               [](auto& piece, int64_t key, int64_t keys) {
+                 piece.layout.depth = keys;
+                 piece.a += key;
+                 if (key > 0) piece.epilogue.residual = piece.c;
+               });
+    }
+    return absl::OkStatus();
+  }
+
+  // Each key has `length` floats of B, `stride` after those of the last.
+  template <typename Narrow>
+  void InPieces(std::span<const simd::RowProductArgs> heads, int64_t stride,
+                int64_t length, Narrow narrow) const {
+    constexpr int64_t kKeys = 32;
+    constexpr int64_t kCacheLineFloats = 16;
+    for (int64_t key = 0; key < keys(); key += kKeys) {
+      const int64_t next_end = std::min(key + 2 * kKeys, keys());
+      for (int64_t i = 0; i < std::ssize(heads); ++i) {
+        simd::RowProductArgs piece = heads[i];
+        for (int64_t next = key + kKeys + i % group; next < next_end;
+             next += group) {
+          for (int64_t j = 0; j < length; j += kCacheLineFloats) {
+            __builtin_prefetch(piece.b + next * stride + j, 0, 2);
+          }
+        }
+        piece.b += key * stride;
+        narrow(piece, key, std::min(kKeys, keys() - key));
+        simd::RowProduct(piece);
+      }
+    }
+  }
+
   // The product that leaves the scores of some rows in `scratch.scores`.
   simd::GemmArgs Scores(const KernelContext& context, int64_t head, int64_t row,
                         int64_t rows, const Scratch& scratch) const {
@@ -150,6 +229,7 @@ struct Attention {
   Matrices mask;
   Matrices blank;
   Matrices out;
+  int64_t group;
   float scale;
   bool zero_nans;
   simd::MapLines softmax = simd::FindFloatReductions().softmax;
@@ -166,6 +246,7 @@ absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
       .k = Matrices::Of(context.input(1).shape(), attrs.perm_k),
       .v = Matrices::Of(context.input(2).shape(), attrs.perm_v),
       .out = Matrices::Of(context.output().shape(), inverse),
+      .group = attrs.group,
       .scale = static_cast<float>(attrs.scale),
       .zero_nans = attrs.zero_nans};
   Matrices& mask = attention.mask;

@@ -89,7 +89,10 @@ void NarrowGemm(const NarrowProduct& product, const GemmBlock& block) {
   const uint8_t* rows[kMostStripRows];
   uint32_t row_sums[kMostStripRows];
   alignas(64) uint32_t sums[kMostStripRows * kMostPanelColumns];
-  Strip strip = {.rows = rows, .sums = sums, .row_sums = row_sums};
+  Strip strip = {.rows = rows,
+                 .sums = sums,
+                 .row_sums = row_sums,
+                 .depth_end = product.depth};
   for (strip.row = block.row_begin; strip.row < block.row_end;
        strip.row += strip_rows) {
     strip.count = std::min(strip_rows, block.row_end - strip.row);
@@ -103,6 +106,7 @@ void NarrowGemm(const NarrowProduct& product, const GemmBlock& block) {
       const int64_t left = block.column_end - strip.panel * width;
       strip.panels = left >= wide * width ? wide : 1;
       strip.columns = std::min(left, strip.panels * width);
+      strip.codes = product.b + strip.panel * product.panel_words;
       tiles.multiply[product.format](product, strip);
       tiles.finish(product, strip);
     }

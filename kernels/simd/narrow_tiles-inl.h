@@ -101,6 +101,9 @@ struct Vectors {
   static void Cover(const NarrowProduct& p, const Strip& strip) {
     static constexpr auto kByHeight =
         ByHeight<Tile>(std::make_integer_sequence<int, kMostRows>());
+    if (strip.count <= kMostRows) {
+      return kByHeight[strip.count - 1](p, strip, AheadOf(p, strip, 1));
+    }
     const int64_t tiles = CeilDiv(strip.count, kMostRows);
     Ahead ahead = AheadOf(p, strip, tiles);
     for (Strip rest = strip; rest.count > 0;) {
@@ -207,14 +210,10 @@ struct Vectors {
 
   template <typename Tile>
   static void MultiplyCodes(const NarrowProduct& p, const Strip& whole) {
+    if (whole.count <= Tile::kMostRowsAtOnce)
+      return Tile::CoverAtOnce(p, whole);
     Strip strip = whole;
-    const uint32_t* codes = p.b + strip.panel * p.panel_words;
-    if (strip.count <= Tile::kMostRowsAtOnce) {
-      strip.depth_begin = 0;
-      strip.depth_end = p.depth;
-      strip.codes = codes;
-      return Tile::CoverAtOnce(p, strip);
-    }
+    const uint32_t* codes = whole.codes;
     alignas(kCacheLine) uint32_t unpacked[kPartDepth * kWidth];
     strip.codes = unpacked;
     for (int64_t k = 0; k < p.depth; k += kPartDepth) {

@@ -41,30 +41,41 @@ void SumRows(const RowProductArgs& args, int64_t column) {
   if constexpr (kVectors > 1) SumRows<kVectors / 2>(args, column);
 }
 
-// The sums of neighbouring columns are independent, so they overlap in time.
-HWY_INLINE float Dot(const float* a, const float* b, int64_t depth) {
+// Several at once, as each sum waits for its last multiply-add.
+template <int kColumns>
+HWY_INLINE void Dots(const RowProductArgs& args, int64_t column, float* dots) {
   const Floats d;
-  Vector sum = hn::Zero(d);
+  const int64_t depth = args.layout.depth;
+  const int64_t stride = args.layout.column_stride;
+  const float* b = args.b + column * stride;
+  Vector sums[kColumns];
+  SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(d);
+  const auto add = [&](int64_t k, FirstLanes lanes) HWY_ATTR {
+    const Vector x = lanes.Load(args.a + k);
+    SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
+      sums[j] = hn::MulAdd(x, lanes.Load(b + j * stride + k), sums[j]);
+    }
+  };
   int64_t k = 0;
-  for (; k + kLanes <= depth; k += kLanes) {
-    sum = hn::MulAdd(hn::LoadU(d, a + k), hn::LoadU(d, b + k), sum);
+  for (; k + kLanes <= depth; k += kLanes) add(k, FirstLanes(kLanes));
+  if (k < depth) add(k, FirstLanes(depth - k));
+  SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
+    dots[j] = hn::GetLane(hn::SumOfLanes(d, sums[j]));
   }
-  if (k < depth) {
-    const FirstLanes rest(depth - k);
-    sum = hn::MulAdd(rest.Load(a + k), rest.Load(b + k), sum);
-  }
-  return hn::GetLane(hn::SumOfLanes(d, sum));
 }
 
 void DotColumns(const RowProductArgs& args) {
-  const WeightLayout layout = args.layout;
-  for (int64_t column = 0; column < layout.columns; column += kLanes) {
-    HWY_ALIGN float dots[kLanes] = {};
-    for (int64_t j = 0; j < std::min(kLanes, layout.columns - column); ++j) {
-      dots[j] = Dot(args.a, args.b + (column + j) * layout.column_stride,
-                    layout.depth);
-    }
-    Finish(args, column, hn::Load(Floats(), dots));
+  // Enough that the first are stored by the time that they are read again.
+  constexpr int64_t kAtOnce = 32;
+  for (int64_t left = 0; left < args.layout.columns; left += kAtOnce) {
+    const int64_t count = std::min(kAtOnce, args.layout.columns - left);
+    HWY_ALIGN float dots[kAtOnce] = {};
+    int64_t j = 0;
+    for (; j + kWideSums <= count; j += kWideSums)
+      Dots<kWideSums>(args, left + j, dots + j);
+    for (; j < count; ++j) Dots<1>(args, left + j, dots + j);
+    for (j = 0; j < count; j += kLanes)
+      Finish(args, left + j, hn::Load(Floats(), dots + j));
   }
 }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/substitute.h"
 #include "absl/time/clock.h"
+#include "graph/tensor/tensor_util.h"
 #include "sluice/graph_builder.h"
 #include "tests/runtime/serving/requests.h"
 
@@ -23,27 +24,37 @@ constexpr int kForever = -1;
 Model Decoder(int threads = 1) {
   std::string text;
   const auto node = [&](const std::string& name, const char* op,
-                        const std::vector<std::string>& inputs, const std::string& attrs = "") {
+                        const std::vector<std::string>& inputs,
+                        const std::string& attrs = "") {
     absl::StrAppend(&text, "node { name: '", name, "' op: '", op, "' ", attrs);
-    for (const std::string& input : inputs) absl::StrAppend(&text, " input: '", input, "'");
+    for (const std::string& input : inputs)
+      absl::StrAppend(&text, " input: '", input, "'");
     text += " }\n";
   };
   const std::string frame = "attr { key: 'frame_name' value { s: 'decode' } }";
-  const auto invariant = [&](const std::string& name, const std::string& tensor) {
-    node(name + "_value", "Const", {}, "attr { key: 'value' value { tensor { " + tensor + " } } }");
-    node(name, "Enter", {name + "_value"}, frame + " attr { key: 'is_constant' value { b: true } }");
+  const auto invariant = [&](const std::string& name,
+                             const std::string& tensor) {
+    node(name + "_value", "Const", {},
+         "attr { key: 'value' value { tensor { " + tensor + " } } }");
+    node(name, "Enter", {name + "_value"},
+         frame + " attr { key: 'is_constant' value { b: true } }");
   };
   node("n", "Placeholder", {},
-       "attr { key: 'dtype' value { type: DT_INT32 } } attr { key: 'shape' value { shape {} } }");
+       "attr { key: 'dtype' value { type: DT_INT32 } } attr { key: 'shape' "
+       "value { shape {} } }");
   node("x", "Placeholder", {},
-       "attr { key: 'dtype' value { type: DT_FLOAT } } attr { key: 'shape' value { shape { "
+       "attr { key: 'dtype' value { type: DT_FLOAT } } attr { key: 'shape' "
+       "value { shape { "
        "dim { size: -1 } dim { size: 256 } } } }");
   for (const int i : {0, 1, 2}) {
-    invariant(absl::StrCat("c", i), absl::StrCat("dtype: DT_INT32 int_val: ", i));
+    invariant(absl::StrCat("c", i),
+              absl::StrCat("dtype: DT_INT32 int_val: ", i));
     const Tensor weights = RandomFloats({kWidth, kWidth}, i);
     invariant(absl::StrCat("w", i),
-              absl::Substitute("dtype: DT_FLOAT tensor_shape { dim { size: 256 } dim { size: 256 } } tensor_content: '$0'",
-                               absl::CEscape({weights.data<char>(), weights.bytes()})));
+              absl::Substitute(
+                  "dtype: DT_FLOAT tensor_shape { dim { size: 256 } dim { "
+                  "size: 256 } } tensor_content: '$0'",
+                  absl::CEscape({weights.data<char>(), weights.bytes()})));
   }
   for (const std::string name : {"left", "h", "all"}) {
     node(name + "_in", "Enter", {name == "left" ? "n" : "x"}, frame);
@@ -65,18 +76,23 @@ Model Decoder(int threads = 1) {
   node("r", "Add", {"q", "p"});
   node("h_next", "Sin", {"r"});
   node("all_next", "ConcatV2", {"all_if:1", "h_next", "c0"});
-  return Engine({.threads = threads}).Load(text, ModelFormat::kGraphDefText).value();
+  return Engine({.threads = threads})
+      .Load(text, ModelFormat::kGraphDefText)
+      .value();
 }
 
 Request Decoding(int steps, int64_t rows = 1) {
-  return {.inputs = {{"n", Tensor::Scalar(steps)}, {"x", RandomFloats({rows, kWidth}, steps)}},
+  return {.inputs = {{"n", Tensor::Scalar(steps)},
+                     {"x", RandomFloats({rows, kWidth}, steps)}},
           .outputs = {"h"}};
 }
 
-testing::AssertionResult IsAsAlone(const Model& model, const Request& request, Answer& answer) {
+testing::AssertionResult IsAsAlone(const Model& model, const Request& request,
+                                   Answer& answer) {
   const absl::StatusOr<Tensor> got = FirstOutput(answer);
   if (!got.ok()) return testing::AssertionFailure() << got.status();
-  return testing::AssertionResult(Identical(*got, model.Run(request.inputs, request.outputs).value()[0]));
+  return testing::AssertionResult(
+      Identical(*got, model.Run(request.inputs, request.outputs).value()[0]));
 }
 
 std::vector<int> SharersOf(const Trace& trace, const std::string& node) {
@@ -87,7 +103,8 @@ std::vector<int> SharersOf(const Trace& trace, const std::string& node) {
   return runs;
 }
 
-Service Serve(const Model& model, const ServiceOptions& options = {.workers = 1}) {
+Service Serve(const Model& model,
+              const ServiceOptions& options = {.workers = 1}) {
   Service service(options);
   EXPECT_EQ(service.Publish(model), absl::OkStatus());
   return service;
@@ -96,7 +113,8 @@ Service Serve(const Model& model, const ServiceOptions& options = {.workers = 1}
 TEST(LockstepTest, UnlikeRequestsShareALoopAndLeaveWhenTheyAreDone) {
   const Model model = Decoder();
   const Service service = Serve(model, {.workers = 1, .max_batch_size = 3});
-  std::vector<Request> requests = {Decoding(6), Decoding(1, 3), Decoding(4, 2), Decoding(2)};
+  std::vector<Request> requests = {Decoding(6), Decoding(1, 3), Decoding(4, 2),
+                                   Decoding(2)};
   Trace trace;
   requests[0].trace = &trace;
   Blocker blocker(service);
@@ -141,10 +159,16 @@ TEST(LockstepTest, NorByAnEndlessLoopThatSharesNothing) {
   const auto x = g.Input("x", DType::kFloat32, Shape{-1, kWidth});
   const auto left = g.While(
       {g.Input("n", DType::kInt64, Shape{})},
-      [&](const auto& n) { return g.Apply("NotEqual", {n[0], one}); },
-      [&](const auto& n) { return GraphBuilder::Values{g.Apply("Sub", {n[0], one})}; });
+      [&](const auto& n) {
+        return g.Apply("NotEqual", {n[0], one});
+      },
+      [&](const auto& n) {
+        return GraphBuilder::Values{g.Apply("Sub", {n[0], one})};
+      });
   const auto scaled = g.Apply("Mul", {x, g.Cast(left[0], DType::kFloat32)});
-  g.Output("h", g.Apply("MatMul", {scaled, g.Constant(RandomFloats({kWidth, kWidth}, 1))}));
+  g.Output("h",
+           g.Apply("MatMul",
+                   {scaled, g.Constant(RandomFloats({kWidth, kWidth}, 1))}));
   const Model model = Engine({.threads = 1}).Load(g).value();
   const Service service = Serve(model);
   Cancellation cancellation;
@@ -170,8 +194,9 @@ TEST(LockstepTest, MembersThatDropOutLeaveTheOthersUntouched) {
       std::mt19937 random(caller);
       for (int i = 0; i < 20; ++i) {
         const auto fate = random() % 6;
-        Request request = Decoding(fate < 2 ? kForever : static_cast<int>(random() % 12),
-                                   1 + static_cast<int64_t>(random() % 20));
+        Request request =
+            Decoding(fate < 2 ? kForever : static_cast<int>(random() % 12),
+                     1 + static_cast<int64_t>(random() % 20));
         const absl::Duration wait = absl::Microseconds(random() % 3000);
         Cancellation cancellation;
         request.cancellation = &cancellation;
@@ -186,7 +211,9 @@ TEST(LockstepTest, MembersThatDropOutLeaveTheOthersUntouched) {
         if (fate > 2) {
           EXPECT_TRUE(IsAsAlone(model, request, answer));
         } else {
-          EXPECT_EQ(CodeOf(answer), fate == 0 ? kDeadlineExceeded : fate == 1 ? kCancelled : kInvalidArgument);
+          EXPECT_EQ(CodeOf(answer), fate == 0   ? kDeadlineExceeded
+                                    : fate == 1 ? kCancelled
+                                                : kInvalidArgument);
         }
       }
     });
