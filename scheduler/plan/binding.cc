@@ -138,6 +138,7 @@ void Binding::Prepare(KindId id) {
   if ((kind.overwritten & ~node.kernel.in_place) != 0 && node.kernel.run &&
       node.outputs[0].size() > 0) {
     node.kernel.run = ApartFromInputs{node};
+    node.kernel.run_together = nullptr;
   }
 }
 
