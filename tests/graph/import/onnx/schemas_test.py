@@ -21,6 +21,7 @@ REFUSED_INPUTS = {
 }
 # Inputs whose shape must be declared.
 SHAPES = {"mask_index": [1], "key_padding_mask": [1], "image_shape": [2], "theta": [1, 2, 3]}
+SHAPES["GatherBlockQuantized.data"] = [1, 16]
 # Optional inputs without which the node means nothing, or something that is refused.
 NEEDED = {"Resize": {2}, "STFT": {3}, "MultiHeadAttention": {1, 2}, "GroupQueryAttention": {1, 2}}
 
@@ -85,12 +86,13 @@ def attributes_of(schema):
             yield helper.make_attribute(name, next(VALUES[key] for key in keys if key in VALUES))
 
 
-def add_input(graph, name, formal):
+def add_input(graph, name, formal, op):
     kinds = ("float", "int64", "uint8", "int32", "bool", "string")
     kind = next((each for each in kinds if f"tensor({each})" in formal.types), None)
     dtype = TensorProto.DataType.Value((kind or "float").upper())
     fed = name if kind else f"{name}_element"
-    graph.input.append(helper.make_tensor_value_info(fed, dtype, SHAPES.get(formal.name)))
+    shape = SHAPES.get(f"{op}.{formal.name}", SHAPES.get(formal.name))
+    graph.input.append(helper.make_tensor_value_info(fed, dtype, shape))
     if not kind:
         graph.node.append(helper.make_node("SequenceConstruct", [fed], [name]))
 
@@ -108,7 +110,7 @@ def add_node(graph, schema, attributes, optional_inputs):
         for copy in range(3 if schema.name == "QLinearConcat" and i == 2 else 1):
             inputs.append(f"{schema.domain}{schema.name}{i}_{copy}" if given else "")
             if given:
-                add_input(graph, inputs[-1], formal)
+                add_input(graph, inputs[-1], formal, schema.name)
     output = f"{schema.domain}{schema.name}"
     node = helper.make_node(schema.name, inputs, [output], domain=schema.domain, unheard_of=1)
     node.attribute.extend(attributes)
