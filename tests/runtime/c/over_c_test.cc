@@ -256,7 +256,8 @@ TEST(OverCTest, AStreamKeepsForksAndForgetsItsState) {
   const Service service;
   ASSERT_TRUE(service.Publish(model).ok());
   const StreamOptions options = {.state = {{"x", "y"}}};
-  for (const Stream& stream : {model.NewStream(options).value(), service.NewStream(options).value()}) {
+  for (const Stream& stream :
+       {model.NewStream(options).value(), service.NewStream(options).value()}) {
     ASSERT_TRUE(stream.Run({{"x", Row({3})}}).ok());
     const Stream fork = stream.Fork().value();
     stream.Reset();

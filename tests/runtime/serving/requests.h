@@ -26,7 +26,9 @@ inline absl::StatusOr<Tensor> FirstOutput(Answer& answer) {
   return response.outputs[0].tensor;
 }
 
-inline absl::StatusCode CodeOf(Answer& answer) { return answer.get().status().code(); }
+inline absl::StatusCode CodeOf(Answer& answer) {
+  return answer.get().status().code();
+}
 
 // Keeps one worker inside a callback, so that later requests queue up. Its
 // request lacks inputs, and makes one failed run.

@@ -38,7 +38,6 @@ Request Countdown(int64_t n) {
   return {.inputs = {{"n", Tensor::Vector<int64_t>({n})}}};
 }
 
-
 TEST(ServiceTest, AnswersWithNamedOutputsAndTheVersion) {
   const Service service;
   ASSERT_OK(service.Publish(Load("double"), 7));
