@@ -197,9 +197,12 @@ struct NarrowMatMul {
     return rounded;
   }
 
+  // A few rows wait for the weights, which a second thread reads as fast.
   double CostNs() const {
-    return ProductNs(rows, matrix.depth(), matrix.columns()) /
-           (format >= simd::kRoundedCodes8 ? 2 : 1);
+    constexpr double kWordsPerNs = 3;
+    return std::max(ProductNs(rows, matrix.depth(), matrix.columns()) /
+                        (format >= simd::kRoundedCodes8 ? 2 : 1),
+                    static_cast<double>(matrix.layout().words()) / kWordsPerNs);
   }
 
   NarrowInputs matrix;
