@@ -17,13 +17,17 @@ namespace sluice {
 absl::Status CheckFeed(const Graph& graph, size_t position,
                        const Tensor& tensor) {
   const NamedOutput& feed = graph.feeds[position];
-  const TensorInfo& declared = graph.info(feed.output);
+  return CheckFeed(feed.name, graph.info(feed.output), tensor);
+}
+
+absl::Status CheckFeed(const std::string& name, const TensorInfo& declared,
+                       const Tensor& tensor) {
   if (tensor.dtype() == DType::kUnknown || tensor.dtype() == DType::kObject ||
       (tensor.data() == nullptr && tensor.size() > 0)) {
-    return Invalid("input '", feed.name, "' holds no tensor");
+    return Invalid("input '", name, "' holds no tensor");
   }
   if (!Admits(declared, tensor)) {
-    return Invalid("input '", feed.name, "' must be ", declared.ToString(),
+    return Invalid("input '", name, "' must be ", declared.ToString(),
                    ", but is ", tensor.TypeString());
   }
   // No element has more than 32 bytes, so most tensors need no closer look.
@@ -33,9 +37,8 @@ absl::Status CheckFeed(const Graph& graph, size_t position,
   }
   const absl::Status valid =
       CheckedBytes(tensor.dtype(), tensor.shape()).status();
-  return valid.ok()
-             ? valid
-             : WithContext(valid, absl::StrCat("input '", feed.name, "'"));
+  return valid.ok() ? valid
+                    : WithContext(valid, absl::StrCat("input '", name, "'"));
 }
 
 absl::StatusOr<std::shared_ptr<Callable::Impl>> Callable::Impl::Create(

@@ -69,6 +69,8 @@ struct Call {
 // Whether `tensor` is one that may be fed there.
 absl::Status CheckFeed(const Graph& graph, size_t position,
                        const Tensor& tensor);
+absl::Status CheckFeed(const std::string& name, const TensorInfo& declared,
+                       const Tensor& tensor);
 
 }  // namespace sluice
 

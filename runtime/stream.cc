@@ -34,19 +34,6 @@ absl::StatusOr<Tensor> Relaid(const Tensor& x, int from, int to) {
   return Transposed(plain, AxisFirst(to, x.rank()));
 }
 
-// Before it is laid out anew, after which an error would show other dimensions.
-absl::Status CheckState(const TensorSpec& spec, const Tensor& fed) {
-  if (fed.dtype() == DType::kUnknown ||
-      (fed.data() == nullptr && fed.size() > 0)) {
-    return Invalid("input '", spec.name, "' holds no tensor");
-  }
-  RETURN_IF_ERROR(CheckedBytes(fed.dtype(), fed.shape()).status());
-  const TensorInfo declared = TensorInfo::Of(spec.dtype, *spec.shape);
-  if (Admits(declared, fed)) return absl::OkStatus();
-  return Invalid("input '", spec.name, "' must be ", declared.ToString(),
-                 ", but is ", fed.TypeString());
-}
-
 }  // namespace
 
 absl::StatusOr<Stream> Stream::Impl::Create(Model model,
@@ -131,7 +118,12 @@ absl::StatusOr<std::vector<NamedTensor>> Stream::Impl::Step(
     Value& value = state[i];
     const int axis = std::max(growing_axes[i], 0);
     if (fed[i] != nullptr) {
-      if (axis > 0) RETURN_IF_ERROR(CheckState(*setup.pairs[i].input, *fed[i]));
+      if (axis > 0) {
+        // Once it is laid out anew, an error would show other dimensions.
+        const TensorSpec& spec = *setup.pairs[i].input;
+        RETURN_IF_ERROR(CheckFeed(
+            spec.name, TensorInfo::Of(spec.dtype, *spec.shape), *fed[i]));
+      }
       value = {*fed[i]};
     } else if (first) {
       ASSIGN_OR_RETURN(value.tensor,

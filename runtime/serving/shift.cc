@@ -33,7 +33,9 @@ void Shift::Recruit(int most, int64_t rows, std::vector<Executor*>& runs) {
     Executor* run = Begin(*std::move(job), /*is_first=*/false);
     if (run == nullptr) continue;
     runs.push_back(run);
-    rows = run->SharedRows() > 0 ? rows - run->SharedRows() : 0;
+    const int64_t brought = run->SharedRows();
+    if (brought == 0) break;
+    rows -= brought;
   }
   if (!runs.empty()) desk_.Started(runs.size());
 }

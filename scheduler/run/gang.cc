@@ -1,7 +1,6 @@
 #include "scheduler/run/gang.h"
 
 #include <algorithm>
-#include <atomic>
 #include <new>
 
 #include "scheduler/run/clock.h"
