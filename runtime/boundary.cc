@@ -58,6 +58,14 @@ DefaultFloatModes::DefaultFloatModes() {
   std::fesetenv(FE_DFL_ENV);
 }
 
+absl::Status OutOfMemory() noexcept {
+  try {
+    return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::bad_alloc&) {
+    return {absl::StatusCode::kResourceExhausted, ""};
+  }
+}
+
 absl::Status RunAsCompiler(absl::FunctionRef<void()> work) {
   if (StackLeft() >= kLeastStackBytes) {
     RunShielded(&work);

@@ -31,12 +31,15 @@ class DefaultFloatModes {
   std::optional<std::fenv_t> callers_;
 };
 
+// ResourceExhausted, with a message if there is memory for one.
+absl::Status OutOfMemory() noexcept;
+
 template <typename Call>
 auto WithoutExceptions(Call call) -> decltype(call()) {
   try {
     return call();
   } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory");
+    return OutOfMemory();
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
   }

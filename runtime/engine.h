@@ -6,6 +6,7 @@
 
 #include "runtime/sweeper.h"
 #include "scheduler/plan/prepared_graph.h"
+#include "scheduler/run/memory_budget.h"
 #include "scheduler/run/workers.h"
 #include "sluice/sluice.h"
 
@@ -19,6 +20,8 @@ class Engine::Impl : public std::enable_shared_from_this<Impl> {
     plan_options.threads = workers.threads();
   }
 
+  // For all its runs together. The server sets one, before it loads a model.
+  std::shared_ptr<MemoryBudget> budget;
   Workers workers;
   Sweeper sweeper;
   // Tests set other grains, before they load a model.

@@ -15,8 +15,8 @@ constexpr size_t kLeastWatchedBytes = 4 << 20;
 }  // namespace
 
 struct Plans::Runner {
-  Runner(std::shared_ptr<const Plan> plan, Workers& workers)
-      : executor(std::move(plan), workers) {}
+  Runner(std::shared_ptr<const Plan> plan, Engine::Impl& engine)
+      : executor(std::move(plan), engine.workers, engine.budget.get()) {}
 
   // Returns whether it is still worth watching.
   bool Sweep(uint64_t number) {
@@ -63,6 +63,7 @@ absl::StatusOr<Plans::Loan> Plans::Lend(absl::Span<const Tensor> feeds,
 }
 
 void Plans::TakeBack(std::unique_ptr<Runner> runner) {
+  if (engine_.budget && engine_.budget->is_tight()) runner->executor.ReleaseAll();
   const bool large = runner->executor.held_bytes() >= kLeastWatchedBytes &&
                      runner->Sweep(engine_.sweeper.sweeps());
   Shelve(SwapLast(std::move(runner)));
@@ -112,7 +113,7 @@ void Plans::Shelve(std::unique_ptr<Runner> runner) {
   }
   std::unique_ptr<Runner> runner = TakeIdle(*plan, feeds);
   if (runner == nullptr) {
-    runner = std::make_unique<Runner>(std::move(plan), engine_.workers);
+    runner = std::make_unique<Runner>(std::move(plan), engine_);
     runner->last_sweep = engine_.sweeper.sweeps();
   }
   if (!runner->executor.Bind(feeds)) {

@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "graph/base/fork.h"
-#include "runtime/callable.h"
-#include "runtime/state_pairs.h"
+#include "runtime/stream_step.h"
 #include "sluice/sluice.h"
 
 namespace sluice {
@@ -39,24 +38,12 @@ class Stream::Impl {
       : setup_(std::move(setup)) {}
 
  private:
-  struct Value {
-    Tensor tensor;
-    int first_axis = 0;  // of the model's, as the tensor is laid out
-  };
-  // By pair, and empty before the first step. Nothing writes to its elements.
-  using State = std::vector<Value>;
-
-  absl::StatusOr<std::vector<NamedTensor>> Step(
-      absl::Span<const NamedTensor> inputs,
-      absl::Span<const std::string> outputs, const RunOptions& options,
-      State& state);
-
   const std::shared_ptr<const Setup> setup_;
   std::atomic<bool> stepping_ = false;
   // The state before the last, whose memory the next step writes to.
   std::vector<Tensor> spares_;
   ForkSafeMutex mutex_;
-  State state_;
+  StreamState state_;
   uint64_t resets_ = 0;
 };
 

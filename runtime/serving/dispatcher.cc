@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <new>
 #include <system_error>
 #include <utility>
 
@@ -21,6 +22,13 @@ void Dispatcher::Submit(absl::StatusOr<Job> job, Service::Callback done) {
     recorder_.Answered(job.status(), absl::ZeroDuration());
     return done(std::move(job).status());
   }
+  if (options_.memory_limit > 0 &&
+      (job->memory_limit == 0 || job->memory_limit > options_.memory_limit)) {
+    job->memory_limit = options_.memory_limit;
+  }
+  // Made here, so that nothing can fail once the job has its callback.
+  std::list<Job> arrival;
+  arrival.push_back(*std::move(job));
   std::unique_lock lock(mutex_);
   absl::Status admission =
       std::ssize(queue_) < options_.max_queue
@@ -32,13 +40,10 @@ void Dispatcher::Submit(absl::StatusOr<Job> job, Service::Callback done) {
     recorder_.Rejected();
     return done(std::move(admission));
   }
-  job->done = std::move(done);
-  if (options_.memory_limit > 0 &&
-      (job->memory_limit == 0 || job->memory_limit > options_.memory_limit)) {
-    job->memory_limit = options_.memory_limit;
-  }
-  queue_.push_back(*std::move(job));
+  arrival.front().done = Reply(std::move(done));
+  queue_.splice(queue_.end(), arrival);
   WakeWatcher();
+  lock.unlock();
   work_arrived_.notify_one();
 }
 
@@ -109,8 +114,12 @@ void Dispatcher::Work() {
     if (!queue_.empty()) work_arrived_.notify_one();
     ++running_;
     lock.unlock();
-    Shift(*this, {options_.max_batch_size, options_.max_batch_delay})
-        .Work(std::move(job));
+    try {
+      Shift(*this, {options_.max_batch_size, options_.max_batch_delay})
+          .Work(std::move(job));
+    } catch (const std::bad_alloc&) {
+      // Each job that it had taken has been answered by its Reply.
+    }
     lock.lock();
     --running_;
   }
@@ -126,19 +135,19 @@ void Dispatcher::Watch() {
                                [&] { return drained(); })) {
       return;
     }
-    std::vector<std::pair<Job, absl::Status>> unwanted;
+    std::list<Job> unwanted;
     const absl::Time now = WallTime();
-    for (auto job = queue_.begin(); job != queue_.end();) {
-      if (absl::Status why = job->StillWanted(now); why.ok()) {
-        ++job;
-      } else {
-        unwanted.emplace_back(std::move(*job), std::move(why));
-        job = queue_.erase(job);
-      }
+    for (auto next = queue_.begin(); next != queue_.end();) {
+      const auto job = next++;
+      if (!job->IsWanted(now)) unwanted.splice(unwanted.end(), queue_, job);
     }
     watching_ = !queue_.empty() || running_ > 0;
     lock.unlock();
-    for (auto& [job, why] : unwanted) Answer(std::move(job), std::move(why));
+    for (; !unwanted.empty(); unwanted.pop_front()) {
+      Job& job = unwanted.front();
+      absl::Status why = job.WhyUnwanted();
+      Answer(std::move(job), std::move(why));
+    }
     lock.lock();
   }
 }

@@ -4,11 +4,23 @@
 #include <utility>
 
 #include "graph/base/status.h"
+#include "runtime/boundary.h"
 #include "runtime/internals.h"
 #include "runtime/signatures.h"
 #include "scheduler/run/clock.h"
 
 namespace sluice::serving {
+namespace {
+
+bool IsCancelled(const Request& request) {
+  return request.cancellation != nullptr && request.cancellation->cancelled();
+}
+
+}  // namespace
+
+Reply::~Reply() {
+  if (callback_) callback_(OutOfMemory());
+}
 
 absl::StatusOr<Job> Job::Bind(Request request,
                               std::shared_ptr<const ModelVersion> version) {
@@ -28,14 +40,17 @@ absl::StatusOr<Job> Job::Bind(Request request,
   return Job{std::move(request), std::move(version), WallTime()};
 }
 
-absl::Status Job::StillWanted(absl::Time now) const {
-  if (request.cancellation != nullptr && request.cancellation->cancelled()) {
-    return absl::CancelledError("the request was cancelled");
-  }
-  if (now >= request.deadline) {
-    return absl::DeadlineExceededError("the request's deadline has passed");
-  }
-  return absl::OkStatus();
+bool Job::IsWanted(absl::Time now) const {
+  return now < request.deadline && !IsCancelled(request);
+}
+
+absl::Status Job::WhyUnwanted() const {
+  return WithoutExceptions([&] {
+    return IsCancelled(request)
+               ? absl::CancelledError("the request was cancelled")
+               : absl::DeadlineExceededError(
+                     "the request's deadline has passed");
+  });
 }
 
 bool Job::IsLike(const Job& other) const {

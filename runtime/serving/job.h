@@ -3,11 +3,33 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "runtime/callable.h"
 #include "sluice/serving.h"
 
 namespace sluice::serving {
+
+// A callback that is called exactly once. Only a want of memory drops one
+// unused, so that is then what it says.
+class Reply {
+ public:
+  Reply() = default;
+  explicit Reply(Service::Callback callback) : callback_(std::move(callback)) {}
+  Reply(Reply&& other) noexcept : callback_(std::exchange(other.callback_, {})) {}
+  Reply& operator=(Reply other) noexcept {
+    callback_.swap(other.callback_);
+    return *this;
+  }
+  ~Reply();
+
+  void operator()(absl::StatusOr<Response> response) {
+    std::exchange(callback_, {})(std::move(response));
+  }
+
+ private:
+  Service::Callback callback_;
+};
 
 // An accepted request, bound to the version that was current at that moment.
 struct Job {
@@ -15,8 +37,10 @@ struct Job {
   static absl::StatusOr<Job> Bind(Request request,
                                   std::shared_ptr<const ModelVersion> version);
 
-  // Cancelled or DeadlineExceeded if nobody waits for the answer any more.
-  absl::Status StillWanted(absl::Time now) const;
+  // Whether anybody still waits for the answer,
+  bool IsWanted(absl::Time now) const;
+  // and if not, Cancelled or DeadlineExceeded.
+  absl::Status WhyUnwanted() const;
 
   // Whether the two would run one Callable.
   bool IsLike(const Job& other) const;
@@ -33,7 +57,7 @@ struct Job {
   size_t memory_limit = 0;
   // A stream's step comes with one, and its request has no inputs or outputs.
   std::shared_ptr<Call> call;
-  Service::Callback done;
+  Reply done;
 };
 
 }  // namespace sluice::serving

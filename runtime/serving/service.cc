@@ -10,6 +10,7 @@
 #include "runtime/machine.h"
 #include "runtime/model.h"
 #include "runtime/serving/dispatcher.h"
+#include "runtime/serving/pinned_version.h"
 #include "runtime/serving/revival.h"
 #include "runtime/signatures.h"
 #include "runtime/stream.h"
@@ -149,26 +150,41 @@ absl::StatusOr<Response> Service::Run(Request request) const {
 }
 
 absl::StatusOr<Stream> Service::NewStream(const StreamOptions& options) const {
-  const std::shared_ptr<const ModelVersion> version = impl_->current();
-  if (version == nullptr) return serving::Job::Bind({}, nullptr).status();
-  const auto run = [impl = impl_, version](Call& call, const RunOptions& step) {
-    // The job borrows the call, since this waits for it.
-    serving::Job job = {.request = {.deadline = step.deadline,
-                                    .cancellation = step.cancellation,
-                                    .trace = step.trace},
-                        .version = version,
-                        .arrival = WallTime(),
-                        .memory_limit = step.memory_limit,
-                        .call = {std::shared_ptr<void>(), &call}};
+  ASSIGN_OR_RETURN(const auto pinned, serving::PinnedVersion::Of(*this));
+  const auto run = [pinned](Call& call, const RunOptions& step) {
     return Await([&](Callback done) {
-             impl->dispatcher().Submit(std::move(job), std::move(done));
+             pinned.RunAsync(call, step, std::move(done));
            })
         .status();
   };
-  return WithoutExceptions(
-      [&] { return Stream::Impl::Create(version->model, options, run); });
+  return WithoutExceptions([&] {
+    return Stream::Impl::Create(pinned.version->model, options, run);
+  });
 }
 
 Metrics Service::metrics() const { return impl_->dispatcher().metrics(); }
+
+namespace serving {
+
+absl::StatusOr<PinnedVersion> PinnedVersion::Of(const Service& service) {
+  std::shared_ptr version = Internals::ImplOf(service).current();
+  if (version == nullptr) return Job::Bind({}, nullptr).status();
+  return PinnedVersion{service, std::move(version)};
+}
+
+void PinnedVersion::RunAsync(Call& call, const RunOptions& options,
+                             Service::Callback done) const {
+  Job job = {.request = {.deadline = options.deadline,
+                         .cancellation = options.cancellation,
+                         .trace = options.trace},
+             .version = version,
+             .arrival = WallTime(),
+             .memory_limit = options.memory_limit,
+             .call = {std::shared_ptr<void>(), &call}};
+  Internals::ImplOf(service).dispatcher().Submit(std::move(job),
+                                                 std::move(done));
+}
+
+}  // namespace serving
 
 }  // namespace sluice

@@ -9,6 +9,13 @@
 
 namespace sluice::serving {
 
+// Members are left only by an exception, with their executors in mid-run.
+Shift::~Shift() {
+  for (Member& member : members_) {
+    if (member.loan) member.loan->Note(OutOfMemory());
+  }
+}
+
 void Shift::Work(Job first) {
   const DefaultFloatModes modes;
   Executor* founder = Begin(std::move(first), /*is_first=*/true);
@@ -41,7 +48,8 @@ void Shift::Recruit(int most, int64_t rows, std::vector<Executor*>& runs) {
 }
 
 Executor* Shift::Begin(Job job, bool is_first) {
-  if (absl::Status why = job.StillWanted(WallTime()); !why.ok()) {
+  if (!job.IsWanted(WallTime())) {
+    absl::Status why = job.WhyUnwanted();
     desk_.Answer(std::move(job), std::move(why));
     return nullptr;
   }

@@ -29,6 +29,7 @@ class Shift final : private Gang::Roster {
 
   Shift(Desk& desk, const Gang::Limits& limits)
       : desk_(desk), limits_(limits) {}
+  ~Shift();
 
   // Returns once all the jobs that it took are answered.
   void Work(Job first);

@@ -38,7 +38,7 @@ size_t ClassIndex(size_t class_size) {
 // Deletes itself once the pool and all its tensors are gone.
 class BufferPool::Store {
  public:
-  explicit Store(size_t& peak) : peak_(peak) {}
+  Store(size_t& peak, MemoryBudget* budget) : peak_(peak), lease_(budget) {}
 
   absl::Status Charge(size_t bytes) {
     const std::lock_guard lock(mutex_);
@@ -78,6 +78,7 @@ class BufferPool::Store {
   void Orphan() {
     std::unique_lock lock(mutex_);
     orphaned_ = true;
+    lease_.ShrinkTo(0);
     DeleteIfOrphaned(lock);
   }
 
@@ -85,6 +86,7 @@ class BufferPool::Store {
     const std::lock_guard lock(mutex_);
     FreeIdle();
     large_.FreeIdle();
+    lease_.ShrinkTo(used_);
   }
 
   size_t limit = 0;
@@ -99,6 +101,7 @@ class BufferPool::Store {
       return absl::ResourceExhaustedError(absl::StrCat(
           "the run needs more than its memory limit of ", limit, " bytes"));
     }
+    RETURN_IF_ERROR(lease_.GrowTo(used_ + bytes));
     used_ += bytes;
     peak_ = std::max(peak_, used_);
     return absl::OkStatus();
@@ -144,6 +147,7 @@ class BufferPool::Store {
   LargeBlocks large_;
   size_t used_ = 0;
   size_t& peak_;  // the pool's, which takes no more once it is gone
+  MemoryLease lease_;
   bool orphaned_ = false;
 };
 
@@ -196,7 +200,8 @@ void Adopt(const InBlock<char>& block, Tensor& tensor) {
 
 }  // namespace
 
-BufferPool::BufferPool() : store_(new Store(peak_)) {}
+BufferPool::BufferPool(MemoryBudget* budget)
+    : store_(new Store(peak_, budget)) {}
 BufferPool::~BufferPool() { store_->Orphan(); }
 
 void BufferPool::set_limit(size_t bytes) { store_->limit = bytes; }

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "absl/status/status.h"
+#include "scheduler/run/memory_budget.h"
 #include "sluice/tensor.h"
 
 namespace sluice {
@@ -13,7 +14,8 @@ namespace sluice {
 // outlive the pool. Thread-safe.
 class BufferPool {
  public:
-  BufferPool();
+  // It leases the most that it has held, until FreeIdle or its own end.
+  explicit BufferPool(MemoryBudget* budget = nullptr);
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
   ~BufferPool();

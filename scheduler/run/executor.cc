@@ -46,10 +46,13 @@ absl::Status RunControl::Interruption() const {
   return absl::OkStatus();
 }
 
-Executor::Executor(std::shared_ptr<const Plan> plan, Workers& workers)
+Executor::Executor(std::shared_ptr<const Plan> plan, Workers& workers,
+                   MemoryBudget* budget)
     : plan_(std::move(plan)),
       workers_(workers),
+      budget_(budget),
       binding_(*plan_),
+      pool_(budget),
       frames_(*plan_, binding_, pool_),
       fetched_(plan_->fetch_slots.size()),
       new_results_(fetched_.size()) {}
@@ -88,7 +91,7 @@ absl::Status Executor::Start(absl::Span<const Tensor> feeds) {
   pool_.set_limit(control_.memory_limit);
   pool_.ResetPeak();
   if (interruptible_) RETURN_IF_ERROR(control_.Interruption());
-  if (control_.memory_limit > 0) {
+  if (control_.memory_limit > 0 || budget_ != nullptr) {
     RETURN_IF_ERROR(pool_.Reserve(binding_.arena_bytes(kRootFrame)));
     reserved_bytes_ = binding_.arena_bytes(kRootFrame);
   }
@@ -126,11 +129,14 @@ absl::Status Executor::End(absl::Span<const Tensor> feeds,
 }
 
 void Executor::ReleaseUnneeded() {
-  if (2 * std::exchange(needed_bytes_, 0) >= held_bytes_) return;
+  if (2 * std::exchange(needed_bytes_, 0) < held_bytes_) ReleaseAll();
+}
+
+void Executor::ReleaseAll() {
   root_ = nullptr;
   frames_.DropSpares();
   pool_.FreeIdle();
-  held_bytes_ = 0;
+  held_bytes_ = needed_bytes_ = 0;
 }
 
 absl::Status Executor::BindFeeds(absl::Span<const Tensor> feeds) {
@@ -159,6 +165,7 @@ absl::Status Executor::BindFeeds(absl::Span<const Tensor> feeds) {
 
 absl::Status Executor::CopyResults(absl::Span<const Tensor> feeds,
                                    absl::Span<Tensor> results) {
+  MemoryLease copies(budget_);  // From here on they are the caller's to count.
   for (size_t i = 0; i < results.size(); ++i) {
     const Tensor& value = root_->slots[plan_->fetch_slots[i]];
     const std::string& name = plan_->graph().fetches[i].name;
@@ -179,6 +186,7 @@ absl::Status Executor::CopyResults(absl::Span<const Tensor> feeds,
                    value.size());
       if (new_results_[i].data()) new_results_[i] = {};
     } else {
+      if (budget_ != nullptr) RETURN_IF_ERROR(copies.Add(HeldBytes(value)));
       new_results_[i] = value.Clone();
     }
   }

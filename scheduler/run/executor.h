@@ -74,7 +74,8 @@ inline void OfferBytes(void* data, size_t bytes, Tensor& result) {
 // task arena only when it has a grain of work ahead of it.
 class Executor final : private KernelHost {
  public:
-  Executor(std::shared_ptr<const Plan> plan, Workers& workers);
+  Executor(std::shared_ptr<const Plan> plan, Workers& workers,
+           MemoryBudget* budget = nullptr);
 
   // Returns false if the feeds are not for this plan. Throws std::bad_alloc.
   bool Bind(absl::Span<const Tensor> feeds) {
@@ -115,6 +116,7 @@ class Executor final : private KernelHost {
   size_t held_bytes() const { return held_bytes_; }
   // Frees it all, unless a run since the last call has needed half of it.
   void ReleaseUnneeded();
+  void ReleaseAll();
 
  private:
   template <bool kWatched>
@@ -164,6 +166,7 @@ class Executor final : private KernelHost {
 
   const std::shared_ptr<const Plan> plan_;
   Workers& workers_;
+  MemoryBudget* const budget_;
   Binding binding_;
   BufferPool pool_;
   FrameState frames_;
