@@ -20,6 +20,7 @@ struct SourceSignature {
     bool optional = false;  // an input with a default
     // Empty, or one for each dimension.
     std::vector<std::string> dim_names;
+    std::vector<std::string> labels;  // as in TensorSpec
   };
 
   std::string name;

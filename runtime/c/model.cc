@@ -25,16 +25,22 @@ struct sluice_model {
     Specs& list = lists.emplace_back();
     for (const sluice::TensorSpec& spec : declared) {
       const size_t rank = spec.shape ? spec.shape->size() : 0;
-      auto& names = dim_names.emplace_back(rank, sluice_text(""));
+      auto& names = texts.emplace_back(rank, sluice_text(""));
       for (size_t i = 0; i < std::min(rank, spec.dim_names.size()); ++i) {
         names[i] = sluice::c::ToC(spec.dim_names[i]);
+      }
+      auto& labels = texts.emplace_back();
+      for (const std::string& label : spec.labels) {
+        labels.push_back(sluice::c::ToC(label));
       }
       specs.push_back({.name = sluice::c::ToC(spec.name),
                        .dtype = static_cast<sluice_dtype>(spec.dtype),
                        .rank = spec.shape ? static_cast<int32_t>(rank) : -1,
                        .shape = spec.shape ? spec.shape->data() : nullptr,
                        .dim_names = names.data(),
-                       .optional = spec.optional});
+                       .optional = spec.optional,
+                       .labels = labels.data(),
+                       .num_labels = labels.size()});
       list.push_back(&specs.back());
     }
     return list;
@@ -45,7 +51,7 @@ struct sluice_model {
   std::vector<std::pair<sluice_string, sluice_string>> metadata;
   std::deque<Specs> lists;
   std::deque<sluice_tensor_spec> specs;
-  std::deque<std::vector<sluice_string>> dim_names;
+  std::deque<std::vector<sluice_string>> texts;
 };
 
 namespace sluice::c {

@@ -21,6 +21,30 @@ TensorInfo CallerType(const Declaration& value) {
   return value.optional ? ListElement(value.type) : value.type;
 }
 
+// The classes of the ZipMap that gives the value `name`, if one does.
+std::vector<std::string> LabelsOf(const GraphDef& graph,
+                                  absl::string_view name) {
+  std::vector<std::string> labels;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->outputs.empty() || node->outputs.front() != name) continue;
+    if (node->op == "Identity" && !node->inputs.empty()) {
+      name = node->inputs.front();
+      continue;
+    }
+    if (node->op != "ai.onnx.ml.ZipMap") break;
+    for (const Attribute& each : node->attributes) {
+      if (const auto* texts =
+              std::get_if<std::vector<std::string>>(&each.value)) {
+        return *texts;
+      }
+      if (const auto* ints = std::get_if<std::vector<int64_t>>(&each.value)) {
+        for (const int64_t i : *ints) labels.push_back(absl::StrCat(i));
+      }
+    }
+  }
+  return labels;
+}
+
 class OnnxSource final : public ModelSource {
  public:
   OnnxSource(ModelDef model, std::vector<CustomOp> custom_ops)
@@ -37,7 +61,8 @@ class OnnxSource final : public ModelSource {
       outputs_[output.name] = &output;
       signature_.outputs.push_back({.name = output.name,
                                     .type = CallerType(output),
-                                    .dim_names = output.dim_names});
+                                    .dim_names = output.dim_names,
+                                    .labels = LabelsOf(graph(), output.name)});
     }
     for (const NodeDef& node : graph().nodes) {
       computed_.insert(node.outputs.begin(), node.outputs.end());

@@ -238,6 +238,10 @@ typedef struct sluice_tensor_spec {
   /* One for each dimension; empty where the model gives it no name. */
   const sluice_string* dim_names;
   bool optional; /* an input with a default */
+  /* For scores that a classifier gives through ZipMap, the class of each
+   * column. Integers are written in decimal. */
+  const sluice_string* labels;
+  size_t num_labels;
 } sluice_tensor_spec;
 
 /* One way to call a model. Only SavedModels name theirs, or have several. */

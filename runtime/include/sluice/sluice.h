@@ -84,6 +84,9 @@ struct TensorSpec {
   bool optional = false;
   // What an ONNX file calls each dimension: "batch", or "" if it has no name.
   std::vector<std::string> dim_names;
+  // For scores that a classifier gives through ZipMap, the class of each
+  // column. Integers are written in decimal.
+  std::vector<std::string> labels;
 };
 
 // One way to call a model. Only SavedModels name theirs, or have several.

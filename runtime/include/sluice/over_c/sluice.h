@@ -40,6 +40,9 @@ inline std::vector<TensorSpec> FromC(const sluice_tensor_spec* const* specs,
     converted[i].name = FromC(spec.name);
     converted[i].dtype = static_cast<DType>(spec.dtype);
     converted[i].optional = spec.optional;
+    for (size_t j = 0; j < spec.num_labels; ++j) {
+      converted[i].labels.push_back(FromC(spec.labels[j]));
+    }
     if (spec.rank < 0) continue;
     converted[i].shape.emplace(spec.shape, spec.shape + spec.rank);
     for (int32_t axis = 0; axis < spec.rank; ++axis) {
