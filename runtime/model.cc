@@ -55,8 +55,9 @@ absl::StatusOr<Model> Model::Impl::Create(std::shared_ptr<Engine::Impl> engine,
   model->source = std::move(source);
   model->metadata = model->source->metadata();
   for (const SourceSignature& signature : model->source->signatures()) {
-    model->signatures.push_back({signature.name, SpecsOf(signature.inputs),
-                                 SpecsOf(signature.outputs)});
+    model->signatures.push_back(
+        {signature.name, SpecsOf(signature.inputs), SpecsOf(signature.outputs),
+         signature.method, signature.input_tensors, signature.output_tensors});
   }
   RETURN_IF_ERROR(
       WithContext(Initialize(*model), "while initialising the model"));

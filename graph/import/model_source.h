@@ -26,6 +26,9 @@ struct SourceSignature {
   std::string name;
   std::vector<Entry> inputs;
   std::vector<Entry> outputs;
+  // As in the public Signature.
+  std::string method;
+  std::map<std::string, std::string> input_tensors, output_tensors;
 };
 
 struct ExtractRequest {

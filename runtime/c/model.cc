@@ -13,12 +13,27 @@ struct sluice_model {
     for (const sluice::Signature& signature : model.signatures()) {
       const Specs& inputs = Convert(signature.inputs);
       const Specs& outputs = Convert(signature.outputs);
-      signatures.push_back({sluice::c::ToC(signature.name), inputs.data(),
-                            inputs.size(), outputs.data(), outputs.size()});
+      signatures.push_back(
+          {sluice::c::ToC(signature.name), inputs.data(), inputs.size(),
+           outputs.data(), outputs.size(), sluice::c::ToC(signature.method),
+           TensorNames(signature.inputs, signature.input_tensors),
+           TensorNames(signature.outputs, signature.output_tensors)});
     }
     for (const auto& [key, value] : model.metadata()) {
       metadata.emplace_back(sluice::c::ToC(key), sluice::c::ToC(value));
     }
+  }
+
+  const sluice_string* TensorNames(
+      const std::vector<sluice::TensorSpec>& declared,
+      const std::map<std::string, std::string>& tensors) {
+    auto& names = tensor_names.emplace_back();
+    for (const sluice::TensorSpec& spec : declared) {
+      const auto found = tensors.find(spec.name);
+      names.push_back(found == tensors.end() ? sluice_text("")
+                                             : sluice::c::ToC(found->second));
+    }
+    return names.data();
   }
 
   const Specs& Convert(const std::vector<sluice::TensorSpec>& declared) {
@@ -49,6 +64,7 @@ struct sluice_model {
   const sluice::Model model;
   std::vector<sluice_signature> signatures;
   std::vector<std::pair<sluice_string, sluice_string>> metadata;
+  std::deque<std::vector<sluice_string>> tensor_names;
   std::deque<Specs> lists;
   std::deque<sluice_tensor_spec> specs;
   std::deque<std::vector<sluice_string>> texts;

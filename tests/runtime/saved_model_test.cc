@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <numeric>
 #include <string>
 #include <thread>
@@ -42,6 +43,15 @@ TEST(SavedModelTest, ListsTheDefaultSignatureFirstAndHidesTheInitOp) {
   for (const Signature& one : model.signatures()) names.push_back(one.name);
   EXPECT_EQ(names, std::vector<std::string>(
                        {"serving_default", "add", "look_up", "peek"}));
+}
+
+TEST(SavedModelTest, ASignatureGivesItsMethodAndTheNamesOfItsTensors) {
+  using Names = std::map<std::string, std::string>;
+  ASSERT_OK_AND_ASSIGN(const Model model, Engine().Load(kVersion1));
+  const Signature& signature = model.signatures()[0];
+  EXPECT_EQ(signature.method, "tensorflow/serving/predict");
+  EXPECT_EQ(signature.input_tensors, Names({{"x", "column:0"}}));
+  EXPECT_EQ(signature.output_tensors, Names({{"y", "mul:0"}}));
 }
 
 TEST(SavedModelTest, JoinsAVariableFromSeveralShards) {

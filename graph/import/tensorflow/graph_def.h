@@ -85,6 +85,7 @@ struct SignatureDef {
   std::string name;
   std::vector<Entry> inputs;  // in order of their keys
   std::vector<Entry> outputs;
+  std::string method;
 };
 
 // One of a SavedModel's graphs. Names are empty for what it lacks.

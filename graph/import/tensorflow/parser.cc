@@ -194,7 +194,8 @@ std::vector<SignatureDef::Entry> ConvertEntries(
 SignatureDef ConvertSignature(const std::string& name,
                               proto::Signature& signature) {
   SignatureDef def{name, ConvertEntries(signature.inputs()),
-                   ConvertEntries(signature.outputs())};
+                   ConvertEntries(signature.outputs()),
+                   signature.method_name()};
   for (auto& fallback : *signature.mutable_defaults()) {
     const auto input = std::ranges::lower_bound(def.inputs, fallback.key(), {},
                                                 &SignatureDef::Entry::key);

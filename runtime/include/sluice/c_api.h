@@ -251,6 +251,11 @@ typedef struct sluice_signature {
   size_t num_inputs;
   const sluice_tensor_spec* const* outputs;
   size_t num_outputs;
+  /* Only a SavedModel has these: its method, and for each input and output the
+   * graph's name for it, such as "x:0". Otherwise the strings are empty. */
+  sluice_string method;
+  const sluice_string* input_tensors;
+  const sluice_string* output_tensors;
 } sluice_signature;
 
 /* Null past the last. There is at least one, and the first is the default. */

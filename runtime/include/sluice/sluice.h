@@ -94,6 +94,10 @@ struct Signature {
   std::string name;
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
+  // Only a SavedModel has these: a method such as "tensorflow/serving/predict",
+  // and for each input and output the graph's name for it, such as "x:0".
+  std::string method;
+  std::map<std::string, std::string> input_tensors, output_tensors;
 };
 
 struct NamedTensor {

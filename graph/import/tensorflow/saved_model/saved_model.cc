@@ -124,14 +124,17 @@ class SavedModelSource final : public ModelSource {
     for (SignatureDef& signature : all) {
       SourceSignature& described = signatures_.emplace_back();
       described.name = signature.name;
+      described.method = signature.method;
       for (SignatureDef::Entry& input : signature.inputs) {
         input.type = TrustedType(input);
+        described.input_tensors[input.key] = input.tensor;
         described.inputs.push_back(
             {input.key, input.type,
              input.default_value || OpOf(input) == "PlaceholderWithDefault"});
       }
       for (const SignatureDef::Entry& output : signature.outputs) {
         described.outputs.push_back({output.key, TrustedType(output)});
+        described.output_tensors[output.key] = output.tensor;
       }
     }
   }

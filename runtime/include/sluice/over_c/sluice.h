@@ -208,12 +208,25 @@ class Model::Impl {
                sluice_model_signature(handle.get(), signatures.size())) {
       signatures.push_back({over_c::FromC(next->name),
                             over_c::FromC(next->inputs, next->num_inputs),
-                            over_c::FromC(next->outputs, next->num_outputs)});
+                            over_c::FromC(next->outputs, next->num_outputs),
+                            over_c::FromC(next->method)});
+      Signature& own = signatures.back();
+      own.input_tensors = TensorNames(own.inputs, next->input_tensors);
+      own.output_tensors = TensorNames(own.outputs, next->output_tensors);
     }
     for (sluice_string key, value;
          sluice_model_metadata(handle.get(), metadata.size(), &key, &value);) {
       metadata.emplace(over_c::FromC(key), over_c::FromC(value));
     }
+  }
+
+  static std::map<std::string, std::string> TensorNames(
+      const std::vector<TensorSpec>& specs, const sluice_string* tensors) {
+    std::map<std::string, std::string> names;
+    for (size_t i = 0; i < specs.size(); ++i) {
+      if (tensors[i].size > 0) names[specs[i].name] = over_c::FromC(tensors[i]);
+    }
+    return names;
   }
 
   const over_c::Owned<sluice_model> handle;
