@@ -78,6 +78,24 @@ function(sluice_layer name)
     ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/include)
 endfunction()
 
+# Compiles the schemas below the current folder into `target`. graph/x/y.proto
+# is included as "graph/x/y.pb.h".
+function(sluice_schemas target)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  file(GLOB_RECURSE schemas CONFIGURE_DEPENDS
+    RELATIVE ${PROJECT_SOURCE_DIR} *.proto)
+  foreach(schema ${schemas})
+    string(REGEX REPLACE "proto$" "pb" stem ${generated}/${schema})
+    add_custom_command(OUTPUT ${stem}.cc ${stem}.h
+      COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated}
+        ${PROJECT_SOURCE_DIR}/${schema}
+      DEPENDS ${PROJECT_SOURCE_DIR}/${schema})
+    target_sources(${target} PRIVATE ${stem}.cc)
+  endforeach()
+  target_include_directories(${target} SYSTEM PUBLIC ${generated})
+endfunction()
+
 add_subdirectory(graph)
 add_subdirectory(kernels)
 add_subdirectory(scheduler)

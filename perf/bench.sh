@@ -3,7 +3,7 @@
 #
 #   perf/bench.sh [WORKLOAD | CASE_FOLDER]... [FLAG of perf/compare.py]...
 #   perf/bench.sh traffic [WORKLOAD | GROUP]... [FLAG of perf/traffic/traffic.py]...
-#   perf/bench.sh generation | lockstep | new-shapes [FLAG of that script]...
+#   perf/bench.sh generation | lockstep | new-shapes | served [FLAG of that script]...
 #   perf/bench.sh micro [FLAG of Google Benchmark]...
 #
 # Without names it runs all seven workloads. The first run installs the peers
@@ -21,7 +21,7 @@ fi
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/sluice
 
-if [[ ${1:-} =~ ^(traffic|generation|lockstep|new-shapes)$ ]]; then
+if [[ ${1:-} =~ ^(traffic|generation|lockstep|new-shapes|served)$ ]]; then
   models=${SLUICE_TRAFFIC:-$cache/traffic}
   "$root/perf/traffic/prepare.sh" "$models"
   "$root/dev" wheel

@@ -63,7 +63,8 @@ absl::StatusOr<Plans::Loan> Plans::Lend(absl::Span<const Tensor> feeds,
 }
 
 void Plans::TakeBack(std::unique_ptr<Runner> runner) {
-  if (engine_.budget && engine_.budget->is_tight()) runner->executor.ReleaseAll();
+  if (engine_.budget && engine_.budget->is_tight())
+    runner->executor.ReleaseAll();
   const bool large = runner->executor.held_bytes() >= kLeastWatchedBytes &&
                      runner->Sweep(engine_.sweeper.sweeps());
   Shelve(SwapLast(std::move(runner)));

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 # Tests build in half the time unoptimised; the code under test stays optimised.
 add_compile_options(-O0)
@@ -31,7 +32,7 @@ sluice_tests(scheduler test_support stress_support sluice_runtime)
 sluice_tests(runtime/c sluice::sluice)
 sluice_tests(runtime/serving test_support sluice_serving)
 sluice_tests(runtime test_support sluice_runtime)
-sluice_tests(cases test_support sluice_cli)
+sluice_tests(cases test_support sluice_cli nlohmann_json::nlohmann_json)
 
 set(SLUICE_PYTHON python3 CACHE STRING "A Python with tests/requirements.txt")
 
@@ -43,7 +44,8 @@ function(sluice_script_test name)
 endfunction()
 
 sluice_script_test(cli ${SLUICE_PYTHON} tests/runtime/cli/cli_test.py)
-sluice_script_test(server ${SLUICE_PYTHON} tests/runtime/server/server_test.py)
+sluice_script_test(server ${SLUICE_PYTHON} -m unittest discover
+  --start-directory tests/runtime/server --pattern *_test.py)
 sluice_script_test(onnx ${SLUICE_PYTHON} -m unittest discover
   --start-directory tests/graph/import/onnx --pattern *_test.py)
 sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/graph/import/onnx/conformance.py

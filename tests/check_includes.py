@@ -39,6 +39,9 @@ ORDER = [
     "runtime/serving",
     "runtime/c",
     "runtime/server",
+    "runtime/server/json",
+    "runtime/server/http",
+    "runtime/server/grpc",
     "runtime/cli",
     "runtime/python",
 ]

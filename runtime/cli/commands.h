@@ -7,10 +7,12 @@
 #include <cstdint>
 #include <iosfwd>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "sluice/sluice.h"
 
 namespace sluice::cli {
 
@@ -48,6 +50,7 @@ struct Flags {
   // serve, for which `model` is the repository
   std::string host = "127.0.0.1";
   int port = 8000;
+  std::optional<int> grpc_port;
   int poll_ms = 1000;
   int request_timeout_ms = 30'000;
   size_t max_request_bytes = 64 << 20;
@@ -55,6 +58,11 @@ struct Flags {
   int max_queue = 256;
   std::map<std::string, int> batch;
   int batch_delay_us = 2000;
+  size_t max_memory = 0;
+  std::map<std::string, StreamOptions> states;
+  int max_streams = 1024;
+  int stream_timeout_ms = 60'000;
+  size_t stream_memory = 0;
 };
 
 absl::Status RunCommand(const Flags& flags, std::ostream& out);

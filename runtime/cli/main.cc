@@ -122,8 +122,28 @@ void AddShapeFlags(CLI::App& verb, Flags& flags) {
       });
 }
 
+void AddStateFlag(CLI::App& verb, Flags& flags) {
+  verb.add_option("--state",
+                  "In a model's streams, the output that becomes an input")
+      ->type_name("NAME:INPUT=OUTPUT")
+      ->take_all()
+      ->each([&flags](const std::string& word) {
+        // A tensor's name may have a colon too.
+        const size_t colon = word.find(':');
+        const size_t equals = word.find('=', colon);
+        if (equals == word.npos) {
+          throw CLI::ValidationError("expected NAME:INPUT=OUTPUT, got '" +
+                                     word + "'");
+        }
+        flags.states[word.substr(0, colon)]
+            .state[word.substr(colon + 1, equals - colon - 1)] =
+            word.substr(equals + 1);
+      });
+}
+
 CLI::App& AddServeVerb(CLI::App& app, Flags& flags) {
-  CLI::App& verb = *app.add_subcommand("serve", "Serves models over HTTP");
+  CLI::App& verb =
+      *app.add_subcommand("serve", "Serves models over HTTP and gRPC");
   const auto add_number = [&](const char* name, int& value,
                               const CLI::Validator& range, const char* help) {
     verb.add_option(name, value, help)->check(range)->capture_default_str();
@@ -134,6 +154,9 @@ CLI::App& AddServeVerb(CLI::App& app, Flags& flags) {
   verb.add_option("--host", flags.host, "The address to listen on")
       ->capture_default_str();
   add_number("--port", flags.port, AtLeast(0, 65535), "0 picks a free one");
+  verb.add_option("--grpc-port", flags.grpc_port,
+                  "Also serves gRPC, on this port")
+      ->check(AtLeast(0, 65535));
   add_number("--poll-ms", flags.poll_ms, AtLeast(0),
              "How often to look for new versions; 0 for never");
   add_number("--timeout-ms", flags.request_timeout_ms, AtLeast(1),
@@ -158,6 +181,16 @@ CLI::App& AddServeVerb(CLI::App& app, Flags& flags) {
              "How long requests in lockstep wait for a newcomer");
   AddSize(verb, "--max-request-size", flags.max_request_bytes,
           "Limits a request's body (default: 64MB)");
+  AddSize(verb, "--max-memory", flags.max_memory,
+          "Limits all runs, bodies and streams together (default: three "
+          "quarters of what is free)");
+  AddStateFlag(verb, flags);
+  add_number("--max-streams", flags.max_streams, AtLeast(0),
+             "Streams that may be open");
+  add_number("--stream-timeout-ms", flags.stream_timeout_ms, AtLeast(1),
+             "How long an idle stream is kept");
+  AddSize(verb, "--stream-memory", flags.stream_memory,
+          "Limits the state of all streams (default: half of --max-memory)");
   AddMemoryLimit(verb, flags);
   AddLoadFlags(verb, flags);
   return verb;

@@ -1,33 +1,18 @@
-#include <sys/signalfd.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <csignal>
-#include <functional>
+#include <memory>
 #include <ostream>
+#include <thread>
+#include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "graph/base/status.h"
 #include "runtime/cli/commands.h"
+#include "runtime/cli/stop_signals.h"
 #include "runtime/cli/text.h"
-#include "runtime/server/listener.h"
-#include "runtime/server/router.h"
+#include "runtime/server/backend.h"
+#include "runtime/server/grpc/grpc_server.h"
+#include "runtime/server/http/http_server.h"
 
 namespace sluice::cli {
 namespace {
-
-// A descriptor that SIGTERM and SIGINT make readable. Threads inherit the mask,
-// so this must come before the first of them.
-absl::StatusOr<int> StopSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  const int descriptor = signalfd(-1, &signals, SFD_CLOEXEC);
-  if (descriptor < 0) return absl::ErrnoToStatus(errno, "signalfd");
-  return descriptor;
-}
 
 RepositoryOptions RepositoryOptionsOf(const Flags& flags, std::ostream& log) {
   RepositoryOptions options{
@@ -53,16 +38,19 @@ RepositoryOptions RepositoryOptionsOf(const Flags& flags, std::ostream& log) {
   return options;
 }
 
-}  // namespace
+server::BackendOptions BackendOptionsOf(const Flags& flags) {
+  return {
+      .request_timeout = absl::Milliseconds(flags.request_timeout_ms),
+      .max_request_bytes = flags.max_request_bytes,
+      .memory = server::MemoryLimit(flags.max_memory),
+      .stream_memory = flags.stream_memory,
+      .streams = {flags.max_streams,
+                  absl::Milliseconds(flags.stream_timeout_ms), flags.states}};
+}
 
-absl::Status ServeCommand(const Flags& flags, std::ostream& log) {
-  ASSIGN_OR_RETURN(const int stop, StopSignals());
-  const absl::Cleanup close_stop = [stop] { close(stop); };
-
-  ASSIGN_OR_RETURN(
-      const Repository repository,
-      Repository::Open(Engine({.threads = flags.threads}), flags.model,
-                       RepositoryOptionsOf(flags, log)));
+void LogWhatIsAmiss(const Flags& flags, server::Backend& backend,
+                    std::ostream& log) {
+  const Repository& repository = backend.repository();
   if (repository.entries().empty()) {
     log << "no models yet; they belong in " + flags.model + "/NAME/VERSION/\n";
   }
@@ -77,15 +65,47 @@ absl::Status ServeCommand(const Flags& flags, std::ostream& log) {
       log << Printable("--batch: there is no model " + name) + " yet\n";
     }
   }
+  for (const auto& [name, options] : flags.states) {
+    const absl::StatusOr<ModelVersion> served = backend.Served({name});
+    const absl::Status paired =
+        served.ok() ? backend.streams().PairsOf(name, served->model).status()
+                    : served.status();
+    if (!paired.ok()) {
+      log << Printable(absl::StrCat("--state: ", paired.message())) + "\n";
+    }
+  }
+}
+
+}  // namespace
+
+absl::Status ServeCommand(const Flags& flags, std::ostream& log) {
+  // Leaves time to cancel what the drain did not finish.
+  StopSignals signals(server::kDrainTime + absl::Seconds(4));
+  const Engine engine = server::NewBudgetedEngine({.threads = flags.threads});
+  server::BackendOptions options = BackendOptionsOf(flags);
+  ASSIGN_OR_RETURN(
+      Repository repository,
+      Repository::Open(engine, flags.model, RepositoryOptionsOf(flags, log)));
+  server::Backend backend(engine, std::move(repository), std::move(options));
+  LogWhatIsAmiss(flags, backend, log);
 
   // Only now, since a proxy takes an open port for a replica that can answer.
-  ASSIGN_OR_RETURN(server::Listener listener,
-                   server::Listener::Bind(flags.host, flags.port));
-  log << "listening on " + listener.url() + "\n" << std::flush;
-  server::Router router(repository,
-                        absl::Milliseconds(flags.request_timeout_ms));
-  std::move(listener).Serve(std::bind_front(&server::Router::Handle, &router),
-                            flags.max_request_bytes, stop);
+  ASSIGN_OR_RETURN(const std::unique_ptr<server::HttpServer> http,
+                   server::HttpServer::Listen(flags.host, flags.port, backend));
+  std::unique_ptr<server::GrpcServer> grpc;
+  if (flags.grpc_port) {
+    ASSIGN_OR_RETURN(grpc, server::GrpcServer::Listen(
+                               flags.host, *flags.grpc_port, backend));
+    log << "gRPC on " + grpc->address() + "\n";
+  }
+  log << "listening on http://" + http->address() + "\n" << std::flush;
+
+  std::thread http_thread([&] { http->Serve(); });
+  signals.Await();
+  http->Stop();
+  if (grpc != nullptr) grpc->Drain();
+  http_thread.join();
+  server::Caller::AwaitAll();
   return absl::OkStatus();
 }
 

@@ -14,8 +14,9 @@ if(SLUICE_NANOBIND_BACKENDS)
   install(DIRECTORY ${SLUICE_NANOBIND_BACKENDS}/nanobind_backend/
     DESTINATION sluice/_backend)
   # The licences of what auditwheel adds to such a wheel.
-  foreach(package libabsl-dev libbrotli1 libcpp-httplib-dev libfarmhash-dev
-      libisal-dev libsnappy-dev libssl3 libtbb-dev prometheus-cpp-dev)
+  foreach(package libabsl-dev libboost1.81-dev libc-ares2 libfarmhash-dev
+      libgrpc++-dev libisal-dev libsnappy-dev libssl3 libtbb-dev
+      prometheus-cpp-dev rapidjson-dev)
     install(FILES /usr/share/doc/${package}/copyright OPTIONAL
       DESTINATION sluice/licenses RENAME ${package})
   endforeach()

@@ -13,7 +13,10 @@
 
 namespace sluice {
 
-// With its quotes. What is not UTF-8 becomes U+FFFD.
+// Each byte that is not UTF-8 becomes U+FFFD.
+std::string AsUtf8(absl::string_view text);
+
+// AsUtf8(text), escaped and in quotes.
 std::string JsonString(absl::string_view text);
 
 // The same, but nothing if `text` is not UTF-8.

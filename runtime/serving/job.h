@@ -16,7 +16,8 @@ class Reply {
  public:
   Reply() = default;
   explicit Reply(Service::Callback callback) : callback_(std::move(callback)) {}
-  Reply(Reply&& other) noexcept : callback_(std::exchange(other.callback_, {})) {}
+  Reply(Reply&& other) noexcept
+      : callback_(std::exchange(other.callback_, {})) {}
   Reply& operator=(Reply other) noexcept {
     callback_.swap(other.callback_);
     return *this;

@@ -16,8 +16,8 @@ absl::Status MemoryBudget::Take(size_t bytes) {
   }
   refusals_.fetch_add(1, kRelaxed);
   return absl::ResourceExhaustedError(
-      absl::StrCat("no memory for ", bytes, " more bytes: ", holders_,
-                   " hold ", before, " of the ", most, " that they may"));
+      absl::StrCat("no memory for ", bytes, " more bytes: ", holders_, " hold ",
+                   before, " of the ", most, " that they may"));
 }
 
 size_t HeldBytes(const Tensor& tensor) {

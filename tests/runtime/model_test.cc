@@ -270,17 +270,45 @@ TEST(MemoryTest, ALimitFailsOnlyTheRunThatPassesIt) {
   }
 }
 
-std::optional<int> QuotaWith(
-    const std::vector<std::pair<std::string, std::string>>& files) {
+using Files = std::vector<std::pair<std::string, std::string>>;
+
+template <typename Probe>
+auto ProbeWith(Probe probe, const Files& files) {
   const std::filesystem::path root =
       testing::TempDir() + "cgroups" + std::to_string(getpid());
   for (const auto& [path, text] : files) {
     std::filesystem::create_directories((root / path).parent_path());
     std::ofstream(root / path) << text;
   }
-  const std::optional<int> quota = CpuQuota(root.string() + "/");
+  const auto result = probe(root.string() + "/");
   std::filesystem::remove_all(root);
-  return quota;
+  return result;
+}
+
+std::optional<int> QuotaWith(const Files& files) {
+  return ProbeWith(CpuQuota, files);
+}
+
+TEST(MachineTest, FreeMemoryIsTheLeastThatAnyLimitLeaves) {
+  const Files::value_type machine{"proc/meminfo",
+                                  "MemTotal: 90 kB\nMemAvailable: 50 kB\n"};
+  EXPECT_EQ(ProbeWith(FreeMemory, {machine}), 50 << 10);
+  EXPECT_EQ(ProbeWith(FreeMemory,
+                      {machine,
+                       {"proc/self/cgroup", "0::/pod/app\n"},
+                       {"sys/fs/cgroup/pod/app/memory.max", "max\n"},
+                       {"sys/fs/cgroup/pod/memory.max", "9000\n"},
+                       {"sys/fs/cgroup/pod/memory.current", "5000\n"},
+                       {"sys/fs/cgroup/pod/memory.stat",
+                        "anon 4700\ninactive_file 100\nactive_file 200\n"}}),
+            4300);
+  EXPECT_EQ(
+      ProbeWith(FreeMemory,
+                {machine,
+                 {"proc/self/cgroup", "4:memory:/docker/unseen\n"},
+                 {"sys/fs/cgroup/memory/memory.limit_in_bytes", "9000\n"},
+                 {"sys/fs/cgroup/memory/memory.usage_in_bytes", "1000\n"}}),
+      8000);
 }
 
 TEST(MachineTest, TheTightestQuotaCounts) {

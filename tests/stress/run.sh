@@ -6,6 +6,7 @@
 #   run.sh --peers   50,000 ONNX files and 10,000 GraphDefs beside their runtimes
 #   run.sh --short   the scheduler's tests, the version swap, gangs and 300 graphs,
 #                    with only the engine's core instrumented
+#   run.sh --soak [SECONDS]   mixed load on the server, ten minutes by default
 #   run.sh --fuzz TARGET [SECONDS]   one of: npy pb pbtxt onnx saved
 #
 # Needs a configured build/; `./dev stress` sees to that.
@@ -75,6 +76,10 @@ case ${1:-} in
     build-tsan/serving_tests --gtest_brief=1 --gtest_filter='*Swaps*:Lockstep*'
     ;;
   --peers) compare_with_peers ;;
+  --soak)
+    cmake --build build --target sluice
+    python3 tests/runtime/server/soak.py "${@:2}"
+    ;;
   --fuzz)
     build asan sluice-fuzz
     fuzz "${2:?which target?}" "${3:-600}"

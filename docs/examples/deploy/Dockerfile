@@ -13,6 +13,6 @@ RUN apt-get update \
  && apt-get install -y --no-install-recommends /tmp/sluice_*.deb \
  && rm -rf /tmp/*.deb /var/lib/apt/lists/*
 USER 65534
-EXPOSE 8000
+EXPOSE 8000 9000
 ENTRYPOINT ["sluice", "serve"]
-CMD ["/mnt/models", "--host=0.0.0.0"]
+CMD ["/mnt/models", "--host=0.0.0.0", "--grpc-port=9000"]
