@@ -1,6 +1,7 @@
 """What the server does with its memory, and without."""
 
 import json
+import os
 import resource
 from concurrent.futures import ThreadPoolExecutor
 
@@ -40,10 +41,9 @@ class MemoryTest(ServerTest):
         self.assertLess(server.status_bytes("VmHWM") - before, 3 * len(body))
 
     def test_limit_comes_from_the_machine(self):
-        server = self.start()
-        self.assertGreater(server.metric("sluice_memory_limit_bytes"), 0)
-        answer = call(server.port, "/v1/models/spread:predict", {"inputs": 1 << 37})
-        self.assert_refused(answer, 429, "memory")
+        limit = self.enterContext(Replica()).metric("sluice_memory_limit_bytes")
+        machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        self.assertTrue(0 < limit < 0.75 * machine, limit)
 
     def test_bodies_and_runs_share_the_limit(self):
         server = self.start("--max-memory=24MB")
