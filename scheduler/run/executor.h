@@ -112,6 +112,9 @@ class Executor final : private KernelHost {
   const Plan& plan() const { return *plan_; }
   const Binding& binding() const { return binding_; }
 
+  // Where the run stands, for explaining one that is stuck. It takes no lock.
+  std::string DescribeState() const;
+
   // The most that a run has needed of the memory that is kept.
   size_t held_bytes() const { return held_bytes_; }
   // Frees it all, unless a run since the last call has needed half of it.

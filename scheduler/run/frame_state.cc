@@ -215,6 +215,13 @@ void FrameState::EndFrame(FrameInstance& frame) {
   --open_frames_;
 }
 
+void FrameState::ForEachOpenIteration(
+    absl::FunctionRef<void(const Iteration&)> visit) const {
+  for (const auto& frame : frames_) {
+    for (const auto& iteration : frame->open) visit(*iteration);
+  }
+}
+
 void FrameState::DropSpares() {
   for (Spares& spares : spares_) {
     spares.iterations.clear();

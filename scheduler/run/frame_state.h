@@ -34,6 +34,10 @@ class FrameState {
   // Between runs: frees the iterations that are kept for reuse.
   void DropSpares();
 
+  // Without the lock, which a stuck thread may hold.
+  void ForEachOpenIteration(
+      absl::FunctionRef<void(const Iteration&)> visit) const;
+
  private:
   struct Spares;
 

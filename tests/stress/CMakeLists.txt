@@ -4,7 +4,8 @@ add_compile_options(-O1)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 add_library(stress_support STATIC ${sources})
-target_link_libraries(stress_support PUBLIC sluice_runtime)
+target_link_libraries(stress_support PUBLIC sluice_runtime
+  PRIVATE absl::symbolize)
 
 add_executable(sluice-stress main.cc)
 target_link_libraries(sluice-stress PRIVATE stress_support)

@@ -8,6 +8,7 @@
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/reduce.h"
 #include "graph/ops/state/list.h"
+#include "graph/tensor/tensor_util.h"
 #include "tests/stress/draft.h"
 
 namespace sluice::stress {
@@ -78,6 +79,8 @@ Term VaryList(Draft& d, const Term& list) {
 
 Term VaryOnce(Draft& d, const Term& x) {
   if (x.list) return VaryList(d, x);
+  if (x.dtype == DType::kString) return VaryString(d, x);
+  if (IsHalf(x.dtype)) return VaryHalf(d, x);
   if (x.dtype == DType::kInt32) return VaryInteger(d, x);
   return x.dtype == DType::kBool ? VaryBoolean(d, x) : VaryFloat(d, x);
 }
@@ -284,6 +287,9 @@ void AddComputation(Draft& draft) {
   if (roll < 36) return AddConstant(draft);
   if (roll < 60) return AddRearrangement(draft);
   if (roll < 68) return AddListOp(draft);
+  if (roll < 77) return AddConversion(draft);
+  // Rewiring would break the order of reads and writes.
+  if (roll < 85 && !draft.irregular) return AddState(draft);
   draft.Keep(Vary(draft, VaryFloat(draft, draft.Float())));
 }
 

@@ -197,6 +197,8 @@ void AddRecipes(Draft& draft, int count) {
     const int roll = draft.dice.Below(100);
     if (roll < 30 && draft.depth < kDeepestNesting) {
       roll < 17 ? AddWhile(draft) : AddCond(draft);
+    } else if (roll >= (draft.wide ? 70 : 96)) {
+      AddWeightyProduct(draft);
     } else if (roll < 44) {
       AddRawBranch(draft);
     } else if (roll < 56) {

@@ -5,6 +5,8 @@
 
 #include "graph/core_ops.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/tensor/tensor_util.h"
+#include "tests/stress/value.h"
 
 namespace sluice::stress {
 
@@ -12,10 +14,17 @@ bool Term::is_concrete() const {
   return std::ranges::all_of(shape, [](int64_t dim) { return dim > 0; });
 }
 
-Tensor RandomFloats(Dice& dice, const Shape& shape, double scale) {
-  Tensor tensor = Tensor::Zeros(DType::kFloat32, shape).value();
-  std::generate_n(tensor.mutable_data<float>(), tensor.size(),
-                  [&] { return static_cast<float>(scale * dice.Real()); });
+Tensor RandomFloats(Dice& dice, const Shape& shape, double scale, DType dtype) {
+  Value value{dtype, shape, std::vector<double>(NumElements(shape))};
+  std::ranges::generate(value.elements, [&] { return scale * dice.Real(); });
+  return ToTensor(value);
+}
+
+Tensor RandomWords(Dice& dice, const Shape& shape) {
+  Tensor tensor = Tensor::Zeros(DType::kString, shape).value();
+  std::generate_n(tensor.mutable_data<std::string>(), tensor.size(), [&] {
+    return dice.OneOf({"", "a", "A", "2", "Too long to lie in a string"});
+  });
   return tensor;
 }
 

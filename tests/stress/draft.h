@@ -70,9 +70,17 @@ struct Draft {
   // Whether to leak values that may be dead, and to add ops that may fail.
   bool irregular = false;
   bool failing = false;
+  // Whether to add products that a gang shares, and to feed NaN and infinity.
+  bool wide = false;
+  bool non_finite = false;
+  bool writes_table = false;
+  // A float feed. It has no rounding error, so it may be rounded in turn.
+  Term fed;
 };
 
-Tensor RandomFloats(Dice& dice, const Shape& shape, double scale);
+Tensor RandomFloats(Dice& dice, const Shape& shape, double scale,
+                    DType dtype = DType::kFloat32);
+Tensor RandomWords(Dice& dice, const Shape& shape);
 
 // A term of the same type, computed from `x` in a few steps or none.
 Term Vary(Draft& draft, Term x);
@@ -80,6 +88,14 @@ Term Vary(Draft& draft, Term x);
 void AddComputation(Draft& draft);
 // Adds a pattern that a pass may fuse, or a near miss.
 void AddPattern(Draft& draft);
+// Adds a product whose weights are narrow or, in a wide draft, many.
+void AddWeightyProduct(Draft& draft);
+// Adds a variable or a table, and a series of reads and writes.
+void AddState(Draft& draft);
+// Steps for strings and for floats of 16 bits, and ways to and from them.
+Term VaryString(Draft& draft, const Term& x);
+Term VaryHalf(Draft& draft, const Term& x);
+void AddConversion(Draft& draft);
 // Adds branches nested more deeply than the scheduler nests its guards.
 void AddDeepBranches(Draft& draft);
 // Adds up to `count` recipes of any kind.

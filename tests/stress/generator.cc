@@ -1,10 +1,14 @@
 #include "tests/stress/generator.h"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "graph/core_ops.h"
+#include "graph/ops/array/array.h"
+#include "graph/ops/math/elementwise.h"
 #include "tests/stress/draft.h"
 
 namespace sluice::stress {
@@ -38,16 +42,51 @@ void AddFeed(Draft& d, Term term, std::vector<Term>& feeds) {
   feeds.push_back(d.Keep(term));
 }
 
-Request RandomRequest(Dice& dice, const std::vector<Term>& feeds) {
+Term AddStateFeed(Draft& d, const char* name, Term term,
+                  std::vector<Term>& feeds) {
+  Shape declared = term.shape;
+  for (int64_t& dim : declared) dim = std::max<int64_t>(dim, -1);
+  term.output = d.builder.Feed(name, TensorInfo::Of(term.dtype, declared));
+  feeds.push_back(d.Keep(term));
+  return term;
+}
+
+// A cache to which each step appends, as a decoder's.
+void AddGrowingState(Draft& d, std::vector<Term>& feeds) {
+  const int axis = d.fed.shape[0] > 0 ? d.dice.Below(2) : 0;
+  Term cache = d.fed;
+  cache.shape[axis] = d.NewSymbol();
+  cache = AddStateFeed(d, kGrowingState, cache, feeds);
+  cache.output =
+      d.builder.Add(ops::kConcat({.axis = axis}),
+                    {cache.output, d.builder.Add(ops::kNeg, {d.fed.output})});
+  cache.shape[axis] = d.NewSymbol();
+  d.builder.Fetch(kGrowingState, d.Keep(cache).output);
+}
+
+void Spoil(Dice& dice, Tensor& floats) {
+  for (int count = dice.Below(3); count > 0 && floats.size() > 0; --count) {
+    const float odd = dice.OneOf({NAN, NAN, INFINITY, -INFINITY});
+    floats.mutable_data<float>()[dice.Below(floats.size())] = odd;
+  }
+}
+
+Request RandomRequest(Draft& d, const std::vector<Term>& feeds) {
+  Dice& dice = d.dice;
   Request request;
   const int64_t batch = dice.OneOf({0, 1, 2, 2, 3, 5});
   for (const Term& feed : feeds) {
     Shape shape = feed.shape;
-    std::ranges::replace(shape, kBatchSymbol, batch);
-    request.feeds.push_back(feed.is_float() ? RandomFloats(dice, shape, 1)
-                            : feed.dtype == DType::kBool
-                                ? Tensor::Scalar(dice.Percent(50))
-                                : Tensor::Scalar(dice.Between(-1, 5)));
+    for (int64_t& dim : shape) {
+      if (dim < 0) dim = dim == kBatchSymbol ? batch : dice.Below(4);
+    }
+    request.feeds.push_back(
+        feed.dtype == DType::kBool    ? Tensor::Scalar(dice.Percent(50))
+        : feed.dtype == DType::kInt32 ? Tensor::Scalar(dice.Between(-1, 5))
+        : feed.dtype == DType::kString
+            ? RandomWords(dice, shape)
+            : RandomFloats(dice, shape, 1, feed.dtype));
+    if (d.non_finite && feed.is_float()) Spoil(dice, request.feeds.back());
   }
   return request;
 }
@@ -92,7 +131,10 @@ Case Attempt(Dice& dice, int most_recipes) {
   d.irregular = dice.Percent(40);
   d.failing = dice.Percent(20);
   Shape shape = ChooseShape(dice, d.budget);
-  if (dice.Percent(50)) shape[0] = kBatchSymbol;
+  d.wide = shape[1] < 100 && d.budget <= most_recipes && dice.Percent(3);
+  d.non_finite = dice.Percent(12);
+  if (d.wide) d.budget = std::min(d.budget, 6);
+  if (dice.Percent(d.wide ? 80 : 50)) shape[0] = kBatchSymbol;
   std::vector<Term> feeds;
   for (const DType dtype : {DType::kBool, DType::kInt32, DType::kFloat32}) {
     for (int count = dice.Between(1, 2); count > 0; --count) {
@@ -100,14 +142,32 @@ Case Attempt(Dice& dice, int most_recipes) {
               feeds);
     }
   }
+  d.fed = feeds.back();
+  if (dice.Percent(15)) {
+    AddFeed(d,
+            {{},
+             dice.OneOf({DType::kFloat16, DType::kFloat16, DType::kBFloat16}),
+             shape},
+            feeds);
+  }
+  if (dice.Percent(15)) {
+    AddFeed(d, {{}, DType::kString, dice.Percent(50) ? Shape{3} : Shape()},
+            feeds);
+  }
+  std::optional<Term> memory;
+  if (dice.Percent(12)) AddGrowingState(d, feeds);
+  if (dice.Percent(8)) {
+    memory = AddStateFeed(d, kRecurrentState, {.shape = {shape[1]}}, feeds);
+  }
   if (dice.Percent(3)) AddDeepBranches(d);
   AddRecipes(d, d.budget);
+  if (memory) d.builder.Fetch(kRecurrentState, Vary(d, d.Like(*memory)).output);
   AddFetches(d);
-  Case c{std::move(d.builder).Finish().value()};
+  Case c{std::move(d.builder).Finish().value(), {}, d.wide, d.writes_table};
   for (int count = d.irregular ? dice.Below(5) : 0; count > 0; --count)
     Mutate(dice, c.graph);
   while (c.requests.size() < kRequests)
-    c.requests.push_back(RandomRequest(dice, feeds));
+    c.requests.push_back(RandomRequest(d, feeds));
   return c;
 }
 

@@ -22,7 +22,16 @@ struct Case {
 
   Graph graph;
   std::vector<Request> requests;
+  // It has products that a gang would share.
+  bool is_wide = false;
+  // It writes to a table, so two of its runs must not overlap.
+  bool is_exclusive = false;
 };
+
+// A case may have a feed and a fetch of each of these names, as a stream's
+// state.
+inline constexpr char kGrowingState[] = "cache";
+inline constexpr char kRecurrentState[] = "memory";
 
 // A recipe adds some ten nodes.
 Case GenerateCase(uint64_t seed, int most_recipes = 14);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "graph/core_ops.h"
+#include "graph/tensor/tensor_util.h"
 #include "tests/stress/dice.h"
 
 namespace sluice::stress {
@@ -16,8 +17,13 @@ namespace {
 
 constexpr int kMostFirings = 5'000;
 constexpr size_t kMostElements = 4'000'000;
-constexpr double kLargestMagnitude = 1e6;
 constexpr size_t kMostOutcomes = 8;
+
+// Far from overflow. NaN and infinity are fair, since they come from the feeds.
+bool IsModest(DType dtype, double x) {
+  if (dtype == DType::kString) return TextOf(x).size() <= 200;
+  return !std::isfinite(x) || std::abs(x) <= (IsHalf(dtype) ? 6e4 : 1e6);
+}
 
 // What a node sends along its edges. An output that is null is dead.
 struct Token {
@@ -283,15 +289,17 @@ class Interpreter {
   void Inspect(Value& result, const std::vector<ValuePtr>& inputs) {
     elements_ += result.elements.size();
     fair_ &= elements_ <= kMostElements;
-    for (const double x : result.elements)
-      fair_ &= std::abs(x) <= kLargestMagnitude;
-    if (noise_ == 0 || result.dtype != DType::kFloat32 ||
-        result.elements == inputs[0]->elements) {
+    for (const double x : result.elements) fair_ &= IsModest(result.dtype, x);
+    if (noise_ == 0 || !IsFloat(result.dtype) ||
+        std::ranges::equal(result.elements, inputs[0]->elements, IsSame)) {
       return;
     }
     // Equal values stay equal, so that Merges race as they do without noise.
-    for (double& x : result.elements)
-      x += noise_ * (std::abs(x) + 1) * Dice(std::bit_cast<uint64_t>(x)).Real();
+    for (double& x : result.elements) {
+      if (std::isfinite(x))
+        x += noise_ * (std::abs(x) + 1) *
+             Dice(std::bit_cast<uint64_t>(x)).Real();
+    }
   }
 
   void Enter(IterationRun& from, const Token& token) {

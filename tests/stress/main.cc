@@ -18,6 +18,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "tests/stress/shrink.h"
+#include "tests/stress/stuck.h"
 #include "tests/stress/trial.h"
 
 namespace sluice::stress {
@@ -101,6 +102,7 @@ int Run(const char* program, const Flags& flags) {
   };
   for (progress.seed = flags.seed; remains(); ++progress.seed) {
     const std::string mismatch = InChild([&] {
+      ExplainOnAlarm();
       for (;; ++progress.seed) {
         alarm(kSecondsForHang);
         std::string found = Try(GenerateCase(progress.seed), progress.seed);

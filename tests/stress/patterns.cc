@@ -11,7 +11,7 @@
 #include "graph/ops/math/reduce.h"
 #include "graph/tensor/tensor_util.h"
 #include "tests/stress/draft.h"
-#include "tests/stress/reference_ops.h"
+#include "tests/stress/value.h"
 
 namespace sluice::stress {
 namespace {

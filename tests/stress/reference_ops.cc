@@ -15,105 +15,11 @@
 #include "graph/ops/math/reduce.h"
 #include "graph/ops/state/list.h"
 #include "graph/tensor/tensor_util.h"
+#include "tests/stress/reference_rule.h"
 
 namespace sluice::stress {
+namespace reference {
 namespace {
-
-using Values = std::vector<Value>;
-
-// Thrown by an op that fails, and caught in Compute.
-struct Failure {};
-
-void Require(bool condition) {
-  if (!condition) throw Failure();
-}
-
-struct Call {
-  const Value& operator[](size_t i) const { return *inputs[i]; }
-
-  const Attrs& attrs;
-  const std::vector<ValuePtr>& inputs;
-};
-
-int Rank(const Value& x) { return static_cast<int>(x.shape.size()); }
-
-int64_t Count(const Shape& shape) {
-  int64_t count = 1;
-  for (const int64_t dim : shape) count *= dim;
-  return count;
-}
-
-int64_t Int(const Value& x) {
-  Require(x.elements.size() == 1);
-  return static_cast<int64_t>(x.elements[0]);
-}
-
-Shape Ints(const Value& x) { return {x.elements.begin(), x.elements.end()}; }
-
-int Axis(int64_t axis, int rank) {
-  Require(axis >= -rank && axis < rank);
-  return static_cast<int>(axis < 0 ? axis + rank : axis);
-}
-
-double Rounded(DType dtype, double x) {
-  if (dtype == DType::kFloat32) return static_cast<float>(x);
-  if (dtype == DType::kBool) return x != 0 ? 1 : 0;
-  return static_cast<int32_t>(static_cast<int64_t>(x));
-}
-
-// Element `index`, which is aligned at the end and broadcasts.
-double At(const Value& x, const Shape& index) {
-  const int64_t* position = index.data() + index.size() - x.shape.size();
-  int64_t offset = 0;
-  for (const int64_t dim : x.shape) {
-    offset = offset * dim + (dim == 1 ? 0 : *position);
-    ++position;
-  }
-  return x.elements.at(offset);
-}
-
-template <typename Visit>
-void ForEachIndex(const Shape& shape, Visit visit) {
-  Shape index(shape.size());
-  for (int64_t left = Count(shape); left > 0; --left) {
-    visit(index);
-    for (size_t axis = shape.size();
-         axis-- > 0 && ++index[axis] == shape[axis];) {
-      index[axis] = 0;
-    }
-  }
-}
-
-Value Make(DType dtype, const Shape& shape,
-           absl::FunctionRef<double(const Shape&)> element) {
-  Require(dtype != DType::kObject);
-  Value result{dtype, shape};
-  result.elements.reserve(Count(shape));
-  ForEachIndex(shape, [&](const Shape& index) {
-    result.elements.push_back(Rounded(dtype, element(index)));
-  });
-  return result;
-}
-
-Shape With(Shape shape, int axis, int64_t value) {
-  shape[axis] = value;
-  return shape;
-}
-
-Shape Without(Shape shape, int axis) {
-  shape.erase(shape.begin() + axis);
-  return shape;
-}
-
-Shape Joint(Shape a, Shape b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  b.insert(b.begin(), a.size() - b.size(), 1);
-  for (size_t i = 0; i < a.size(); ++i) {
-    Require(a[i] == b[i] || a[i] == 1 || b[i] == 1);
-    if (a[i] == 1) a[i] = b[i];
-  }
-  return a;
-}
 
 Value Zip(const Value& x, const Value& y, double (*f)(double, double),
           DType dtype = DType::kUnknown) {
@@ -124,8 +30,8 @@ Value Zip(const Value& x, const Value& y, double (*f)(double, double),
 }
 
 double Plus(double a, double b) { return a + b; }
-double Max(double a, double b) { return std::max(a, b); }
-double Min(double a, double b) { return std::min(a, b); }
+double Max(double a, double b) { return std::isnan(b) ? b : std::max(a, b); }
+double Min(double a, double b) { return std::isnan(b) ? b : std::min(a, b); }
 
 Value Reduce(const Value& x, int axis, double start,
              double (*f)(double, double)) {
@@ -309,32 +215,19 @@ Values ScatterNd(const Call& c) {
   })};
 }
 
-// Of operands with at least two dimensions.
 Values MatMul(const Call& c) {
   const auto operand = [&](int input, bool transposed) {
     const int rank = Rank(c[input]);
     Require(rank >= 2);
+    if (!transposed) return c[input];
     Shape perm;
     for (int axis = 0; axis < rank; ++axis) perm.push_back(axis);
-    if (transposed) std::swap(perm[rank - 1], perm[rank - 2]);
+    std::swap(perm[rank - 1], perm[rank - 2]);
     return Transpose(c[input], perm);
   };
-  const Value a = operand(0, c.attrs.As<ops::MatMulAttrs>().transpose_a);
-  const Value b = operand(1, c.attrs.As<ops::MatMulAttrs>().transpose_b);
-  const int64_t depth = a.shape.back();
-  Require(depth == b.shape[Rank(b) - 2]);
-  const Shape shape =
-      Joint(With(a.shape, Rank(a) - 1, 1), With(b.shape, Rank(b) - 2, 1));
-  return {Make(a.dtype, shape, [&](const Shape& i) {
-    Shape in_a = i;
-    Shape in_b = i;
-    double sum = 0;
-    for (int64_t k = 0; k < depth; ++k) {
-      in_a[i.size() - 1] = in_b[i.size() - 2] = k;
-      sum += At(a, in_a) * At(b, in_b);
-    }
-    return sum;
-  })};
+  const auto& attrs = c.attrs.As<ops::MatMulAttrs>();
+  return {Product(operand(0, attrs.transpose_a), operand(1, attrs.transpose_b),
+                  c[0].dtype)};
 }
 
 // In two dimensions, with explicit pads and strides.
@@ -379,8 +272,6 @@ Value Scalar(DType dtype, size_t x) {
   return {dtype, {}, {static_cast<double>(x)}};
 }
 
-using Rule = Values (*)(const Call&);
-
 #define UNARY(expression)                                      \
   [](const Call& c) -> Values {                                \
     return {Make(c[0].dtype, c[0].shape, [&](const Shape& i) { \
@@ -411,7 +302,8 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     {&ops::kSigmoid, UNARY(1 / (1 + std::exp(-x)))},
     {&ops::kRelu, UNARY(Max(x, 0))},
     {&ops::kRelu6, UNARY(Min(Max(x, 0), 6))},
-    {&ops::kLeakyRelu, UNARY(x > 0 ? x : x * c.attrs.As<ops::LeakyReluAttrs>().alpha)},
+    {&ops::kLeakyRelu,
+     UNARY(x > 0 ? x : x * c.attrs.As<ops::LeakyReluAttrs>().alpha)},
     {&ops::kLogicalNot, UNARY(1 - x)},
     {&ops::kAdd, BINARY(x + y)},
     {&ops::kSub, BINARY(x - y)},
@@ -458,11 +350,6 @@ const auto& kRules = *new std::map<const Op*, Rule>{
            c[1].dtype, Joint(c[0].shape, Joint(c[1].shape, c[2].shape)),
            [&](const Shape& i) { return At(c[At(c[0], i) != 0 ? 1 : 2], i); })};
      }},
-    {&ops::kCast,
-     [](const Call& c) -> Values {
-       return {Make(c.attrs.As<ops::CastAttrs>().dtype, c[0].shape,
-                    [&](const Shape& i) { return At(c[0], i); })};
-     }},
     {&ops::kReduceSum, [](const Call& c) { return Reduction(c, 0, Plus); }},
     {&ops::kReduceMean,
      [](const Call& c) { return Reduction(c, 0, Plus, true); }},
@@ -494,7 +381,9 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     {&ops::kGather, Gather},
     {&ops::kScatterNd, ScatterNd},
     {&ops::kUnstack,
-     [](const Call& c) { return Unstack(c[0], c.attrs.As<ops::UnstackAttrs>().axis); }},
+     [](const Call& c) {
+       return Unstack(c[0], c.attrs.As<ops::UnstackAttrs>().axis);
+     }},
     {&ops::kTranspose,
      [](const Call& c) -> Values { return {Transpose(c[0], Ints(c[1]))}; }},
     {&ops::kMatMul, MatMul},
@@ -502,8 +391,8 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     // Always with a full pattern, so that unset elements read as zeros.
     {&ops::kListReserve,
      [](const Call& c) -> Values {
-       const Value zeros = Make(c.attrs.As<ops::ListReserveAttrs>().dtype, Ints(c[1]),
-                                [](const Shape&) { return 0.0; });
+       const Value zeros = Make(c.attrs.As<ops::ListReserveAttrs>().dtype,
+                                Ints(c[1]), [](const Shape&) { return 0.0; });
        return {List(Values(Int(c[0]), zeros))};
      }},
     {&ops::kListUnstack,
@@ -553,38 +442,38 @@ const auto& kRules = *new std::map<const Op*, Rule>{
     {&ops::kFail, [](const Call&) -> Values { throw Failure(); }},
 };
 
-template <typename T>
-void Store(const Value& value, Tensor& tensor) {
-  std::ranges::transform(value.elements, tensor.mutable_data<T>(),
-                         [](double x) { return static_cast<T>(x); });
-}
-
 }  // namespace
 
-Value ToValue(const Tensor& tensor) {
-  Value value{tensor.dtype(), tensor.shape()};
-  value.elements.resize(tensor.size());
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    value.elements[i] = DoubleAt(tensor, i);
-  return value;
+Value Product(const Value& a, const Value& b, DType dtype) {
+  Require(Rank(a) >= 2 && Rank(b) >= 2 &&
+          a.shape.back() == b.shape[Rank(b) - 2]);
+  const Shape shape =
+      Joint(With(a.shape, Rank(a) - 1, 1), With(b.shape, Rank(b) - 2, 1));
+  const int last = static_cast<int>(shape.size()) - 1;
+  return Make(dtype, shape, [&](const Shape& i) {
+    const int64_t row = Offset(a, With(i, last, 0));
+    const int64_t column = Offset(b, With(i, last - 1, 0));
+    double sum = 0;
+    for (int64_t k = 0; k < a.shape.back(); ++k)
+      sum += a.elements[row + k] * b.elements[column + k * b.shape.back()];
+    return sum;
+  });
 }
 
-Tensor ToTensor(const Value& value) {
-  Tensor tensor = Tensor::Zeros(value.dtype, value.shape).value();
-  if (value.dtype == DType::kBool) Store<bool>(value, tensor);
-  if (value.dtype == DType::kInt32) Store<int32_t>(value, tensor);
-  if (value.dtype == DType::kInt64) Store<int64_t>(value, tensor);
-  if (value.dtype == DType::kFloat32) Store<float>(value, tensor);
-  return tensor;
-}
+}  // namespace reference
 
-std::optional<Values> Compute(const Node& node,
-                              const std::vector<ValuePtr>& inputs) {
+std::optional<std::vector<Value>> Compute(const Node& node,
+                                          const std::vector<ValuePtr>& inputs) {
+  static const auto& rules = *new reference::Rules([] {
+    reference::Rules all = reference::OtherRules();
+    all.insert(reference::kRules.begin(), reference::kRules.end());
+    return all;
+  }());
   try {
-    Values outputs = kRules.at(node.op)({node.attrs, inputs});
-    Require(outputs.size() == node.outputs.size());
+    std::vector<Value> outputs = rules.at(node.op)({node.attrs, inputs});
+    reference::Require(outputs.size() == node.outputs.size());
     return outputs;
-  } catch (const Failure&) {
+  } catch (const reference::Failure&) {
     return std::nullopt;
   }
 }

@@ -83,6 +83,12 @@ class Shrinker {
 
   void Simplify(NodeId id) {
     const Node node = graph()[id];
+    // These keep the reads and writes of a variable or a table in order.
+    if (node.op->is(Op::kStateful) ||
+        (node.op == &ops::kIdentity &&
+         node.outputs[0].dtype == DType::kObject)) {
+      return;
+    }
     for (size_t i = 0; i < node.controls.size(); ++i) {
       if (Edit([&](Graph& g) { EraseAt(g[id].controls, i); })) return;
     }
@@ -123,6 +129,8 @@ class Shrinker {
 std::string Text(const Tensor& tensor) {
   constexpr int64_t kMostElementsShown = 8;
   if (tensor.size() > kMostElementsShown) return tensor.TypeString();
+  if (tensor.dtype() == DType::kString)
+    return "{'" + absl::StrJoin(tensor.values<std::string>(), "','") + "'}";
   return absl::StrCat(tensor.TypeString(), "{",
                       absl::StrJoin(ToValue(tensor).elements, ","), "}");
 }

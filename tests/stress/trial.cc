@@ -1,132 +1,23 @@
 #include "tests/stress/trial.h"
 
 #include <algorithm>
-#include <atomic>
-#include <cmath>
 #include <thread>
 #include <utility>
 
-#include "absl/time/clock.h"
+#include "graph/core_ops.h"
+#include "graph/ops/math/elementwise.h"
 #include "graph/passes/prune.h"
+#include "graph/weight.h"
 #include "runtime/model.h"
 #include "tests/stress/dice.h"
+#include "tests/stress/gang_trial.h"
+#include "tests/stress/judge.h"
+#include "tests/stress/meddler.h"
+#include "tests/stress/stream_trial.h"
+#include "tests/stress/stuck.h"
 
 namespace sluice::stress {
 namespace {
-
-constexpr double kTolerance = 1e-4;
-// Beyond the tolerance, a result may be off by this many times what noise of a
-// few units in the last place does to the reference.
-constexpr double kNoise = 1e-6;
-constexpr double kNoiseMargin = 20;
-
-constexpr auto kInjectedCode = absl::StatusCode::kDataLoss;
-constexpr auto kRelaxed = std::memory_order_relaxed;
-
-enum class Fault {
-  kNone,
-  kKernelError,
-  kBadAlloc,
-  kPoolFailure,
-  kMemoryLimit,
-  kCancellation,
-  kDeadline,
-};
-
-absl::StatusCode CodeOf(Fault fault) {
-  switch (fault) {
-    case Fault::kKernelError:
-      return kInjectedCode;
-    case Fault::kCancellation:
-      return absl::StatusCode::kCancelled;
-    case Fault::kDeadline:
-      return absl::StatusCode::kDeadlineExceeded;
-    default:
-      return absl::StatusCode::kResourceExhausted;
-  }
-}
-
-// Counts kernels, delays some, and injects a fault. Its atomics are relaxed, so
-// that they hide no race from ThreadSanitizer.
-class Meddler : public Observer {
- public:
-  Meddler(const Plan& plan, uint64_t seed, bool delays, Fault fault, int when)
-      : runs(plan.graph().size()),
-        seed_(seed),
-        delays_(delays),
-        fault_(fault),
-        countdown_(when) {}
-
-  absl::Status OnKernel(const Event& event,
-                        absl::FunctionRef<absl::Status()> run) override {
-    runs[event.node].fetch_add(1, kRelaxed);
-    const int count = kernels.fetch_add(1, kRelaxed);
-    // Long runs are delayed ever more rarely.
-    if (delays_ && Dice(seed_ + count).Below(8 + count) < 2)
-      absl::SleepFor(absl::Microseconds(20));
-    if (Strikes(Fault::kKernelError)) return {kInjectedCode, "injected"};
-    if (Strikes(Fault::kBadAlloc)) throw std::bad_alloc();
-    if (Strikes(Fault::kCancellation)) cancelled.store(true, kRelaxed);
-    return run();
-  }
-
-  absl::Status OnAllocate() override {
-    return Strikes(Fault::kPoolFailure)
-               ? absl::ResourceExhaustedError("injected")
-               : absl::OkStatus();
-  }
-
-  bool struck() const { return countdown_.load(kRelaxed) < 0; }
-
-  std::vector<std::atomic<int>> runs;
-  std::atomic<int> kernels = 0;
-  std::atomic<bool> cancelled = false;
-
- private:
-  bool Strikes(Fault fault) {
-    return fault == fault_ && countdown_.fetch_sub(1, kRelaxed) == 0;
-  }
-
-  const uint64_t seed_;
-  const bool delays_;
-  const Fault fault_;
-  std::atomic<int> countdown_;
-};
-
-double LargestDifference(const Value& a, const Value& b) {
-  double largest = 0;
-  for (size_t i = 0; a.shape == b.shape && i < a.elements.size(); ++i)
-    largest = std::max(largest, std::abs(a.elements[i] - b.elements[i]));
-  return largest;
-}
-
-std::string CompareResults(const std::vector<Tensor>& results,
-                           const Outcome& outcome, const Outcome* noisy) {
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Value got = ToValue(results[i]);
-    const Value& want = *outcome.fetches[i];
-    if (got.dtype != want.dtype || got.shape != want.shape) {
-      return absl::StrCat("wrong type: fetch ", i, " is ",
-                          results[i].TypeString(), ", not ", NameOf(want.dtype),
-                          ShapeString(want.shape));
-    }
-    const double slack =
-        noisy && noisy->fetches[i]
-            ? kNoiseMargin * LargestDifference(want, *noisy->fetches[i])
-            : 0;
-    for (size_t j = 0; j < got.elements.size(); ++j) {
-      const double x = want.elements[j];
-      const double allowed = got.dtype == DType::kFloat32
-                                 ? kTolerance * (1 + std::abs(x)) + slack
-                                 : 0;
-      if (!(std::abs(got.elements[j] - x) <= allowed)) {
-        return absl::StrCat("wrong value: element ", j, " of fetch ", i, " is ",
-                            got.elements[j], ", not ", x);
-      }
-    }
-  }
-  return {};
-}
 
 // A view may need no kernel.
 std::string CompareRuns(const Plan& plan, const Meddler& meddler,
@@ -140,6 +31,10 @@ std::string CompareRuns(const Plan& plan, const Meddler& meddler,
          !plan.prepared.KindOf(id).nominal.kernel.direct)) {
       continue;
     }
+    // A Cast that widening has added has the origin of its input.
+    if (node.op == &ops::kCast &&
+        plan.graph()[node.inputs[0].node].origin == node.origin)
+      continue;
     const int want = outcome.runs[OriginalId(node)];
     if (meddler.runs[id] != want) {
       return absl::StrCat("wrong liveness: ", node.Describe(), " ran ",
@@ -192,17 +87,9 @@ class Caller {
     const int when = dice_.Below(
         1 + (fault == Fault::kPoolFailure ? kernels_ / 4 : kernels_));
     Meddler meddler(executor_.plan(), dice_.Next(), threaded_, fault, when);
-    RunControl control{.memory_limit = limit_,
-                       .observer = observed ? &meddler : nullptr};
-    if (fault == Fault::kCancellation) control.cancelled = &meddler.cancelled;
-    if (fault == Fault::kDeadline)
-      control.deadline = absl::Now() + absl::Nanoseconds(200 * when);
-    if (fault == Fault::kMemoryLimit) {
-      control.memory_limit =
-          1 + executor_.binding().arena_bytes(kRootFrame) +
-          dice_.Next() % (executor_.held_bytes() + 1 -
-                          executor_.binding().arena_bytes(kRootFrame));
-    }
+    RunControl control = meddler.Control(executor_, dice_);
+    if (fault != Fault::kMemoryLimit) control.memory_limit = limit_;
+    if (!observed) control.observer = nullptr;
     std::vector<Tensor> feeds;
     for (const Tensor& feed : request.feeds) feeds.push_back(feed.Clone());
 
@@ -216,34 +103,12 @@ class Caller {
     // A run may end before it next looks for a cancellation.
     if (status.ok() && meddler.struck() && fault != Fault::kCancellation)
       return absl::StrCat("lost fault: kind ", static_cast<int>(fault));
-    return Judge(request, status, observed && !optimized_ ? &meddler : nullptr);
-  }
-
-  std::string Judge(const Request& request, const absl::Status& status,
-                    const Meddler* counted) const {
-    const std::vector<Outcome>& outcomes = request.outcomes;
-    if (!status.ok()) {
-      const bool expected =
-          std::ranges::any_of(outcomes, &Outcome::fails) &&
-          (absl::IsInvalidArgument(status) || absl::IsOutOfRange(status));
-      return expected ? "" : "unexpected error: " + status.ToString();
-    }
-    std::string mismatch = "missing error: the run should have failed";
-    const auto any_matches = [&](const std::vector<Outcome>* noisy) {
-      for (size_t i = 0; i < outcomes.size() && !mismatch.empty(); ++i) {
-        if (outcomes[i].fails) continue;
-        mismatch = CompareResults(results_, outcomes[i],
-                                  noisy ? &(*noisy)[i] : nullptr);
-        if (mismatch.empty() && counted)
-          mismatch = CompareRuns(executor_.plan(), *counted, outcomes[i]);
-      }
-      return mismatch.empty();
-    };
-    if (!any_matches(nullptr)) {
-      const auto noisy = Interpret(case_.graph, request.feeds, kNoise);
-      if (noisy && noisy->size() == outcomes.size()) any_matches(&*noisy);
-    }
-    return mismatch;
+    return Judge(case_.graph, request, status, results_,
+                 [&](const Outcome& outcome) {
+                   return observed && !optimized_
+                              ? CompareRuns(executor_.plan(), meddler, outcome)
+                              : "";
+                 });
   }
 
   const Case& case_;
@@ -254,6 +119,7 @@ class Caller {
   std::vector<Tensor> results_;
   int kernels_ = 0;
   size_t limit_ = 0;
+  const Watched watched_{executor_};
 };
 
 std::shared_ptr<Engine::Impl> EngineWith(int threads) {
@@ -277,11 +143,23 @@ std::string RunCallers(const Case& c, const Compiler& compiler,
   return *std::ranges::max_element(mismatches);
 }
 
+// As an importer would give it, with its large constants as Weights.
+Graph AsImported(Graph graph) {
+  for (Node& node : graph.nodes) {
+    if (node.op != &ops::kLiteral && node.op != &ops::kConst) continue;
+    const Tensor& value = node.attrs.As<ops::ConstAttrs>().value;
+    if (!IsWeighty(TensorInfo::Constant(value))) continue;
+    node.outputs[0] = StoredConstant(value);
+    node.attrs.Edit<ops::ConstAttrs>() = ops::ConstAttrs::Of(node.outputs[0]);
+  }
+  return graph;
+}
+
 // Makes plans as a Callable does: one ahead if `ahead`, and then one for each
 // request that fails the guards of all before it.
 std::string CompileAndRun(const Case& c, Compiler& compiler, bool ahead,
                           int callers, uint64_t seed) {
-  Graph graph = c.graph;
+  Graph graph = AsImported(c.graph);
   Prune(graph);
   std::vector<std::shared_ptr<const Plan>> plans;
   const auto count_for = [&](const Request& request) {
@@ -314,9 +192,13 @@ std::string CompileAndRun(const Case& c, Compiler& compiler, bool ahead,
   }
   for (const auto& plan : plans) {
     std::string mismatch = RunCallers(c, compiler, plan, callers, seed);
+    if (mismatch.empty() && !c.is_exclusive && (c.is_wide || seed % 8 == 0)) {
+      mismatch = TryGang(c, plan, compiler.engine->workers, seed);
+    }
     if (!mismatch.empty()) return mismatch;
   }
-  return {};
+  if (seed % 3 != 0) return {};
+  return TryStreams(c, AsImported(c.graph), compiler, seed);
 }
 
 }  // namespace
@@ -332,7 +214,8 @@ std::string Try(const Case& c, uint64_t seed) {
     options.threads = threads;
     options.poison = dice.Percent(70);
     const bool ahead = dice.Percent(50);
-    const int callers = dice.Percent(95) ? 1 : dice.OneOf({2, 6});
+    const int callers =
+        dice.Percent(95) || c.is_exclusive ? 1 : dice.OneOf({2, 6});
     const std::string mismatch =
         CompileAndRun(c, compiler, ahead, callers, dice.Next());
     if (!mismatch.empty()) {
