@@ -13,6 +13,7 @@
 #include "absl/types/span.h"
 #include "graph/analysis/frames.h"
 #include "kernels/kernel.h"
+#include "kernels/simd/program.h"
 
 namespace sluice {
 
@@ -57,6 +58,9 @@ struct NodeItem {
     kNothing,
     // Calls `direct` on the three bound addresses that start at `index`.
     kDirect,
+    // Does the work of the kDirect items that follow, one for each operand, in
+    // one call of `program`, and jumps over them. A watched run passes it by.
+    kProgram,
     // These run a kernel from the operand slots into the slots at `output`. It
     // is `kernel`, or that of the Binding's kind `index`, with outputs that are
     // all bound;
@@ -115,7 +119,7 @@ struct NodeItem {
   uint32_t index = 0;
   union {
     SlotId output = 0;
-    int32_t jump;  // in bytes, for kGuard and kLoopBack
+    int32_t jump;  // in bytes, for kProgram, kGuard and kLoopBack
   };
   union {
     FlagId flag = kAlwaysFlag;
@@ -126,6 +130,7 @@ struct NodeItem {
   union {
     const Kernel* kernel = nullptr;
     Kernel::Direct direct;
+    simd::Program program;
     uint32_t merged_bytes;
   };
 };

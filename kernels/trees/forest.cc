@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
+#include <utility>
 
 #include "kernels/kernel.h"
+#include "kernels/simd/unroll.h"
 
 namespace sluice {
 namespace {
@@ -13,7 +16,8 @@ namespace {
 constexpr int kWalks = 8;
 // Rows that pass through a group of trees while it is in the cache.
 constexpr int64_t kBlockRows = 64;
-constexpr double kWalkNs = 10;
+constexpr uint32_t kMostSureSteps = 8;
+constexpr double kWalkNs = 6;
 
 absl::Span<const TreeNode::Vote> ItemsOf(const Forest& forest, uint32_t node) {
   const uint32_t first = forest.first_item[node];
@@ -26,22 +30,78 @@ absl::Span<const TreeNode::Vote> ItemsOf(const Forest& forest, uint32_t node) {
                                     &TreeNode::Vote::weight);
 }
 
-// Moves each walk from a root to its leaf.
-template <typename T>
-void Walk(const Forest& forest, const T* row, uint32_t (&at)[kWalks]) {
-  const Forest::Node* const nodes = forest.nodes.data();
-  for (uint32_t moved = 1; moved != 0;) {
+using Places = uint32_t[kWalks];
+
+// Takes walks to their leaves. Most trees are shallow and nearly full, so the
+// first `sure_steps` are taken without asking whether any is left.
+template <typename Next>
+[[gnu::always_inline]] inline void Walk(Places& at, uint32_t sure_steps,
+                                        uint32_t height, Next next) {
+  for (uint32_t step = 0; step < sure_steps; ++step) {
+    SLUICE_UNROLL for (uint32_t& place : at) place = next(place);
+  }
+  for (uint32_t moved = height - sure_steps; moved != 0;) {
     moved = 0;
-#pragma GCC unroll 8
-    for (uint32_t& place : at) {
-      const Forest::Node& node = nodes[place];
-      const double x = row[node.feature];
-      bool second = x > node.threshold;
-      if (node.is_set) [[unlikely]]
-        second = IsMember(forest, place, x);
-      second |= std::isnan(x) & node.second_if_missing;
-      moved |= place ^ node.next[second];
-      place = node.next[second];
+    SLUICE_UNROLL for (uint32_t& place : at) {
+      const uint32_t to = next(place);
+      moved |= to ^ std::exchange(place, to);
+    }
+  }
+}
+
+template <typename T>
+uint32_t Next(const Forest& forest, uint32_t place, const T* row) {
+  const Forest::Node& node = forest.nodes[place];
+  const Forest::Detail& detail = forest.details[place];
+  const double x = row[node.feature];
+  bool second = x > detail.threshold;
+  if (detail.is_set) [[unlikely]]
+    second = IsMember(forest, place, x);
+  return node.next[second | (std::isnan(x) & detail.second_if_missing)];
+}
+
+// Some trees that are walked together. The last is repeated to fill it up.
+struct Group {
+  Group(const Forest& forest, int64_t first)
+      : size(std::min<int64_t>(kWalks, std::ssize(forest.roots) - first)) {
+    for (int i = 0; i < kWalks; ++i) {
+      const int64_t tree = first + std::min<int64_t>(i, size - 1);
+      roots[i] = forest.roots[tree];
+      height = std::max(height, forest.heights[tree]);
+    }
+    sure_steps = std::min(height, kMostSureSteps);
+  }
+
+  int64_t size;
+  Places roots;
+  uint32_t height = 0;
+  uint32_t sure_steps;
+};
+
+bool Adds(ops::Tally tally) {
+  return tally == ops::Tally::kSum || tally == ops::Tally::kMean;
+}
+
+template <typename T>
+[[gnu::always_inline]] inline void Vote(const Forest& forest, ops::Tally tally,
+                                        const Group& group, const Places& at,
+                                        T* scores) {
+  if (std::is_same_v<T, float> && Adds(tally) && forest.sole_target) {
+    T sum = scores[*forest.sole_target];
+    SLUICE_UNROLL for (int i = 0; i < kWalks; ++i) {
+      if (i < group.size) sum += forest.nodes[at[i]].threshold;
+    }
+    scores[*forest.sole_target] = sum;
+    return;
+  }
+  SLUICE_UNROLL for (int i = 0; i < kWalks; ++i) {
+    if (i >= group.size) break;
+    for (const auto& [target, vote] : ItemsOf(forest, at[i])) {
+      T& score = scores[target];
+      const T weight = static_cast<T>(vote);
+      score = Adds(tally)                 ? score + weight
+              : tally == ops::Tally::kMin ? std::fmin(score, weight)
+                                          : std::fmax(score, weight);
     }
   }
 }
@@ -49,29 +109,35 @@ void Walk(const Forest& forest, const T* row, uint32_t (&at)[kWalks]) {
 template <typename T>
 void TallyRows(const Forest& forest, ops::Tally tally, const T* x,
                int64_t features, int64_t rows, T* y) {
-  const bool adds = tally == ops::Tally::kSum || tally == ops::Tally::kMean;
+  const bool adds = Adds(tally);
   const int64_t trees = std::ssize(forest.roots);
   // For Min and Max, NaN stands for no vote so far.
   std::fill_n(y, rows * forest.targets, adds ? 0 : NAN);
+  bool needs_details[kBlockRows];
+  for (int64_t row = 0; row < rows; ++row) {
+    int missing = 0;
+    for (const T value : absl::MakeSpan(x + row * features, forest.features))
+      missing |= std::isnan(value);
+    needs_details[row] =
+        missing || forest.has_sets || !std::is_same_v<T, float>;
+  }
+  const Forest::Node* const nodes = forest.nodes.data();
   for (int64_t first = 0; first < trees; first += kWalks) {
-    const int64_t walks = std::min<int64_t>(kWalks, trees - first);
-    uint32_t roots[kWalks];
-    for (int i = 0; i < kWalks; ++i) {
-      roots[i] = forest.roots[first + std::min<int64_t>(i, walks - 1)];
-    }
+    const Group group(forest, first);
     for (int64_t row = 0; row < rows; ++row) {
-      uint32_t at[kWalks];
-      std::ranges::copy(roots, at);
-      Walk(forest, x + row * features, at);
-      for (int i = 0; i < walks; ++i) {
-        for (const auto& [target, vote] : ItemsOf(forest, at[i])) {
-          T& score = y[row * forest.targets + target];
-          const T weight = static_cast<T>(vote);
-          score = adds                        ? score + weight
-                  : tally == ops::Tally::kMin ? std::fmin(score, weight)
-                                              : std::fmax(score, weight);
-        }
+      const T* const values = x + row * features;
+      Places at;
+      SLUICE_UNROLL for (int i = 0; i < kWalks; ++i) at[i] = group.roots[i];
+      if (needs_details[row]) {
+        Walk(at, group.sure_steps, group.height,
+             [&](uint32_t place) { return Next(forest, place, values); });
+      } else {
+        Walk(at, group.sure_steps, group.height, [&](uint32_t place) {
+          const Forest::Node& node = nodes[place];
+          return node.next[values[node.feature] > node.threshold];
+        });
       }
+      Vote(forest, tally, group, at, y + row * forest.targets);
     }
   }
   for (T& score : absl::MakeSpan(y, rows * forest.targets)) {

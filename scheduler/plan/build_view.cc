@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -30,8 +31,57 @@ struct Draft {
   NodeItem item;
   std::vector<uint32_t> operands;
   std::vector<Action> actions;
-  size_t jump_to = 0;  // a draft
+  size_t jump_to = 0;                   // a draft
+  std::optional<uint32_t> instruction;  // if a program could do its work
 };
+
+std::optional<uint32_t> InstructionFor(const Graph& graph, const Node& node) {
+  const TensorInfo& output = node.outputs[0];
+  if (node.inputs.size() != 2 || output.dtype != DType::kFloat32 ||
+      output.size() > simd::kMaxProgramLength) {
+    return std::nullopt;
+  }
+  // A direct kernel's input is either whole or one element.
+  const auto repeats = [&](int i) {
+    return graph.info(node.inputs[i]).size() != output.size();
+  };
+  return simd::InstructionFor(*node.op, repeats(0), repeats(1));
+}
+
+// Puts a kProgram before each run of items that one can stand for. They stay,
+// so a jump may still land among them. Returns each draft's new position.
+std::vector<size_t> AddPrograms(std::vector<Draft>& drafts) {
+  constexpr size_t kShortest = 3;
+  const auto fits = [](const Draft& draft) {
+    return draft.instruction && draft.actions.empty() && draft.item.bits == 0;
+  };
+  std::vector<Draft> all;
+  std::vector<size_t> positions;
+  for (size_t begin = 0, end = 0; begin < drafts.size(); begin = end) {
+    const NodeItem first = drafts[begin].item;
+    Draft program{{.opcode = NodeItem::kProgram, .index = first.index}};
+    for (; end < drafts.size() && fits(drafts[end]) &&
+           drafts[end].item.direct_n == first.direct_n;
+         ++end) {
+      program.operands.push_back(*drafts[end].instruction);
+    }
+    end = std::max(end, begin + 1);
+    positions.push_back(all.size());
+    if (end - begin >= kShortest) {
+      program.item.direct_n = first.direct_n;
+      program.item.program = simd::FindProgram(first.direct_n);
+      program.jump_to = end;
+      all.push_back(std::move(program));
+    }
+    for (size_t i = begin; i < end; ++i) {
+      if (i > begin) positions.push_back(all.size());
+      all.push_back(std::move(drafts[i]));
+    }
+  }
+  for (Draft& draft : all) draft.jump_to = positions[draft.jump_to];
+  drafts = std::move(all);
+  return positions;
+}
 
 // The part of a strand being written that lies in one frame.
 struct Scope {
@@ -74,6 +124,8 @@ class ViewBuilder {
       heads.push_back(drafts_.size());
       WriteStrand(strand);
     }
+    const std::vector<size_t> positions = AddPrograms(drafts_);
+    for (size_t& head : heads) head = positions[head];
     LayOut(heads);
     return std::move(view_);
   }
@@ -261,6 +313,7 @@ class ViewBuilder {
       item.index = view_.bound.size();
       view_.bound.insert(view_.bound.end(),
                          {inputs[0], inputs[inputs.size() > 1], output});
+      drafts_.back().instruction = InstructionFor(graph_, node);
     } else if (work.time == Work::kLate) {
       NodeItem& item =
           Write(NodeItem::kLateKernel, step.node, std::move(inputs));
@@ -463,7 +516,8 @@ class ViewBuilder {
       item->num_operands = draft.operands.size();
       item->num_actions = draft.actions.size();
       if (!draft.actions.empty()) item->bits |= NodeItem::kHasActions;
-      if (item->opcode == NodeItem::kGuard ||
+      if (item->opcode == NodeItem::kProgram ||
+          item->opcode == NodeItem::kGuard ||
           item->opcode == NodeItem::kLoopBack) {
         item->jump = static_cast<int32_t>(offsets[draft.jump_to] - offsets[i]);
       }

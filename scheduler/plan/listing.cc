@@ -247,6 +247,8 @@ class FrameLister {
       case NodeItem::kUnboundKernel:
       case NodeItem::kLateKernel:
         return OfKernel(item);
+      case NodeItem::kProgram:
+        return absl::StrCat("the next ", operands.size(), " as one program");
       case NodeItem::kConjoin:
         return absl::StrCat(OfFlag(item.flag), " = ",
                             absl::StrJoin(Each(operands, OfFlag), " & "));

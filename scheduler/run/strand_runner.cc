@@ -62,6 +62,12 @@ class StrandRunner {
           if (!Invoke(*item, call)) return false;
           break;
         }
+        case NodeItem::kProgram:
+          if (kWatched) break;
+          item->program(item->operands().data(), item->num_operands,
+                        bound + item->index, item->direct_n);
+          next = item->Offset(item->jump);
+          break;
         case NodeItem::kKernel:
           if (!Invoke(*item, [&] { return item->kernel->run(Context(*item)); }))
             return false;

@@ -20,7 +20,9 @@ absl::Status CheckIndex(int64_t index, int64_t count, const char* what) {
   return Invalid("there is no ", what, " ", index);
 }
 
-absl::Status CheckLinks(const std::vector<TreeNode>& nodes) {
+// For each node, the most steps to a leaf.
+absl::StatusOr<std::vector<uint32_t>> Heights(
+    const std::vector<TreeNode>& nodes) {
   std::vector<int64_t> parents(nodes.size());
   for (const TreeNode& node : nodes) {
     if (node.test == Test::kLeaf) continue;
@@ -40,36 +42,63 @@ absl::Status CheckLinks(const std::vector<TreeNode>& nodes) {
       if (--parents[child] == 0) order.push_back(child);
     }
   }
-  return order.size() == nodes.size() ? absl::OkStatus()
-                                      : Invalid("a tree has a cycle");
+  if (order.size() < nodes.size()) return Invalid("a tree has a cycle");
+  std::vector<uint32_t> heights(nodes.size());
+  for (size_t i = order.size(); i-- > 0;) {
+    const TreeNode& node = nodes[order[i]];
+    if (node.test == Test::kLeaf) continue;
+    heights[order[i]] =
+        1 + std::max(heights[node.if_true], heights[node.if_false]);
+  }
+  return heights;
+}
+
+// A float is above this exactly if it is above `x`.
+float RoundedDown(double x) {
+  const auto nearest = static_cast<float>(x);
+  return nearest > x ? std::nextafter(nearest, -INFINITY) : nearest;
+}
+
+std::optional<int64_t> SoleTarget(const std::vector<TreeNode>& nodes) {
+  std::optional<int64_t> target;
+  for (const TreeNode& node : nodes) {
+    if (node.test != Test::kLeaf) continue;
+    if (node.votes.size() != 1 ||
+        target.value_or(node.votes[0].target) != node.votes[0].target)
+      return std::nullopt;
+    target = node.votes[0].target;
+  }
+  return target;
 }
 
 // Restates every test as x > threshold, or as membership of `members`.
-Forest::Node Branch(const TreeNode& given, std::vector<double>& members) {
+Forest::Node Branch(const TreeNode& given, Forest::Detail& detail,
+                    std::vector<double>& members) {
   constexpr double kLowest = -std::numeric_limits<double>::infinity();
   const Test test = given.test;
-  Forest::Node node{.threshold = given.threshold,
-                    .feature = static_cast<uint32_t>(given.feature)};
+  detail.threshold = given.threshold;
   bool second_if_true = test != Test::kLessEqual && test != Test::kLess &&
                         test != Test::kNotEqual;
   if (test == Test::kMember) {
-    node.is_set = true;
+    detail.is_set = true;
     members = given.members;
   } else if (test == Test::kEqual || test == Test::kNotEqual) {
-    node.is_set = true;
+    detail.is_set = true;
     members = {given.threshold};
   } else if (std::isnan(given.threshold)) {
     second_if_true = true;  // which it never is
   } else if (test == Test::kLess || test == Test::kGreaterEqual) {
     // Every number is at least -inf, as none is more than NaN.
     second_if_true ^= given.threshold == kLowest;
-    node.threshold = given.threshold == kLowest
-                         ? std::nan("")
-                         : std::nextafter(given.threshold, kLowest);
+    detail.threshold = given.threshold == kLowest
+                           ? std::nan("")
+                           : std::nextafter(given.threshold, kLowest);
   }
+  Forest::Node node{RoundedDown(detail.threshold),
+                    static_cast<uint32_t>(given.feature)};
   node.next[second_if_true] = given.if_true;
   node.next[!second_if_true] = given.if_false;
-  node.second_if_missing =
+  detail.second_if_missing =
       second_if_true == (given.true_if_missing || test == Test::kNotEqual);
   return node;
 }
@@ -82,18 +111,22 @@ absl::StatusOr<std::shared_ptr<Forest>> Forest::Create(
   if (targets < 1 || targets > kMaxIndex) {
     return Invalid("there cannot be ", targets, " targets");
   }
-  RETURN_IF_ERROR(CheckLinks(nodes));
+  ASSIGN_OR_RETURN(const std::vector<uint32_t> heights, Heights(nodes));
   auto forest = std::make_shared<Forest>();
   forest->targets = targets;
+  forest->sole_target = SoleTarget(nodes);
   for (const int64_t root : roots) {
     RETURN_IF_ERROR(CheckIndex(root, std::ssize(nodes), "tree node"));
     forest->roots.push_back(root);
+    forest->heights.push_back(heights[root]);
   }
   for (const TreeNode& node : nodes) {
     forest->first_item.push_back(forest->items.size());
+    Detail& detail = forest->details.emplace_back();
     if (node.test == Test::kLeaf) {
       const uint32_t self = forest->nodes.size();
-      forest->nodes.push_back({.next = {self, self}});
+      const double first = node.votes.empty() ? 0 : node.votes[0].weight;
+      forest->nodes.push_back({static_cast<float>(first), 0, {self, self}});
       for (const TreeNode::Vote& vote : node.votes) {
         RETURN_IF_ERROR(CheckIndex(vote.target, targets, "target"));
         forest->items.push_back(vote);
@@ -103,7 +136,8 @@ absl::StatusOr<std::shared_ptr<Forest>> Forest::Create(
     RETURN_IF_ERROR(CheckIndex(node.feature, kMaxIndex, "feature"));
     forest->features = std::max(forest->features, node.feature + 1);
     std::vector<double> members;
-    forest->nodes.push_back(Branch(node, members));
+    forest->nodes.push_back(Branch(node, detail, members));
+    forest->has_sets |= detail.is_set;
     std::erase_if(members, [](double member) { return std::isnan(member); });
     std::ranges::sort(members);
     for (const double member : members) forest->items.push_back({0, member});

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -43,12 +44,17 @@ struct TreeNode {
 struct Forest {
   // A walk goes to next[x > threshold] or, for a set, to next[x is a member].
   // A leaf leads to itself, so walks of several trees can keep in step.
+  //
+  // This much serves a float32 that is no NaN, outside sets.
   struct Node {
-    double threshold;
+    float threshold;  // rounded down; of a leaf, its first vote
     uint32_t feature;
     uint32_t next[2];
-    bool second_if_missing;
-    bool is_set;
+  };
+  struct Detail {
+    double threshold = 0;
+    bool second_if_missing = false;
+    bool is_set = false;
   };
 
   // Nodes may share children, but not form a cycle.
@@ -57,13 +63,18 @@ struct Forest {
       int64_t targets);
 
   std::vector<Node> nodes;
+  std::vector<Detail> details;  // by node
   std::vector<uint32_t> roots;
+  std::vector<uint32_t> heights;  // by root
   // Node i has items [first_item[i], first_item[i + 1]): a leaf's votes, or a
   // set's members as ascending weights.
   std::vector<uint32_t> first_item;
   std::vector<TreeNode::Vote> items;
   int64_t features = 1;
   int64_t targets = 0;
+  bool has_sets = false;
+  // Set if each leaf has one vote, and all are for the same target.
+  std::optional<int64_t> sole_target;
 };
 
 namespace ops {
