@@ -13,7 +13,8 @@ namespace {
 
 // Loop counters and small vectors are most of what is copied, and a call to
 // memcpy would cost more than the op that made them.
-inline void Assign(const Tensor& from, Tensor& to, uint32_t bytes) {
+[[gnu::always_inline]] inline void Assign(const Tensor& from, Tensor& to,
+                                          uint32_t bytes) {
   const char* source = from.data<char>();
   char* target = to.mutable_data<char>();
   if (bytes == 8) {
@@ -47,6 +48,7 @@ class StrandRunner {
   bool Run(const NodeItem* item) {
     void* const* const bound = iteration_.bound.data();
     for (;;) {
+      if (!kWatched) item = RunPlainItems(item, bound);
       const NodeItem* next = item->Offset(item->size);
       const Turn turn = kWatched && executor_.in_gang() ? TurnAt(*item) : kOwn;
       if (turn == kStop) return false;
@@ -85,7 +87,8 @@ class StrandRunner {
               [&](FlagId flag) { return flags_[flag].live(); }));
           break;
         case NodeItem::kBranch:
-          if (!Branch(*item)) return false;
+          if (!IsPredicate(*item)) return FailOnPredicate(*item);
+          Branch(*item);
           break;
         case NodeItem::kGuard:
           if (flags_[item->flag].live()) {
@@ -129,6 +132,30 @@ class StrandRunner {
   }
 
  private:
+  // Returns the first item that is none of the three kinds that make up most of
+  // a small loop, or that has more to do. Their sizes are known, so the next
+  // address waits for no load, and they take no jump through a table.
+  const NodeItem* RunPlainItems(const NodeItem* item, void* const* bound) {
+    for (;;) {
+      if (item->opcode == NodeItem::kDirect && item->bits == 0) {
+        void* const* operands = bound + item->index;
+        item->direct(operands[0], operands[1], operands[2], item->direct_n);
+        ++item;
+      } else if (item->opcode == NodeItem::kGuard && item->bits == 0) {
+        item = flags_[item->flag].live() ? item + 1 : item->Offset(item->jump);
+      } else if (item->opcode == NodeItem::kGuard &&
+                 flags_[item->flag].live()) {
+        item = item->Offset(item->size);
+      } else if (item->opcode == NodeItem::kBranch && item->bits == 0 &&
+                 IsPredicate(*item)) {
+        Branch(*item);
+        item = item->Offset(item->size);
+      } else {
+        return item;
+      }
+    }
+  }
+
   // Who does an item's work: this run, nobody yet, or the gang, which has.
   enum Turn : uint8_t { kOwn, kStop, kShared };
 
@@ -232,16 +259,17 @@ class StrandRunner {
     return absl::OkStatus();
   }
 
-  bool Branch(const NodeItem& item) {
+  bool IsPredicate(const NodeItem& branch) const {
+    const Tensor& test = slots_[branch.operands()[0]];
+    return test.dtype() == DType::kBool && test.rank() == 0;
+  }
+
+  void Branch(const NodeItem& item) {
     const absl::Span<const uint32_t> operands = item.operands();
     const Tensor& test = slots_[operands[0]];
-    if (test.dtype() != DType::kBool || test.rank() != 0) [[unlikely]] {
-      return FailOnPredicate(item, test);
-    }
     const bool taken = *test.data<uint8_t>() != 0;
     flags_[operands[1]].Set(!taken);
     flags_[operands[2]].Set(taken);
-    return true;
   }
 
   int32_t FirstLiveInput(const NodeItem& item) const {
@@ -270,7 +298,7 @@ class StrandRunner {
     return true;
   }
 
-  void AssignVariables(const NodeItem& item) {
+  [[gnu::always_inline]] void AssignVariables(const NodeItem& item) {
     const absl::Span<const uint32_t> moves = item.operands();
     for (size_t i = 0; i < moves.size(); i += 3) {
       Assign(slots_[moves[i]], slots_[moves[i + 1]], moves[i + 2]);
@@ -355,8 +383,8 @@ class StrandRunner {
     return executor_.EventAt(iteration_, item);
   }
 
-  [[gnu::cold, gnu::noinline]] bool FailOnPredicate(const NodeItem& item,
-                                                    const Tensor& test) {
+  [[gnu::cold, gnu::noinline]] bool FailOnPredicate(const NodeItem& item) {
+    const Tensor& test = slots_[item.operands()[0]];
     return Fail(item, Invalid("the predicate must be a bool scalar, but is ",
                               test.TypeString()));
   }
