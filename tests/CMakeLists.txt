@@ -27,6 +27,8 @@ file(GLOB taken runtime/install/application/*.cc)
 
 sluice_tests(graph test_support)
 sluice_tests(kernels test_support hwy::hwy)
+set_source_files_properties(kernels/all_tiles.cc PROPERTIES
+  COMPILE_OPTIONS -Wno-psabi)
 add_subdirectory(stress)
 sluice_tests(scheduler test_support stress_support sluice_runtime)
 sluice_tests(runtime/c sluice::sluice)

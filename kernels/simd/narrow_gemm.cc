@@ -9,6 +9,8 @@
 
 #if HWY_ARCH_X86
 #include <cpuid.h>
+#elif HWY_ARCH_ARM_A64
+#include <sys/auxv.h>
 #endif
 
 namespace sluice::simd {
@@ -36,6 +38,9 @@ std::vector<Tiles> FindRunnableTiles() {
   if (!__builtin_cpu_supports("avx512bw")) return all;
   all.push_back(Avx512Tiles());
   if (__builtin_cpu_supports("avx512vnni")) all.push_back(Avx512VnniTiles());
+#elif HWY_ARCH_ARM_A64
+  all.push_back(NeonTiles());
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) all.push_back(NeonDotTiles());
 #endif
   return all;
 }

@@ -14,6 +14,7 @@
 //   kHasQuadDots              whether it has the first of these, or the second:
 //   AddQuadDots(u, s, sum)    of the four unsigned and signed bytes in a lane
 //   PairDots(u, s)            of each two, saturated to a short
+//   AddSignedQuadDots         optional, if two signed operands are faster
 //   Pinned(x)                 x, computed here: regrouped, sums would spill
 
 #ifndef KERNELS_SIMD_NARROW_TILES_INL_H_
@@ -368,7 +369,9 @@ struct Vectors {
         SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
           const Words x = SplatWord(a[r] + k + 4 * quad);
           SLUICE_UNROLL for (int v = 0; v < 2; ++v) {
-            if constexpr (Isa::kHasQuadDots) {
+            if constexpr (kBits < 8 && requires { Isa::AddSignedQuadDots; }) {
+              sums[r][v] = Isa::AddSignedQuadDots(codes[v], x, sums[r][v]);
+            } else if constexpr (Isa::kHasQuadDots) {
               sums[r][v] = Isa::AddQuadDots(codes[v], x, sums[r][v]);
             } else {
               sums[r][v] = Isa::Pinned(

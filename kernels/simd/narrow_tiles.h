@@ -40,6 +40,8 @@ Tiles Avx2Tiles();
 Tiles AvxVnniTiles();
 Tiles Avx512Tiles();
 Tiles Avx512VnniTiles();
+Tiles NeonTiles();
+Tiles NeonDotTiles();
 
 }  // namespace sluice::simd
 

@@ -19,6 +19,7 @@
 #include "kernels/registry.h"
 #include "kernels/run_kernel.h"
 #include "kernels/simd/narrow_gemm.h"
+#include "tests/kernels/all_tiles.h"
 
 namespace sluice::kernel_test {
 namespace {
@@ -248,7 +249,7 @@ void Check(const Case& test, double tolerance) {
     simd::ForceTiles(nullptr);
   };
   const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
-  const absl::Span<const simd::Tiles> rows = simd::RunnableTiles();
+  const absl::Span<const simd::Tiles> rows = AllTiles();
   for (size_t i = 0; i < std::max(targets.size(), rows.size()); ++i) {
     const int64_t target = targets[i % targets.size()];
     const simd::Tiles& tiles = rows[i % rows.size()];

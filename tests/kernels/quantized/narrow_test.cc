@@ -13,6 +13,7 @@
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/quantized/integer_products.h"
 #include "kernels/simd/narrow_gemm.h"
+#include "tests/kernels/all_tiles.h"
 #include "tests/kernels/harness.h"
 
 namespace sluice::kernel_test {
@@ -163,7 +164,7 @@ TEST(NarrowMatMulTest, TheGreatestCodesAndBytesDoNotSaturate) {
 
 TEST(NarrowMatMulTest, ARowIsTheSameWhateverIsBesideIt) {
   const absl::Cleanup restore = [] { simd::ForceTiles(nullptr); };
-  for (const simd::Tiles& tiles : simd::RunnableTiles()) {
+  for (const simd::Tiles& tiles : AllTiles()) {
     simd::ForceTiles(&tiles);
     for (int seed = 0; seed < 3 * kKinds; ++seed) {
       Dice dice(seed);
