@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "kernels/simd/ceil_div.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/depthwise.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
@@ -30,6 +32,9 @@ struct Rows {
   int64_t stride;
   int64_t ring_size;
   int64_t output_at;
+  // Between the pixels that are summed together. Windows that are dilated share
+  // their inputs with those one dilation away.
+  int64_t spacing;
 };
 
 // Loads each input once for all the windows that hold it. Unless kAtEdge, only
@@ -42,6 +47,7 @@ HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
   constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
   const int64_t channels = args.channels;
   const int64_t start = args.x.Start(x);
+  const int64_t step = rows.spacing * channels;
   const auto width = static_cast<uint64_t>(args.x.input);
   const int64_t end =
       channels -
@@ -59,10 +65,11 @@ HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
         weights[t] = lanes.Load(filter + t * channels);
       }
       int64_t at = row + start * channels + c;
-      SLUICE_UNROLL for (int j = 0; j < kColumns; ++j, at += channels) {
+      SLUICE_UNROLL for (int j = 0; j < kColumns; ++j, at += step) {
         const bool checked =
             kAtEdge || j < kTaps / 2 || j >= kColumns - kTaps / 2;
-        if (checked && static_cast<uint64_t>(start + j) >= width) continue;
+        if (checked && static_cast<uint64_t>(start + j * rows.spacing) >= width)
+          continue;
         const Vector value = lanes.Load(args.input + at);
         SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
           const int t = j - p * kStride;
@@ -72,7 +79,7 @@ HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
       }
     }
     FinishPixels(sums, kAtEdge ? count : kPixels, args.epilogue, c, lanes,
-                 args.output, rows.output_at + x * channels + c, channels);
+                 args.output, rows.output_at + x * channels + c, step);
   }
   return end;
 }
@@ -93,7 +100,8 @@ void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
       for (int64_t t = 0; t < axis.taps; ++t, filter += channels) {
         const Vector weight = lanes.Load(filter);
         int64_t column = axis.Start(x) + t * axis.dilation;
-        SLUICE_UNROLL for (int p = 0; p < kPixels; ++p, column += axis.stride) {
+        SLUICE_UNROLL for (int p = 0; p < kPixels;
+                           ++p, column += axis.stride * rows.spacing) {
           if (static_cast<uint64_t>(column) >= width) continue;
           sums[p] = hn::MulAdd(lanes.Load(input + column * channels), weight,
                                sums[p]);
@@ -101,15 +109,17 @@ void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
       }
     }
     FinishPixels(sums, count, args.epilogue, c, lanes, args.output,
-                 rows.output_at + x * channels + c, channels);
+                 rows.output_at + x * channels + c, rows.spacing * channels);
   }
 }
 
 template <int kTaps, int kStride>
 int64_t SumCommonWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
                          int64_t count, int64_t first_channel) {
-  const bool inside = count == kPixels && args.x.Start(x) + kTaps / 2 >= 0 &&
-                      args.x.Start(x + kPixels - 1) + kTaps / 2 < args.x.input;
+  const int64_t half = kTaps / 2 * rows.spacing;
+  const bool inside =
+      count == kPixels && args.x.Start(x) + half >= 0 &&
+      args.x.Start(x + (kPixels - 1) * rows.spacing) + half < args.x.input;
   return inside ? SumAdjacent<kTaps, kStride, false>(args, rows, x, count,
                                                      first_channel)
                 : SumAdjacent<kTaps, kStride, true>(args, rows, x, count,
@@ -120,7 +130,7 @@ using CommonSum = int64_t (*)(const DepthwiseArgs&, const Rows&, int64_t,
                               int64_t, int64_t);
 
 CommonSum FindCommonSum(const WindowAxis& x) {
-  if (x.dilation > 1 || x.stride > 2) return nullptr;
+  if (x.stride > (x.dilation > 1 ? 1 : 2)) return nullptr;
   if (x.taps == 3) {
     return x.stride == 1 ? SumCommonWindows<3, 1> : SumCommonWindows<3, 2>;
   }
@@ -128,6 +138,18 @@ CommonSum FindCommonSum(const WindowAxis& x) {
     return x.stride == 1 ? SumCommonWindows<5, 1> : SumCommonWindows<5, 2>;
   }
   return x.taps == 7 && x.stride == 1 ? SumCommonWindows<7, 1> : nullptr;
+}
+
+void SumPixels(const DepthwiseArgs& args, const Rows& rows, CommonSum common,
+               int64_t x, int64_t count) {
+  const int64_t channels = args.channels;
+  int64_t done = common == nullptr ? 0 : common(args, rows, x, count, 0);
+  // A ragged last vector may overlap the one before and compute its channels
+  // again, unless that has overwritten their residual.
+  if (0 < done && done < channels && args.epilogue.residual != args.output) {
+    done = common(args, rows, x, count, channels - kLanes);
+  }
+  if (done < channels) SumAnyWindows(args, rows, x, count, done);
 }
 
 void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
@@ -150,19 +172,18 @@ void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
     rows.stride = rows.count > 1 ? args.y.dilation * row_size : 0;
   }
   const CommonSum common = FindCommonSum(args.x);
-  for (int64_t x = x_begin; x < x_end; x += kPixels) {
-    const int64_t count = std::min<int64_t>(kPixels, x_end - x);
-    int64_t done = common == nullptr ? 0 : common(args, rows, x, count, 0);
-    // A ragged last vector may overlap the one before and compute its channels
-    // again, unless that has overwritten their residual.
-    if (0 < done && done < channels && args.epilogue.residual != args.output) {
-      done = common(args, rows, x, count, channels - kLanes);
+  rows.spacing = common == nullptr ? 1 : args.x.dilation;
+  for (int64_t first = x_begin; first < x_end;
+       first += kPixels * rows.spacing) {
+    const int64_t end = std::min(first + kPixels * rows.spacing, x_end);
+    for (int64_t x = first; x < std::min(first + rows.spacing, end); ++x) {
+      SumPixels(args, rows, common, x,
+                rows.spacing == 1 ? end - x : CeilDiv(end - x, rows.spacing));
     }
-    if (done < channels) SumAnyWindows(args, rows, x, count, done);
     if (RunsAfterStore(args.epilogue.activation)) {
       Activate(args.epilogue.activation,
-               args.output + rows.output_at + x * channels, 1, count * channels,
-               0);
+               args.output + rows.output_at + first * channels, 1,
+               (end - first) * channels, 0);
     }
   }
 }

@@ -83,7 +83,7 @@ HWY_INLINE void FinishTile(Vector (&sums)[kRows][kVectors], const Tile& tile) {
   }
 }
 
-template <int kRows, int kVectors>
+template <int kRows, int kVectors, int kStep>
 HWY_INLINE void MultiplyTile(const Tile& tile) {
   const Floats d;
   Vector sums[kRows][kVectors];
@@ -102,21 +102,23 @@ HWY_INLINE void MultiplyTile(const Tile& tile) {
   const float* b = tile.b;
   uintptr_t prefetch = tile.prefetch;
   const int64_t depth = tile.depth;
+  const float* a[kRows];
+  SLUICE_UNROLL for (int r = 0; r < kRows; ++r) a[r] = tile.rows[r];
   for (int64_t tap = 0; tap < tile.taps; ++tap) {
-    const int64_t offset = tile.tap_offsets[tap] + tile.depth_begin;
-    const float* a[kRows];
-    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) a[r] = tile.rows[r] + offset;
-    for (int64_t k = 0; k < depth; ++k, b += kVectors * kLanes) {
+    const int64_t first = tile.tap_offsets[tap] + tile.depth_begin;
+    for (int64_t k = first; k < first + depth; k += kStep) {
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
       prefetch += kCacheLine;
-      Vector weights[kVectors];
-      SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        weights[v] = hn::LoadU(d, b + v * kLanes);
-      }
-      SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Vector x = hn::Set(d, a[r][k]);
+      SLUICE_UNROLL for (int i = 0; i < kStep; ++i, b += kVectors * kLanes) {
+        Vector weights[kVectors];
         SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
-          sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+          weights[v] = hn::LoadU(d, b + v * kLanes);
+        }
+        SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+          const Vector x = hn::Set(d, a[r][k + i]);
+          SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+            sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+          }
         }
       }
     }
@@ -130,7 +132,9 @@ HWY_INLINE void MultiplyTile(const Tile& tile) {
 //
 // kPlain promises one tap and a whole panel. The checks that this saves, with
 // the call for each tile, cost a network of shallow products 4% on AVX2.
-template <int kRows, int kVectors, bool kPlain = false>
+//
+// kStep divides the depth.
+template <int kRows, int kVectors, bool kPlain = false, int kStep = 1>
 void MultiplyTiles(Tile& next, int64_t count) {
   Tile tile = next;  // No store to C can alias a copy.
   if constexpr (kPlain) {
@@ -141,7 +145,7 @@ void MultiplyTiles(Tile& next, int64_t count) {
   const auto slice = reinterpret_cast<uintptr_t>(tile.b);
   const uintptr_t slice_bytes = steps * kVectors * kLanes * sizeof(float);
   for (; count > 0; --count) {
-    MultiplyTile<kRows, kVectors>(tile);
+    MultiplyTile<kRows, kVectors, kStep>(tile);
     if (HWY_UNLIKELY(RunsAfterStore(tile.epilogue.activation))) {
       Activate(next.epilogue.activation, tile.c, kRows, tile.columns,
                tile.c_stride);
@@ -151,7 +155,7 @@ void MultiplyTiles(Tile& next, int64_t count) {
     if (tile.epilogue.residual != nullptr) {
       tile.epilogue.residual += kRows * tile.c_stride;
     }
-    tile.prefetch += steps * kCacheLine;
+    tile.prefetch += steps / kStep * kCacheLine;
     if (tile.prefetch >= slice + 2 * slice_bytes) tile.prefetch = slice;
   }
   next.rows = tile.rows;
@@ -213,6 +217,10 @@ void MultiplySlice(Tile& tile, int64_t count) {
     if (rows == kGemmTileRows && tile.taps == 1 &&
         tile.columns == kPanelColumns) {
       MultiplyTiles<kGemmTileRows, kPanelVectors, /*kPlain=*/true>(tile, tiles);
+    } else if (rows == kGemmTileRows && vectors == 1 && tile.depth % 4 == 0) {
+      // As in a grouped convolution, where counting would be half of the work.
+      MultiplyTiles<kGemmTileRows, 1, /*kPlain=*/false, /*kStep=*/4>(tile,
+                                                                     tiles);
     } else {
       kTileFunctions[(vectors - 1) * kGemmTileRows + rows - 1](tile, tiles);
     }
