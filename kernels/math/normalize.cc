@@ -24,12 +24,18 @@ void SoftmaxOfDoubles(const void* in, const Lines& lines, void* out) {
     double largest = x[0];
     for (int64_t i = 0; i < end; i += lines.stride)
       largest = std::max(largest, x[i]);
-    double sum = 0;
-    for (int64_t i = 0; i < end; i += lines.stride)
-      sum += std::exp(x[i] - largest);
+    // Without the 1 of a largest element, which would swallow small terms.
+    double rest = 0;
+    double ties = -1;
     for (int64_t i = 0; i < end; i += lines.stride) {
-      y[i] = kLog ? x[i] - largest - std::log(sum)
-                  : std::exp(x[i] - largest) / sum;
+      const double shifted = x[i] - largest;
+      (shifted == 0 ? ties : rest) += std::exp(shifted);
+    }
+    rest += ties;
+    const double log_sum = kLog ? std::log1p(rest) : 0;
+    for (int64_t i = 0; i < end; i += lines.stride) {
+      y[i] = kLog ? x[i] - largest - log_sum
+                  : std::exp(x[i] - largest) / (1 + rest);
     }
   }
 }

@@ -176,6 +176,16 @@ HWY_FLATTEN void FoldAll(const void* in, const Lines& lines, void* out) {
 constexpr int64_t kMostRows = 4;
 constexpr int64_t RowsAtOnce(int64_t n) { return n <= 1024 ? kMostRows : 1; }
 
+// LogSoftmax leaves the 1 of a largest element out of its sum, and takes Log1p
+// of the rest, so that a log-probability near 0 keeps its digits. To that end
+// it counts the largest elements apart from the terms of the others.
+HWY_INLINE Vector OneIfLargest(Vector shifted) {
+  return hn::IfThenElseZero(hn::Eq(shifted, Splat(0)), Splat(1));
+}
+HWY_INLINE Vector UnlessLargest(Vector shifted, Vector term) {
+  return hn::IfThenZeroElse(hn::Eq(shifted, Splat(0)), term);
+}
+
 template <bool kLog>
 HWY_INLINE void SoftmaxOfRows(const float* x, int64_t rows, int64_t n,
                               float* y) {
@@ -186,16 +196,21 @@ HWY_INLINE void SoftmaxOfRows(const float* x, int64_t rows, int64_t n,
   for (int64_t j = 0; j < rows; ++j) {
     const Vector shift = Splat(largest[j]);
     sums[j] = SumRow(n, [&](int64_t i, auto lanes) HWY_ATTR {
-      const Vector e =
-          math::ExpOfNonPositive(hn::Sub(lanes.Load(x + j * n + i), shift));
+      const Vector shifted = hn::Sub(lanes.Load(x + j * n + i), shift);
+      const Vector e = math::ExpOfNonPositive(shifted);
       if (!kLog) lanes.Store(e, y + j * n + i);
-      return e;
+      return kLog ? UnlessLargest(shifted, e) : e;
     });
+    if (!kLog) continue;
+    const float ties = SumRow(n, [&](int64_t i, auto lanes) HWY_ATTR {
+      return OneIfLargest(hn::Sub(lanes.Load(x + j * n + i), shift));
+    });
+    sums[j] += ties - 1;
   }
   for (int64_t j = 0; j < rows; ++j, x += n, y += n) {
     const float sum = std::isfinite(largest[j]) ? sums[j] : math::kNan;
     const Vector shift = Splat(largest[j]);
-    const Vector factor = Splat(kLog ? std::log(sum) : 1 / sum);
+    const Vector factor = Splat(kLog ? std::log1p(sum) : 1 / sum);
     ForEachVector(n, [&](int64_t i, auto lanes) HWY_ATTR {
       lanes.Store(kLog ? hn::Sub(hn::Sub(lanes.Load(x + i), shift), factor)
                        : hn::Mul(lanes.Load(y + i), factor),
@@ -210,13 +225,16 @@ HWY_INLINE void SoftmaxOfColumns(const float* x, const Lines& lines,
   const int64_t end = lines.length * lines.stride;
   const Vector shift = FoldColumns<Max>(x, lines, lanes);
   Vector sum = Splat(0);
+  Vector ties = Splat(-1);
   for (int64_t i = 0; i < end; i += lines.stride) {
     const Vector shifted = hn::Sub(lanes.Load(x + i), shift);
     const Vector e = math::Exp(shifted);
     lanes.Store(kLog ? shifted : e, y + i);
-    sum = hn::Add(sum, e);
+    sum = hn::Add(sum, kLog ? UnlessLargest(shifted, e) : e);
+    if (kLog) ties = hn::Add(ties, OneIfLargest(shifted));
   }
-  const Vector factor = kLog ? math::Log(sum) : hn::Div(Splat(1), sum);
+  const Vector factor =
+      kLog ? math::Log1p(hn::Add(sum, ties)) : hn::Div(Splat(1), sum);
   for (int64_t i = 0; i < end; i += lines.stride) {
     const Vector v = lanes.Load(y + i);
     lanes.Store(kLog ? hn::Sub(v, factor) : hn::Mul(v, factor), y + i);

@@ -3,7 +3,7 @@
 import itertools
 
 import numpy as np
-from harness import OnnxTest
+from harness import OnnxTest, one_node
 from numpy import float16, float32, float64, inf, int32, int64, uint8
 
 
@@ -80,6 +80,17 @@ class NormalizeTest(OnnxTest):
     def test_softmax_flattens_before_opset_13(self):
         for op, opset in itertools.product(("Softmax", "LogSoftmax", "Hardmax"), (11, 13)):
             self.op(op, self.floats(2, 3, 4), axis=1, opset=opset)
+
+    def test_a_log_probability_near_zero_keeps_its_digits(self):
+        for dtype, n, ties, axis in itertools.product(
+            (float32, np.float64), (3, 45), (1, 2), (0, 1)
+        ):
+            row = np.where(np.arange(n) < ties, 0, -50.0)
+            wanted = row - np.log1p(ties - 1 + (n - ties) * np.exp(-50))
+            x, y = (np.stack([dtype(each)] * 2, 1 - axis) for each in (row, wanted))
+            model = one_node("LogSoftmax", x, axis=axis)
+            self.path.write_bytes(model.SerializeToString())
+            np.testing.assert_allclose(self.run_model({"x": x}, ["y0"])[0], y, 1e-5)
 
     def test_rms_normalization_with_a_narrower_scale(self):
         self.op(
