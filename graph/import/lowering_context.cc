@@ -7,6 +7,40 @@
 #include "graph/tensor/tensor_util.h"
 
 namespace sluice {
+namespace {
+
+// A node that refuses the dtypes of its inputs gives results without a dtype,
+// and so do those after it. This finds that refusal, behind one of the `inputs`
+// of the op being lowered, or else among the latest nodes, which are its own.
+absl::Status WhyUntyped(const Builder& builder, const Outputs& inputs) {
+  const Graph& graph = builder.graph();
+  const auto untyped = [&](Output output) {
+    return output.valid() && builder.dtype(output) == DType::kUnknown;
+  };
+  const auto given = std::ranges::find_if(inputs, untyped);
+  NodeId id = given != inputs.end() ? given->node : graph.size() - 1;
+  while (id >= 0 && (graph[id].outputs.empty() || !untyped({id, 0}))) --id;
+  while (id >= 0) {
+    const Node& node = graph[id];
+    const auto earlier = std::ranges::find_if(node.inputs, untyped);
+    if (earlier != node.inputs.end() && earlier->node < id) {
+      id = earlier->node;
+      continue;
+    }
+    std::vector<const TensorInfo*> infos;
+    for (const Output input : node.inputs)
+      infos.push_back(&builder.info(input));
+    std::vector<TensorInfo> outputs(node.outputs.size());
+    const absl::Status refusal =
+        ApplyShapeRule(*node.op, node.attrs, infos, absl::MakeSpan(outputs));
+    if (refusal.ok()) break;
+    return given != inputs.end() ? WithContext(refusal, node.Describe())
+                                 : refusal;
+  }
+  return Invalid("the dtype of an input is not known");
+}
+
+}  // namespace
 
 Value Value::WithPort(int port) const {
   return node_->status().ok() ? node_->Wrap(output_.WithPort(port)) : *this;
@@ -179,7 +213,8 @@ Value LoweringContext::Literal(const Tensor& value) {
 
 Value LoweringContext::Scalar(DType dtype, double value) {
   if (IsPlain(dtype)) return Wrap(builder_.Scalar(dtype, value));
-  Note(dtype == DType::kUnknown ? Invalid("the dtype of an input is not known")
+  if (!status_.ok()) return StandIn();
+  Note(dtype == DType::kUnknown ? WhyUntyped(builder_, inputs_)
                                 : Invalid("cannot compute on ", NameOf(dtype)));
   return StandIn();
 }

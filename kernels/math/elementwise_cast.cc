@@ -120,7 +120,9 @@ absl::StatusOr<Kernel> PrepareCast(const PrepareContext& p) {
   const DType from = p.input(0).dtype;
   const DType to = p.output().dtype;
   if (to == DType::kString) {
-    if (IsComplex(from)) return Unsupported("a complex cannot become a string");
+    if (IsComplex(from)) {
+      return Unsupported("cannot cast ", NameOf(from), " to string");
+    }
     return Kernel{.run = WriteStrings};
   }
   if (from == DType::kString) return Kernel{.run = ReadStrings};
