@@ -1,6 +1,7 @@
 // Ops that accumulate in order: scans, segments and histograms.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 
@@ -13,6 +14,8 @@
 
 namespace sluice {
 namespace {
+
+constexpr int64_t kLogSumExpNs = 15;
 
 // The stride may be negative.
 template <typename T, typename F>
@@ -31,17 +34,43 @@ void ScanLine(const void* in, int64_t length, int64_t stride, bool exclusive,
   }
 }
 
+// The sum is kept as its greatest term, exp(peak), times 1 + rest.
+template <typename T>
+void LogSumExpLine(const void* in, int64_t length, int64_t stride,
+                   bool /*exclusive*/, void* out, Pacer& pacer) {
+  double peak = -std::numeric_limits<double>::infinity();
+  double rest = 0;
+  for (int64_t i = 0; i < length; ++i) {
+    pacer.Spend(kLogSumExpNs);
+    const double x = static_cast<const T*>(in)[i * stride];
+    if (x > peak) {
+      rest = (1 + rest) * std::exp(peak - x);
+      peak = x;
+    } else {
+      rest += x == peak ? 1 : std::exp(x - peak);  // equal infinities too
+    }
+    static_cast<T*>(out)[i * stride] = static_cast<T>(peak + std::log1p(rest));
+  }
+}
+
 absl::StatusOr<Kernel> PrepareScan(const PrepareContext& p) {
-  const auto& attrs = p.attrs<ops::CumSumAttrs>();
+  const bool in_logs = &p.op() == &ops::kLogCumSumExp;
+  const auto attrs = in_logs ? ops::CumSumAttrs() : p.attrs<ops::CumSumAttrs>();
   if (p.output().size() == 0) return EmptyKernel();
   const AxisSplit axis(p.input(0).shape(), IntAt(*p.value(1), 0));
   decltype(&ScanLine<float, Plus>) scan = nullptr;
   Dispatch(kNumberTypes, p.input(0).dtype, [&]<typename T>() {
     scan = &p.op() == &ops::kCumSum ? ScanLine<T, Plus> : ScanLine<T, Times>;
   });
+  if (in_logs) {
+    scan = p.input(0).dtype == DType::kFloat32 ? LogSumExpLine<float>
+                                               : LogSumExpLine<double>;
+  }
+  const double element_ns = in_logs ? kLogSumExpNs : 0.8;
   const bool reverse = attrs.reverse;
   return SplitKernel(
-      axis.lines(), axis.lines_at_once(), 2 + axis.length * 0.8, InputMask(0),
+      axis.lines(), axis.lines_at_once(), 2 + axis.length * element_ns,
+      InputMask(0),
       [=, size = DTypeSize(p.input(0).dtype), exclusive = attrs.exclusive](
           const KernelContext& c, int64_t begin, int64_t end) {
         const int64_t first = reverse ? (axis.length - 1) * axis.inner : 0;
@@ -177,6 +206,7 @@ absl::StatusOr<Kernel> PrepareBincount(const PrepareContext& p) {
 void AddMathReduceAccumulateKernels(KernelRegistry& registry) {
   registry.Add(ops::kCumSum, PrepareScan);
   registry.Add(ops::kCumProd, PrepareScan);
+  registry.Add(ops::kLogCumSumExp, PrepareScan);
   for (const Op* op :
        {&ops::kSegmentSum, &ops::kSegmentMean, &ops::kSegmentProd,
         &ops::kSegmentMax, &ops::kSegmentMin}) {

@@ -1,5 +1,6 @@
 #include "kernels/simd/recurrent.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #undef HWY_TARGET_INCLUDE
@@ -50,6 +51,33 @@ void GruRow(const float* x, const float* h, const float* state, int64_t units,
   }
 }
 
+void Weigh(const float* matrix, int64_t rows, int64_t columns,
+           const float* weights, float* sum) {
+  std::fill_n(sum, columns, 0.0F);
+  for (int64_t i = 0; i < rows; ++i, matrix += columns) {
+    const Vector weight = hn::Set(Floats(), weights[i]);
+    for (int64_t j = 0; j < columns; j += kLanes) {
+      const FirstLanes lanes(columns - j);
+      lanes.Store(
+          hn::MulAdd(weight, lanes.Load(matrix + j), lanes.Load(sum + j)),
+          sum + j);
+    }
+  }
+}
+
+void GateAndAdd(float* matrix, int64_t rows, int64_t columns,
+                const float* gates, const float* left, const float* right) {
+  for (int64_t i = 0; i < rows; ++i, matrix += columns) {
+    const Vector gate = hn::Set(Floats(), gates[i]);
+    const Vector factor = hn::Set(Floats(), left[i]);
+    for (int64_t j = 0; j < columns; j += kLanes) {
+      const FirstLanes lanes(columns - j);
+      const Vector kept = hn::Mul(gate, lanes.Load(matrix + j));
+      lanes.Store(hn::MulAdd(factor, lanes.Load(right + j), kept), matrix + j);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace sluice::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -59,6 +87,8 @@ namespace sluice::simd {
 
 HWY_EXPORT(LstmRow);
 HWY_EXPORT(GruRow);
+HWY_EXPORT(Weigh);
+HWY_EXPORT(GateAndAdd);
 
 void LstmCell(const float* gates, const float* cell, int64_t units,
               float* output, float* next_cell) {
@@ -68,6 +98,17 @@ void LstmCell(const float* gates, const float* cell, int64_t units,
 void GruCell(const float* x, const float* h, const float* state, int64_t units,
              float* next_state) {
   HWY_DYNAMIC_DISPATCH(GruRow)(x, h, state, units, next_state);
+}
+
+void WeighRows(const float* matrix, int64_t rows, int64_t columns,
+               const float* weights, float* sum) {
+  HWY_DYNAMIC_DISPATCH(Weigh)(matrix, rows, columns, weights, sum);
+}
+
+void GateAndAddOuter(float* matrix, int64_t rows, int64_t columns,
+                     const float* gates, const float* left,
+                     const float* right) {
+  HWY_DYNAMIC_DISPATCH(GateAndAdd)(matrix, rows, columns, gates, left, right);
 }
 
 }  // namespace sluice::simd

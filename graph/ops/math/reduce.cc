@@ -19,7 +19,7 @@ absl::Status ExpectOneInteger(const TensorInfo& info, const char* what) {
 }
 
 absl::StatusOr<DType> PositionType(DType dtype) {
-  if (!IsInteger(dtype)) return Invalid("positions must be integers");
+  if (!IsInteger(dtype)) return Invalid("positions cannot be ", NameOf(dtype));
   return dtype;
 }
 
@@ -94,6 +94,11 @@ absl::Status ScanRule(ShapeContext& c) {
   }
   c.output() = x.Type();
   return absl::OkStatus();
+}
+
+absl::Status FloatScanRule(ShapeContext& c) {
+  RETURN_IF_ERROR(ExpectOneOf(c.input(0).dtype, kFloats));
+  return ScanRule(c);
 }
 
 absl::Status TopKRule(ShapeContext& c) {
@@ -241,6 +246,7 @@ const OpWith<CumSumAttrs> kCumSum =
     With<CumSumAttrs>(Reduction("CumSum", ScanRule, 2));
 const OpWith<CumSumAttrs> kCumProd =
     With<CumSumAttrs>(Reduction("CumProd", ScanRule, 2));
+const Op kLogCumSumExp = Reduction("LogCumSumExp", FloatScanRule, 2);
 
 const OpWith<TopKAttrs> kTopK = With<TopKAttrs>({.name = "TopK",
                                                  .min_inputs = 2,

@@ -53,6 +53,9 @@ struct CumSumAttrs {
 extern const OpWith<CumSumAttrs> kCumSum;
 extern const OpWith<CumSumAttrs> kCumProd;
 
+// (float x, axis) -> log(CumSum(exp(x))), without overflow on the way.
+extern const Op kLogCumSumExp;
+
 // (x, k) -> (values, their positions), best first, and the lower position first
 // among equals. `k` has one element.
 struct TopKAttrs {
