@@ -53,6 +53,14 @@ sluice_script_test(onnx ${SLUICE_PYTHON} -m unittest discover
 sluice_script_test(onnx/conformance ${SLUICE_PYTHON} tests/graph/import/onnx/conformance.py
   $<TARGET_FILE:sluice> /usr/share/libonnx-testdata/data/node
   --known-failures tests/graph/import/onnx/known_failures.txt)
+sluice_script_test(onnx/conformance/generated ${SLUICE_PYTHON}
+  tests/graph/import/onnx/conformance.py $<TARGET_FILE:sluice> generated
+  --known-failures tests/graph/import/onnx/known_failures_generated.txt)
+foreach(suite pytorch-converted pytorch-operator)
+  sluice_script_test(onnx/conformance/${suite} ${SLUICE_PYTHON}
+    tests/graph/import/onnx/conformance.py $<TARGET_FILE:sluice>
+    /usr/share/libonnx-testdata/data/${suite})
+endforeach()
 add_test(NAME examples/custom_op COMMAND custom_op)
 set_tests_properties(examples/custom_op PROPERTIES
   PASS_REGULAR_EXPRESSION "^lalala\n$")

@@ -40,6 +40,8 @@ class Case:
     describe: Callable[[], str]  # the model as text
     # The same inputs in other shapes, for a model without state.
     resized: dict[str, Any] | None = dataclasses.field(default=None, kw_only=True)
+    # Sluice's errors for those resized inputs that do not fit, but that the peer runs anyway.
+    misfits: re.Pattern[str] | None = dataclasses.field(default=None, kw_only=True)
 
     @property
     def runs(self) -> list[dict[str, Any]]:
@@ -150,7 +152,9 @@ def judge(case: Case, answers: list[list[bytes]], ask_peer: AskPeer) -> Outcome:
     verdict, text = judge_run(
         dataclasses.replace(case, feeds=case.resized), answers[1::runs], ask_peer
     )
-    return (verdict, f"resized: {text}") if verdict == Verdict.FAILED else outcome
+    if verdict != Verdict.FAILED or (case.misfits and case.misfits.search(text)):
+        return outcome
+    return verdict, f"resized: {text}"
 
 
 def judge_run(case: Case, answers: list[list[bytes]], ask_peer: AskPeer) -> Outcome:

@@ -19,6 +19,8 @@ from unfit import UnfitError, need
 FRESH = 3
 MOVE, SUM, PRODUCT, INEXACT = 0, 1, 2, FRESH + 1
 
+PREVIEW = "ai.onnx.preview"
+
 
 @dataclasses.dataclass(frozen=True)
 class Value:
@@ -70,7 +72,7 @@ class Draft(random.Random):
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self.numbers = np.random.default_rng(seed)
-        self.opset = self.choice([9, 10, 11, 12, 13, 14, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25])
+        self.opset = self.choice([*range(9, 15), *range(16, 27), 28, 29, 29])
         self.with_specials = self.chance(0.15)
         self.with_empties = self.chance(0.1)
         self.nodes: list[onnx.NodeProto] = []
@@ -302,4 +304,6 @@ class Draft(random.Random):
             [numpy_helper.from_array(array, name) for name, array in self.constants.items()],
         )
         opsets = [helper.make_opsetid("", self.opset)]
+        if any(node.domain == PREVIEW for node in self.nodes):
+            opsets.append(helper.make_opsetid(PREVIEW, 1))
         return helper.make_model(graph, opset_imports=opsets, ir_version=11)

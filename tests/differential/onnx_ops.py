@@ -80,7 +80,8 @@ def divide(d, x):
         return d.op("Div", d.fresh(d.compatible(x.shape), x.dtype), x, finite=False)
     divisor = d.positive(d.compatible(x.shape), x.dtype)
     if x.exact and d.chance(0.3):
-        return d.op("Mod", x, divisor, fmod=1 if x.is_float else d.flag(), cost=SUM)
+        fmod = 1 if x.is_float and d.opset < 28 else d.flag()
+        return d.op("Mod", x, divisor, fmod=fmod, cost=SUM)
     return d.op("Div", x, divisor)
 
 
@@ -125,8 +126,8 @@ def compare(d, x):
 
 @step()
 def shift(d, x):
-    need(x.dtype.kind == "u")
-    bits = d.given(np.array(d.numbers.integers(0, 12, d.compatible(x.shape)), x.dtype))
+    need(x.dtype.kind in "iu")
+    bits = d.given(np.array(d.numbers.integers(-2, 12, d.compatible(x.shape))).astype(x.dtype))
     return d.op("BitShift", x, bits, direction=d.choice(["LEFT", "RIGHT"]))
 
 
@@ -223,6 +224,22 @@ def softmax(d, x):
     need(x.rank > 1 or axis is not None or d.opset >= 13)
     need(x.finite or x.dtype != np.float64)
     return d.op(d.choice(["Softmax", "LogSoftmax"]), x, axis=axis)
+
+
+@step()
+def loss(d, x):
+    need(x.rank >= 2 and x.size and x.finite)
+    batch, classes, *rest = x.shape
+    labels = d.numbers.integers(0, classes, (batch, *rest), d.choice([np.int32, np.int64]))
+    ignored = d.maybe(d.choice([-100, 0, classes]))
+    if ignored is not None:
+        labels.flat[-1] = ignored
+    need((labels != ignored).any())  # or the mean is 0 / 0
+    inputs = x, d.given(labels), d.maybe(d.positive((classes,), x.dtype))
+    common = {"ignore_index": ignored, "reduction": d.maybe(d.choice(["none", "sum", "mean"]))}
+    if d.chance():
+        return d.op("NegativeLogLikelihoodLoss", *inputs, **common)
+    return d.choice(d.op("SoftmaxCrossEntropyLoss", *inputs, outputs=2, **common))
 
 
 @step()
@@ -591,6 +608,7 @@ def gather(d, x):
     if op == "GatherND":
         batch = d.randrange(x.rank) if d.opset >= 12 else 0
         chosen = indices(d, (*x.shape[:batch], d.dim(), 1), x.shape[batch])
+        chosen = chosen.astype(dtype) if d.opset >= 29 else chosen
         return d.op(op, x, indices=chosen, batch_dims=batch or None, cost=MOVE)
     shape = (
         d.dims(d.randint(0, 2)) if op == "Gather" else [d.choice([n, min(n, 1)]) for n in x.shape]

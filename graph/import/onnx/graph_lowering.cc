@@ -6,16 +6,11 @@
 #include "absl/cleanup/cleanup.h"
 #include "graph/base/limits.h"
 #include "graph/base/status.h"
+#include "graph/import/onnx/opsets.h"
 #include "graph/ops/control/assertion.h"
 
 namespace sluice::onnx {
 namespace {
-
-// A later opset may have changed what any op means.
-int64_t NewestOpset(absl::string_view domain) {
-  if (domain.empty()) return 27;
-  return domain == "ai.onnx.ml" ? 5 : 1;
-}
 
 // Unimplemented, with the reason if there is more to say than "unknown op".
 absl::StatusOr<Lowering> FindLowering(const NodeDef& node,

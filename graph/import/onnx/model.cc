@@ -88,8 +88,9 @@ absl::StatusOr<DType> DTypeOf(int64_t element_type) {
       kInt64,   kString,    kBool,       kFloat16, kFloat64, kUint32,
       kUint64,  kComplex64, kComplex128, kBFloat16};
   static constexpr const char* kOthers[] = {
-      "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",
-      "int4",         "float4e2m1",     "float8e8m0", "uint2",          "int2"};
+      "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz",
+      "uint4",        "int4",           "float4e2m1", "float8e8m0",
+      "uint2",        "int2",           "float6e2m3", "float6e3m2"};
   if (element_type < 1) return Invalid("the element type is not set");
   if (element_type <= std::ssize(kSupported)) {
     return kSupported[element_type - 1];

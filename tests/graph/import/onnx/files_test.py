@@ -169,9 +169,9 @@ class GraphTest(OnnxTest):
         )
 
     def test_opsets_that_define_an_op_differently_are_refused(self):
-        text = "g (float[2] x) => (float[2] y) { y = Add (x, x) }"
-        self.assert_refused(parse(text, opset=6), X, "Add (opset 6)")
-        self.assert_refused(parse(text, opset=99), X, "Add (opset 99)")
+        text = "g (float[2] x) => (float[2] y) { y = Selu (x) }"
+        self.assert_refused(parse(text, opset=5), X, "Selu (opset 5)")
+        self.assert_refused(parse(text, opset=99), X, "Selu (opset 99)")
 
     def test_a_file_may_be_named_like_a_saved_model(self):
         self.path = self.folder / "saved_model.onnx"

@@ -27,6 +27,7 @@ STEPS = np.array([-np.inf, -1, 0, 0.5, 1, np.inf], np.float32)
 def parse(text: str, opset: int = 21, ir_version: int = 10) -> onnx.ModelProto:
     """A model from a graph, and any functions, in ONNX's text syntax."""
     imports = f'"" : {opset}, "local" : 1, "com.microsoft" : 1, "ai.onnx.ml" : 3'
+    imports += ', "ai.onnx.preview" : 1'
     return onnx.parser.parse_model(f"<ir_version: {ir_version}, opset_import: [{imports}]>{text}")
 
 
@@ -42,6 +43,11 @@ def reference(model: onnx.ModelProto, feeds: Feeds) -> list[Any]:
     """For forms that ONNX Runtime lacks, or computes against the specification."""
     with np.errstate(all="ignore"):
         return list(ReferenceEvaluator(model).run(None, feeds))
+
+
+def known(*outputs: Any) -> Callable[[onnx.ModelProto, Feeds], list[Any]]:
+    """A judge for what neither ONNX Runtime nor the reference computes."""
+    return lambda model, feeds: list(outputs)
 
 
 def declare(name: str, value: Any) -> onnx.ValueInfoProto:
@@ -154,6 +160,21 @@ class OnnxTest(unittest.TestCase):
             for value in [] if needs_rank else graph.input:
                 value.type.tensor_type.ClearField("shape")
             self.assert_gives(model, values, wanted, tolerance)
+
+    def op_refused(
+        self, words: str, op: str, *inputs: Any, opset: int = 21, **attributes: Any
+    ) -> None:
+        """One node, whose inputs are all fed, must be refused with `words`."""
+        feeds = {f"x{i}": np.asarray(value) for i, value in enumerate(inputs) if value is not None}
+        names = ["" if value is None else f"x{i}" for i, value in enumerate(inputs)]
+        model = parse("g () => () {}", opset)
+        domain, _, op_type = op.rpartition(".")
+        node = helper.make_node(op_type, names, ["y"], domain=domain, **attributes)
+        model.graph.node.append(node)
+        model.graph.input.extend(declare(name, value) for name, value in feeds.items())
+        model.graph.output.add(name="y")
+        with self.subTest(op=op, words=words):
+            self.assert_refused(model, feeds, op, words)
 
     def feature_op(self, op: str, x: Any, outputs: int = 1, **attributes: Any) -> None:
         """Compares a node of one input with the peer. Its tensors may hold strings."""

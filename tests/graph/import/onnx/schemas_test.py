@@ -1,4 +1,4 @@
-"""Every supported op reads all that any version of its schema offers, and refuses the rest."""
+"""Every supported op follows its newest schema, and reads all that any version of it offers."""
 
 import itertools
 import re
@@ -10,7 +10,7 @@ from harness import OnnxTest, parse
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
-NEWEST = {"": 27, "ai.onnx.ml": 5, "com.microsoft": 1}
+ROOT = Path(__file__).parents[4]
 
 # The inputs that Sluice refuses, by position.
 REFUSED_INPUTS = {
@@ -24,6 +24,7 @@ SHAPES = {"mask_index": [1], "key_padding_mask": [1], "image_shape": [2], "theta
 SHAPES["GatherBlockQuantized.data"] = [1, 16]
 # Optional inputs without which the node means nothing, or something that is refused.
 NEEDED = {"Resize": {2}, "STFT": {3}, "MultiHeadAttention": {1, 2}, "GroupQueryAttention": {1, 2}}
+NEEDED["LinearAttention"] = {4, 5}
 
 BODY = onnx.parser.parse_graph("b (float x) => (float y) { y = Neg (x) }")
 BRANCH = onnx.parser.parse_graph("b () => (float y) { y = Constant <value_float = 1.0> () }")
@@ -44,6 +45,9 @@ VALUES = {
     "DeformConv.kernel_shape": [1, 1],
     "type": helper.make_tensor_type_proto(TensorProto.FLOAT, None),
     "bits": 4,
+    "is_test": 1,
+    "format": "gguf:q4_0",
+    **dict.fromkeys(["score_mod", "prob_mod"], BODY),
     "MatMulNBits.block_size": 16,
     **dict.fromkeys(["k_quant_type", "v_quant_type"], "NONE"),
     **dict.fromkeys(["do_rotary", "past_present_share_buffer", "sliding_window_cache"], 0),
@@ -61,9 +65,20 @@ VALUES = {
 
 
 def supported_ops():
-    page = (Path(__file__).parents[4] / "docs/ops.md").read_text().partition("## ONNX")[2]
+    page = (ROOT / "docs/ops.md").read_text().partition("## ONNX")[2]
     for key, names in re.findall(r"^\| ([\w.]+) \| (.*) \|$", page, re.MULTILINE):
         yield from ((key if "." in key else "", name) for name in names.split(", "))
+
+
+def checked_versions():
+    """The importer's record, by domain and name."""
+    source = (ROOT / "graph/import/onnx/opsets.cc").read_text()
+    rows = re.findall(r'\{"([\w.]*)",\s+(\d+),([^}]*)\}', source)
+    return [((d, op), int(version)) for d, version, ops in rows for op in re.findall(r"\w+", ops)]
+
+
+def newest_opset(domain):
+    return max((version for key, version in checked_versions() if key[0] == domain), default=1)
 
 
 def schemas():
@@ -72,14 +87,16 @@ def schemas():
     found = {(s.domain, s.name, s.since_version): s for s in every}
     wanted = set(supported_ops())
     assert wanted <= {key[:2] for key in found}
-    return [s for key, s in found.items() if key[:2] in wanted and key[2] <= NEWEST[s.domain]]
+    return [s for key, s in found.items() if key[:2] in wanted]
 
 
 def attributes_of(schema):
     for name, attribute in sorted(schema.attributes.items()):
+        if name == "bits" and "radix" in schema.attributes:  # they exclude each other
+            continue
         default = AttributeProto.FromString(attribute._default_value)
         keys = (f"{schema.name}.{name}", name, int(attribute.type))
-        if default.type:
+        if default.type and name != "is_test":  # which asks for training by default
             default.name = name
             yield default
         else:
@@ -121,7 +138,7 @@ def add_node(graph, schema, attributes, optional_inputs):
 class SchemaTest(OnnxTest):
     def refusals(self, domain, version, forms, optional_inputs=False):
         model = helper.make_model(helper.make_graph([], "g", [], []))
-        model.opset_import[0].version = NEWEST[""] if domain else version
+        model.opset_import[0].version = newest_opset("") if domain else version
         if domain:
             model.opset_import.append(helper.make_opsetid(domain, version))
         for schema, attributes in forms:
@@ -140,8 +157,40 @@ class SchemaTest(OnnxTest):
                 found = self.refusals(domain, version, forms, optional_inputs)
                 for schema, _ in forms:
                     with self.subTest(op=schema.name, version=version, optional=optional_inputs):
-                        old = [f"opset {version}"] if version < 7 and not domain else []
+                        old = [f"opset {version}"] if version < 6 and not domain else []
                         self.assertIn(found.get(schema.name), ["attribute 'unheard_of'", *old])
+
+    def test_each_op_was_checked_for_its_newest_version(self):
+        record = checked_versions()
+        checked = dict(record)
+        self.assertEqual(len(checked), len(record), "an op is recorded twice")
+        newest = {(s.domain, s.name): s.since_version for s in onnx.defs.get_all_schemas()}
+        self.assertEqual(checked, {key: newest.get(key) for key in checked})
+        unchecked = [
+            (s.name, s.since_version)
+            for s in schemas()
+            if s.since_version > checked.get((s.domain, s.name), 1)
+        ]
+        self.assertEqual(unchecked, [])
+
+    def test_the_opset_after_the_newest_is_refused_by_name(self):
+        self.assertEqual(newest_opset(""), onnx.defs.onnx_opset_version())
+        x = np.float32([-1])
+        for op in ("Relu", "ai.onnx.ml.Binarizer", "com.microsoft.Gelu"):
+            domain = op.rpartition(".")[0]
+            model = parse(f"g (float[1] x) => (float[1] y) {{ y = {op} (x) }}")
+            (opset,) = (each for each in model.opset_import if each.domain == domain)
+            opset.version = newest_opset(domain)
+            self.assertEqual(self.inspect(model)["unsupported_ops"], [])
+            opset.version += 1
+            self.assert_refused(model, {"x": x}, f"{op} (opset {opset.version})")
+
+    def test_every_op_of_opset_6_is_taken(self):
+        names = {name for domain, name in supported_ops() if not domain} - {"Constant"}
+        then = sorted({s.name for s in schemas() if s.name in names and s.since_version <= 6})
+        forms = [onnx.defs.get_schema(name, 6) for name in then if onnx.defs.has(name, 6)]
+        found = self.refusals("", 6, [(form, list(attributes_of(form))) for form in forms])
+        self.assertEqual(found, {form.name: "attribute 'unheard_of'" for form in forms})
 
     def test_unread_inputs_are_refused_by_position(self):
         model = parse("g (float x) => (float y) { y = Mish <a = 1> (x, x) }")

@@ -3,6 +3,7 @@
 #include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/dtype_sets.h"
 #include "graph/ops/math/elementwise.h"
 
 namespace sluice::onnx {
@@ -20,22 +21,61 @@ absl::Status LowerGatherNd(NodeContext& n) {
       n.inputs()));
 }
 
-ops::ScatterMode Reduction(NodeContext& n) {
+// The mean of each element of input 0 and the updates that `add` adds to it. No
+// sum overflows on the way, and integers are rounded down.
+Value ScatteredMean(NodeContext& n, const Operation& add) {
+  const DType dtype = n.input(0).dtype();
+  n.Note(ops::ExpectOneOf(dtype, ops::kReals));
+  if (const DType other = n.input(2).dtype(); other != dtype) {
+    n.Note(Invalid("cannot mix ", NameOf(dtype), " and ", NameOf(other)));
+  }
+  const DType wide = IsFloat(dtype)           ? DType::kFloat64
+                     : IsSignedInteger(dtype) ? DType::kInt64
+                                              : DType::kUint64;
+  const auto sum = [&](absl::FunctionRef<Value(Value)> term) {
+    return n.Add(add, {term(Cast(n.input(0), wide)), n.input(1),
+                       term(Cast(n.input(2), wide))});
+  };
+  const Value count = sum([](Value x) { return Fill(ShapeOf(x), x.Like(1)); });
+  constexpr double kUnit = 0x1p32;
+  if (IsFloat(dtype)) {
+    const Value mean = sum([](Value x) { return x; }) / count;
+    if (dtype != wide) return Cast(mean, dtype);
+    const Value shrunk = sum([](Value x) { return x / kUnit; }) / count;
+    return Select(Unary(ops::kIsFinite, mean), mean, shrunk * kUnit);
+  }
+  // A long division, with two digits of 32 bits.
+  const Value unit = count.Like(kUnit);
+  const Value high =
+      sum([&](Value x) { return Binary(ops::kFloorDiv, x, unit); });
+  const Value low =
+      sum([&](Value x) { return Binary(ops::kFloorMod, x, unit); });
+  const Value rest = Binary(ops::kFloorMod, high, count) * unit + low;
+  return Cast(Binary(ops::kFloorDiv, high, count) * unit + rest / count, dtype);
+}
+
+absl::Status YieldScattered(
+    NodeContext& n, absl::FunctionRef<Operation(ops::ScatterMode)> scatter) {
   using enum ops::ScatterMode;
+  if (n.String("reduction", "") == "mean") {
+    return n.Yield(ScatteredMean(n, scatter(kAdd)));
+  }
   constexpr ops::ScatterMode kModes[] = {kAssign, kAdd, kMultiply, kMin, kMax};
-  return kModes[n.Choice("reduction", {"none", "add", "mul", "min", "max"})];
+  const int mode = n.Choice("reduction", {"none", "add", "mul", "min", "max"});
+  return n.Yield(n.Add(scatter(kModes[mode]), n.inputs()));
 }
 
 absl::Status LowerScatterElements(NodeContext& n) {
-  return n.Yield(n.Add(
-      ops::kScatterElements(
-          {.axis = n.Int("axis", 0), .mode = Reduction(n), .negative = true}),
-      n.inputs()));
+  return YieldScattered(n, [&](ops::ScatterMode mode) {
+    return ops::kScatterElements(
+        {.axis = n.Int("axis", 0), .mode = mode, .negative = true});
+  });
 }
 
 absl::Status LowerScatterNd(NodeContext& n) {
-  return n.Yield(n.Add(
-      ops::kScatterNd({.mode = Reduction(n), .negative = true}), n.inputs()));
+  return YieldScattered(n, [](ops::ScatterMode mode) {
+    return ops::kScatterNd({.mode = mode, .negative = true});
+  });
 }
 
 // Writes a run of steps into each batch entry of a key-value cache.

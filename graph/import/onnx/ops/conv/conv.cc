@@ -66,7 +66,10 @@ absl::Status LowerCol2Im(NodeContext& n) {
   const Value image = n.input(1);
   const Value block = n.input(2);
   const int64_t axes = std::max(image.info().dim(0), block.info().dim(0));
-  if (axes < 1 || axes > 3) return Unsupported("other than 1 to 3 dimensions");
+  if (axes < 1 || axes > 3) {
+    return Unsupported("image_shape ", image.info().ToString(),
+                       ", which is not known to have 1 to 3 elements");
+  }
   const Value span = IntsOr(n, "dilations", axes, 1) * (block - 1) + 1;
   const Value blocks =
       (image + TotalPadding(n, axes) - span) / IntsOr(n, "strides", axes, 1) +
@@ -89,13 +92,18 @@ absl::Status LowerCol2Im(NodeContext& n) {
 absl::Status LowerCausalConvWithState(NodeContext& n) {
   const Value x = n.input(0);
   const Value filter = n.input(1);
+  const int64_t dilation = n.Int("dilation", 1);
+  if (dilation < 1) return Invalid("dilation must be positive, not ", dilation);
+  const Value history = (DimAt(filter, 2) - 1) * n.IntLiteral(dilation);
+  // The Reshape fails for a state of another length.
   const Value past =
       n.has_input(3)
-          ? n.input(3)
-          : Fill(Concat({ShapeOf(x, 0, 2), DimAt(filter, 2) - 1}), x.Like(0));
+          ? Reshape(n.input(3), Concat({ShapeOf(n.input(3), 0, 2), history}))
+          : Fill(Concat({ShapeOf(x, 0, 2), history}), x.Like(0));
   const Value padded = Concat({past, x}, 2);
   Value y =
-      Binary(ops::kConv({.filter_layout = ops::FilterLayout::kOutInSpatial}),
+      Binary(ops::kConv({.window = {.dilations = {dilation}},
+                         .filter_layout = ops::FilterLayout::kOutInSpatial}),
              ToChannelsLast(padded, 3), filter);
   if (n.has_input(2)) y = y + n.input(2);
   if (n.Choice("activation", {"none", "silu", "swish"}) != 0) {

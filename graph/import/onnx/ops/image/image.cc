@@ -27,11 +27,19 @@ bool MayShrink(Value scales) {
                              [](float scale) { return scale < 1; });
 }
 
+Value UpsampleScales(NodeContext& n) {
+  if (n.Has("scales")) {
+    return n.Literal(Tensor::Vector(n.FloatsOrNone("scales")));
+  }
+  if (n.opset() >= 7) return n.input(1);
+  const float scales[] = {1, 1, n.Float("height_scale"),
+                          n.Float("width_scale")};
+  return n.Literal(Tensor::Vector(absl::MakeConstSpan(scales)));
+}
+
 // Upsample, and Resize in opset 10.
 absl::Status LowerUpsample(NodeContext& n) {
-  const Value scales = n.Has("scales")
-                           ? n.Literal(Tensor::Vector(n.FloatsOrNone("scales")))
-                           : n.input(1);
+  const Value scales = UpsampleScales(n);
   const ops::Interpolation mode = ResizeMode(n);
   const auto resize = [&](Value x, Value by, ops::NearestRounding rounding) {
     return Binary(ops::kResize({.interpolation = mode,
@@ -119,7 +127,8 @@ absl::Status LowerAffineGrid(NodeContext& n) {
   const Value size = n.input(1);
   const int64_t axes = std::max(theta.info().dim(1), size.info().dim(0) - 2);
   if (axes != 2 && axes != 3) {
-    return Unsupported("other than 2 or 3 dimensions");
+    return Unsupported("theta ", theta.info().ToString(),
+                       ", which is not known to be for 2 or 3 dimensions");
   }
   const Value space = Slice(size, 0, 2, kToEnd);
   const Value ones = Fill(space, theta.Like(1));
@@ -143,7 +152,7 @@ absl::Status LowerDeformConv(NodeContext& n) {
   const Value x = n.input(0);
   const Value filter = n.input(1);
   if (const int rank = ImageRank(x, filter); rank >= 0 && rank != 4) {
-    return Unsupported("other than 2 dimensions");
+    return Unsupported("images of rank ", rank);
   }
   const auto attribute = [&](const char* name, size_t i, double fallback) {
     const absl::Span<const int64_t> values = n.IntsOrNone(name);
@@ -225,7 +234,7 @@ void AddImageLowerings(OpTable& table) {
   table.Add("NonMaxSuppression", LowerNonMaxSuppression);
   table.Add("Resize", LowerResize);
   table.Add("RoiAlign", LowerRoiAlign);
-  table.Add("Upsample", LowerUpsample, 7);
+  table.Add("Upsample", LowerUpsample);
 }
 
 }  // namespace sluice::onnx

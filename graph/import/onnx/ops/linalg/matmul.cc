@@ -31,7 +31,7 @@ Value ScaledProduct(NodeContext& n) {
 
 // The same, plus beta * input 2.
 Value Gemm(NodeContext& n) {
-  n.Note(ExpectRank(n.input(0).info(), 2, "A"));
+  if (n.opset() < 29) n.Note(ExpectRank(n.input(0).info(), 2, "A"));
   n.Note(ExpectRank(n.input(1).info(), 2, "B"));
   const Value product = ScaledProduct(n);
   const float beta = n.Float("beta", 1);

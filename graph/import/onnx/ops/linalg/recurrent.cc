@@ -386,6 +386,8 @@ template <typename Cell>
 absl::Status LowerRecurrent(NodeContext& n) {
   enum { kForward, kReverse, kBoth };
   n.Ignore({"hidden_size"});  // the weights tell it
+  // Before opset 7 this said whether the node has its first output.
+  n.Ignore({"output_sequence"});
   const int way =
       n.Choice("direction", {"forward", "reverse", "bidirectional"});
   const int directions = way == kBoth ? 2 : 1;
@@ -423,9 +425,9 @@ absl::Status LowerRecurrent(NodeContext& n) {
 }  // namespace
 
 void AddRecurrentLowerings(OpTable& table) {
-  table.Add("GRU", LowerRecurrent<GruCell>, 7);
-  table.Add("LSTM", LowerRecurrent<LstmCell>, 7);
-  table.Add("RNN", LowerRecurrent<RnnCell>, 7);
+  table.Add("GRU", LowerRecurrent<GruCell>, 3);
+  table.Add("LSTM", LowerRecurrent<LstmCell>);
+  table.Add("RNN", LowerRecurrent<RnnCell>);
   table.Add("com.microsoft.DynamicQuantizeLSTM", LowerRecurrent<LstmCell>);
 }
 

@@ -2,18 +2,65 @@
 
 #include "graph/ops/math/elementwise.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
+#include "graph/base/limits.h"
 #include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/dims.h"
 #include "graph/tensor/tensor_util.h"
 
 namespace sluice::onnx {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// y, shaped so that its first axis broadcasts along `axis` of x. If its other
+// axes do not fit behind that, it stays as it is.
+Value AlignedAt(Value y, Value x, int64_t axis) {
+  LoweringContext& n = x.node();
+  if (x.rank() >= 0 && y.rank() >= 0) {
+    Shape ones(std::max<int64_t>(x.rank() - axis - y.rank(), 0));
+    std::iota(ones.begin(), ones.end(), y.rank());
+    return ones.empty() ? y : ExpandDims(y, ones);
+  }
+  const Value count =
+      Unary(ops::kRelu,
+            Unary(ops::kRank, x) - Unary(ops::kRank, y) - n.IntLiteral(axis));
+  return Reshape(y,
+                 Concat({ShapeOf(y), Fill(AsVector(count), n.IntLiteral(1))}));
+}
+
+// Input 1. Before opset 7 an attribute may say where it meets input 0. Without
+// that, or with -1 as in Caffe2, their last axes meet as they do today.
+Value SecondOperand(NodeContext& n) {
+  const Value y = n.input(1);
+  if (n.opset() >= 7) return y;
+  const int64_t axis = n.Int("axis", -1);
+  if (!n.Bool("broadcast", false) || axis == -1) return y;
+  if (axis < 0 || axis > kMaxRank) {
+    n.Note(Invalid("axis ", axis, " is out of range"));
+    return y;
+  }
+  return AlignedAt(y, n.input(0), axis);
+}
+
+template <const auto& kOp>
+absl::Status LowerBinary(NodeContext& n) {
+  return n.Yield(Binary(kOp, n.input(0), SecondOperand(n)));
+}
+
+// Before opset 7 a vector of slopes has one for each channel.
+absl::Status LowerPRelu(NodeContext& n) {
+  const Value x = n.input(0);
+  const Value slope = n.input(1);
+  return n.Yield(
+      Binary(ops::kPRelu, x, n.opset() < 7 ? AlignedAt(slope, x, 1) : slope));
+}
 
 // Combines any number of inputs from left to right.
 template <const auto& kOp>
@@ -37,7 +84,7 @@ absl::Status LowerMean(NodeContext& n) {
 // The exponent may be of another dtype than the base, and is not rounded to it.
 absl::Status LowerPow(NodeContext& n) {
   const Value base = n.input(0);
-  const Value exponent = n.input(1);
+  const Value exponent = SecondOperand(n);
   const bool in_doubles =
       exponent.dtype() == DType::kFloat64 ||
       (IsInteger(base.dtype()) && IsFloat(exponent.dtype()));
@@ -48,8 +95,13 @@ absl::Status LowerPow(NodeContext& n) {
 }
 
 absl::Status LowerMod(NodeContext& n) {
-  return n.Yield(n.Add(
-      n.Bool("fmod", false) ? ops::kTruncateMod : ops::kFloorMod, n.inputs()));
+  if (n.Bool("fmod", false)) return LowerAs<ops::kTruncateMod>(n);
+  const Value y = n.input(1);
+  const Value rest = Binary(ops::kFloorMod, n.input(0), y);
+  if (!IsFloat(y.dtype())) return n.Yield(rest);
+  // Even a zero has the sign of the divisor.
+  const Value zero = y.Like(0);
+  return n.Yield(Select(Binary(ops::kEqual, rest, zero), zero / y, rest));
 }
 
 absl::Status LowerBitShift(NodeContext& n) {
@@ -149,10 +201,12 @@ absl::Status LowerMish(NodeContext& n) {
   return n.Yield(x * Unary(ops::kTanh, Unary(ops::kSoftplus, x)));
 }
 
-absl::Status LowerGelu(NodeContext& n) {
-  const bool by_tanh = n.Choice("approximate", {"none", "tanh"}) == 1;
-  return n.Yield(n.Add(by_tanh ? ops::kGeluTanh : ops::kGelu, n.inputs()));
+Value Gelu(Value x) {
+  const bool by_tanh = x.node().Choice("approximate", {"none", "tanh"}) == 1;
+  return Unary(by_tanh ? ops::kGeluTanh : ops::kGelu, x);
 }
+
+absl::Status LowerGelu(NodeContext& n) { return n.Yield(Gelu(n.input(0))); }
 
 Value Swish(Value x, float alpha) {
   return alpha == 1 ? Unary(ops::kSwish, x)
@@ -161,6 +215,24 @@ Value Swish(Value x, float alpha) {
 
 absl::Status LowerSwish(NodeContext& n) {
   return n.Yield(Swish(n.input(0), n.Float("alpha", 1)));
+}
+
+// Input 1 times a gate, which must have its shape.
+absl::Status YieldGated(NodeContext& n, Value gate) {
+  const Value x = n.input(1);
+  if (gate.rank() >= 0 && x.rank() >= 0) {
+    n.Note(ops::MergeShapes(gate.info().dims, x.info().dims, "the shapes")
+               .status());
+  }
+  return n.Yield(gate * x);
+}
+
+absl::Status LowerGeGlu(NodeContext& n) {
+  return YieldGated(n, Gelu(n.input(0)));
+}
+
+absl::Status LowerSwiGlu(NodeContext& n) {
+  return YieldGated(n, Swish(n.input(0), n.Float("alpha", 1)));
 }
 
 absl::Status LowerQuickGelu(NodeContext& n) {
@@ -182,7 +254,10 @@ absl::Status LowerCast(NodeContext& n) {
 }
 
 absl::Status LowerCastLike(NodeContext& n) {
-  if (n.is_four_bit(1)) return Unsupported("to four bits");
+  if (n.is_four_bit(1)) {
+    return Unsupported(IsSignedInteger(n.input(1).dtype()) ? "type int4"
+                                                           : "type uint4");
+  }
   IgnoreNarrowing(n);
   return n.Yield(RoundTo(n.input(0), n.input(1).dtype()));
 }
@@ -190,7 +265,8 @@ absl::Status LowerCastLike(NodeContext& n) {
 absl::Status LowerBitCast(NodeContext& n) {
   const DType dtype = n.Type("to");
   if (DTypeSize(dtype) != DTypeSize(n.input(0).dtype())) {
-    return Invalid("the two dtypes must be of one size");
+    return Invalid(NameOf(n.input(0).dtype()), " and ", NameOf(dtype),
+                   " differ in size");
   }
   return n.Yield(n.Add(ops::kBitcast({.dtype = dtype}), n.inputs()));
 }
@@ -250,8 +326,8 @@ void AddElementwiseLowerings(OpTable& table) {
   table.Add("Abs", LowerAs<ops::kAbs>);
   table.Add("Acos", LowerAs<ops::kAcos>);
   table.Add("Acosh", LowerAs<ops::kAcosh>);
-  table.Add("Add", LowerAs<ops::kAdd>, 7);
-  table.Add("And", LowerAs<ops::kLogicalAnd>, 7);
+  table.Add("Add", LowerBinary<ops::kAdd>);
+  table.Add("And", LowerBinary<ops::kLogicalAnd>);
   table.Add("Asin", LowerAs<ops::kAsin>);
   table.Add("Asinh", LowerAs<ops::kAsinh>);
   table.Add("Atan", LowerAs<ops::kAtan>);
@@ -269,34 +345,37 @@ void AddElementwiseLowerings(OpTable& table) {
   table.Add("Clip", LowerClip);
   table.Add("Cos", LowerAs<ops::kCos>);
   table.Add("Cosh", LowerAs<ops::kCosh>);
-  table.Add("Div", LowerAs<ops::kDiv>, 7);
+  table.Add("Div", LowerBinary<ops::kDiv>);
   table.Add("Elu", LowerElu);
-  table.Add("Equal", LowerAs<ops::kEqual>, 7);
+  table.Add("Equal", LowerBinary<ops::kEqual>);
   table.Add("Erf", LowerAs<ops::kErf>);
   table.Add("Exp", LowerAs<ops::kExp>);
+  table.Add("Expm1", LowerAs<ops::kExpm1>);
   table.Add("Floor", LowerAs<ops::kFloor>);
+  table.Add("GeGLU", LowerGeGlu);
   table.Add("Gelu", LowerGelu);
-  table.Add("Greater", LowerAs<ops::kGreater>, 7);
+  table.Add("Greater", LowerBinary<ops::kGreater>);
   table.Add("GreaterOrEqual", LowerAs<ops::kGreaterEqual>);
   table.Add("HardSigmoid", LowerHardSigmoid);
   table.Add("HardSwish", LowerAs<ops::kHardSwish>);
   table.Add("IsInf", LowerIsInf);
   table.Add("IsNaN", LowerAs<ops::kIsNan>);
   table.Add("LeakyRelu", LowerLeakyRelu);
-  table.Add("Less", LowerAs<ops::kLess>, 7);
+  table.Add("Less", LowerBinary<ops::kLess>);
   table.Add("LessOrEqual", LowerAs<ops::kLessEqual>);
   table.Add("Log", LowerAs<ops::kLog>);
+  table.Add("Log1p", LowerAs<ops::kLog1p>);
   table.Add("Max", LowerVariadic<ops::kMaximum>);
   table.Add("Mean", LowerMean);
   table.Add("Min", LowerVariadic<ops::kMinimum>);
   table.Add("Mish", LowerMish);
   table.Add("Mod", LowerMod);
-  table.Add("Mul", LowerAs<ops::kMul>, 7);
+  table.Add("Mul", LowerBinary<ops::kMul>);
   table.Add("Neg", LowerAs<ops::kNeg>);
   table.Add("Not", LowerAs<ops::kLogicalNot>);
-  table.Add("Or", LowerAs<ops::kLogicalOr>, 7);
-  table.Add("PRelu", LowerAs<ops::kPRelu>, 7);
-  table.Add("Pow", LowerPow, 7);
+  table.Add("Or", LowerBinary<ops::kLogicalOr>);
+  table.Add("PRelu", LowerPRelu);
+  table.Add("Pow", LowerPow);
   table.Add("Reciprocal", LowerAs<ops::kReciprocal>);
   table.Add("Relu", LowerAs<ops::kRelu>);
   table.Add("Round", LowerAs<ops::kRound>);
@@ -309,14 +388,15 @@ void AddElementwiseLowerings(OpTable& table) {
   table.Add("Softplus", LowerAs<ops::kSoftplus>);
   table.Add("Softsign", LowerAs<ops::kSoftsign>);
   table.Add("Sqrt", LowerAs<ops::kSqrt>);
-  table.Add("Sub", LowerAs<ops::kSub>, 7);
+  table.Add("Sub", LowerBinary<ops::kSub>);
   table.Add("Sum", LowerVariadic<ops::kAdd>);
+  table.Add("SwiGLU", LowerSwiGlu);
   table.Add("Swish", LowerSwish);
   table.Add("Tan", LowerAs<ops::kTan>);
   table.Add("Tanh", LowerAs<ops::kTanh>);
   table.Add("ThresholdedRelu", LowerThresholdedRelu);
   table.Add("Where", LowerAs<ops::kSelect>);
-  table.Add("Xor", LowerAs<ops::kNotEqual>, 7);
+  table.Add("Xor", LowerBinary<ops::kNotEqual>);
   table.Add("ai.onnx.ml.Binarizer", LowerBinarizer);
   table.Add("ai.onnx.ml.Imputer", LowerImputer);
   table.Add("ai.onnx.ml.Scaler", LowerScaler);

@@ -25,16 +25,20 @@ Value Mean(Value x, Value axes) {
 void IgnoreStashType(NodeContext& n) { n.Ignore({"stash_type"}); }
 
 // Before opset 14, the outputs for the statistics are what asks for it.
-bool IsTraining(NodeContext& n) {
+absl::Status RefuseTraining(NodeContext& n) {
   for (int i = 1; n.opset() < 14 && i < n.num_outputs(); ++i) {
-    if (n.has_output(i)) return true;
+    if (n.has_output(i)) return Unsupported("training mode: output ", i);
   }
-  return n.Bool("training_mode", false);
+  if (n.opset() < 7 && !n.Bool("is_test", true)) {
+    return Unsupported("training mode: is_test is 0");
+  }
+  if (n.Bool("training_mode", false)) return Unsupported("training_mode 1");
+  return absl::OkStatus();
 }
 
 // A Mul and an Add, which fold into a convolution or product before them.
 absl::Status LowerBatchNormalization(NodeContext& n) {
-  if (IsTraining(n)) return Unsupported("training mode");
+  RETURN_IF_ERROR(RefuseTraining(n));
   n.Ignore({"momentum"});  // only training updates the statistics
   const Value x = n.input(0);
   const auto parameter = [&](int i) { return Cast(n.input(i), WideType(x)); };
@@ -121,11 +125,15 @@ absl::Status LowerMeanVarianceNormalization(NodeContext& n) {
   // The two flags are those of the experimental op, before opset 9.
   Value axes = n.Bool("across_channels", false) ? n.IntsLiteral({0, 1, 2, 3})
                                                 : n.IntsLiteral({0, 2, 3});
-  if (n.Has("axes")) axes = n.IntsLiteral(n.IntsOrNone("axes"));
+  if (n.Has("axes")) {
+    const absl::Span<const int64_t> given = n.IntsOrNone("axes");
+    axes = given.empty() ? AxesFrom(x, 0) : n.IntsLiteral(given);
+  }
   const Value centered = x - Mean(x, axes);
   if (!n.Bool("normalize_variance", true)) return n.Yield(centered);
   const Value variance = Mean(Unary(ops::kSquare, centered), axes);
-  return n.Yield(centered / (Unary(ops::kSqrt, variance) + 1e-9));
+  const float epsilon = n.Float("epsilon", 1e-9F);
+  return n.Yield(centered / (Unary(ops::kSqrt, variance) + epsilon));
 }
 
 absl::Status LowerLrn(NodeContext& n) {
@@ -205,7 +213,7 @@ absl::Status LowerEmbedLayerNormalization(NodeContext& n) {
 }  // namespace
 
 void AddNormalizeLowerings(OpTable& table) {
-  table.Add("BatchNormalization", LowerBatchNormalization, 7);
+  table.Add("BatchNormalization", LowerBatchNormalization);
   table.Add("GroupNormalization", LowerGroupNormalization);
   table.Add("InstanceNormalization", LowerInstanceNormalization);
   table.Add("LRN", LowerLrn);

@@ -75,6 +75,11 @@ absl::Status LowerCumulative(NodeContext& n) {
                        n.inputs()));
 }
 
+absl::Status LowerLogCumSumExp(NodeContext& n) {
+  return n.Yield(
+      Binary(ops::kLogCumSumExp, n.input(0), n.IntLiteral(n.Int("axis", 0))));
+}
+
 Value Hardmax(Value x, int64_t axis) {
   LoweringContext& n = x.node();
   // ArgMax needs an element even where the result has none.
@@ -110,6 +115,7 @@ void AddReduceLowerings(OpTable& table) {
   table.Add("CumProd", LowerCumulative<ops::kCumProd>);
   table.Add("CumSum", LowerCumulative<ops::kCumSum>);
   table.Add("Hardmax", LowerHardmax);
+  table.Add("LogCumSumExp", LowerLogCumSumExp);
   table.Add("ReduceL1", LowerSumOf<ops::kAbs>);
   table.Add("ReduceL2", LowerInFloats<L2>);
   table.Add("ReduceLogSum", LowerInFloats<LogSum>);

@@ -61,8 +61,11 @@ absl::Status LowerDropout(NodeContext& n) {
   if (n.has_input(2)) {
     const Tensor* training = n.input(2).constant();
     if (!training || training->size() != 1 || IntAt(*training, 0) != 0) {
-      return Unsupported("training mode");
+      return Unsupported("training_mode, unless it is a constant false");
     }
+  }
+  if (n.opset() < 7 && !n.Bool("is_test", true)) {
+    return Unsupported("training mode: is_test is 0");
   }
   // Only training drops anything.
   n.Ignore({"ratio", "seed"});
@@ -78,7 +81,7 @@ absl::Status LowerDropout(NodeContext& n) {
 
 void AddRandomLowerings(OpTable& table) {
   table.Add("Bernoulli", LowerBernoulli);
-  table.Add("Dropout", LowerDropout, 7);
+  table.Add("Dropout", LowerDropout);
   table.Add("Multinomial", LowerMultinomial);
   table.Add("RandomNormal", LowerRandom<Normal>);
   table.Add("RandomNormalLike", LowerRandomLike<Normal>);

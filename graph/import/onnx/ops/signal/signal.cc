@@ -112,7 +112,8 @@ absl::Status LowerHannWindow(NodeContext& n) {
 }
 
 absl::Status LowerHammingWindow(NodeContext& n) {
-  return CosineWindow(n, 25.0 / 46, 21.0 / 46, 0);
+  if (n.opset() < 29) return CosineWindow(n, 25.0 / 46, 21.0 / 46, 0);
+  return CosineWindow(n, n.Float("alpha", 0.54F), n.Float("beta", 0.46F), 0);
 }
 
 absl::Status LowerBlackmanWindow(NodeContext& n) {
