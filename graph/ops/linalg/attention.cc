@@ -52,8 +52,8 @@ template <int kTime>
 absl::Status AppendToCacheRule(ShapeContext& c) {
   constexpr int kBatch = kTime == 0 ? 1 : 0;
   ASSIGN_OR_RETURN(const DType dtype, CommonDType(c, 0, 2));
-  if (dtype != DType::kUnknown && !IsFloat(dtype)) {
-    return Invalid("a cache must hold floats, not ", NameOf(dtype));
+  if (dtype != DType::kUnknown && !IsFloat(dtype) && !IsInteger(dtype)) {
+    return Invalid("a cache must hold real numbers, not ", NameOf(dtype));
   }
   RETURN_IF_ERROR(ExpectRank(c.input(0), 4, "the past"));
   RETURN_IF_ERROR(ExpectRank(c.input(1), 4, "the steps"));

@@ -25,7 +25,7 @@ struct AttentionAttrs {
 };
 extern const OpWith<AttentionAttrs> kAttention;
 
-// (float past[b,h,p,d], steps[b,h,s,d], int64 kept[b], rows) -> [b,h,rows,d].
+// (real past[b,h,p,d], steps[b,h,s,d], int64 kept[b], rows) -> [b,h,rows,d].
 // Each batch entry has its first `kept` rows of the past, then the steps, then
 // zeros, so the rest of the past may hold anything. Fails unless they fit.
 // `rows` is one integer.

@@ -15,12 +15,9 @@ ROOT = Path(__file__).parents[4]
 # The inputs that Sluice refuses, by position.
 REFUSED_INPUTS = {
     "Dropout": {2},  # unless it is a constant
-    "GroupQueryAttention": {12, 13, 14, 15},
-    "MatMulNBits": {4},
-    "MultiHeadAttention": {8, 9},
 }
 # Inputs whose shape must be declared.
-SHAPES = {"mask_index": [1], "key_padding_mask": [1], "image_shape": [2], "theta": [1, 2, 3]}
+SHAPES = {"image_shape": [2], "theta": [1, 2, 3]}
 SHAPES["GatherBlockQuantized.data"] = [1, 16]
 # Optional inputs without which the node means nothing, or something that is refused.
 NEEDED = {"Resize": {2}, "STFT": {3}, "MultiHeadAttention": {1, 2}, "GroupQueryAttention": {1, 2}}
@@ -37,6 +34,8 @@ VALUES = {
     "TfIdfVectorizer.mode": "TF",
     "TreeEnsemble.nodes_modes": numpy_helper.from_array(np.uint8([0])),
     "CausalConvWithState.activation": "none",
+    **dict.fromkeys(["GroupNorm.activation", "SkipGroupNorm.activation"], 1),
+    "MatMulBnb4.block_size": 16,
     "activation": "Relu",
     "activations": ["Tanh"] * 3,
     "direction": "LEFT",

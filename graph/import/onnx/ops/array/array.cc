@@ -256,6 +256,7 @@ void AddArrayLowerings(OpTable& table) {
   table.Add("ai.onnx.ml.ArrayFeatureExtractor", LowerArrayFeatureExtractor);
   table.Add("ai.onnx.ml.FeatureVectorizer", LowerFeatureVectorizer);
   table.Add("ai.onnx.ml.ZipMap", LowerZipMap);
+  table.Add("com.microsoft.Trilu", LowerTrilu);
 }
 
 }  // namespace sluice::onnx

@@ -14,26 +14,32 @@
 namespace sluice::onnx {
 namespace {
 
-// Inputs 0 to 2 as image, filter and bias. The result is channels last.
-Value Convolution(NodeContext& n, int rank) {
+// Plus the bias that is input 2. Only the result is channels last.
+Value Convolution(Value x, Value filter, int rank) {
+  LoweringContext& n = x.node();
   const Value y = Binary(ops::kConv(ConvAttrsOf(n)),
-                         ConvolvedImage(n.input(1), rank), n.input(1));
+                         ConvolvedImage(x, filter, rank), filter);
   return n.has_input(2) ? y + n.input(2) : y;
 }
 
 absl::Status LowerConv(NodeContext& n) {
   const int rank = ImageRank(n.input(0), n.input(1));
-  return n.Yield(ToChannelsFirst(Convolution(n, rank), rank));
+  return n.Yield(
+      ToChannelsFirst(Convolution(n.input(0), n.input(1), rank), rank));
+}
+
+// The image's Transpose cancels the one in Convolution.
+absl::Status LowerNhwcConv(NodeContext& n) {
+  const int rank = ImageRank(n.input(0), n.input(1));
+  return n.Yield(Convolution(ToChannelsFirst(n.input(0), rank),
+                             ToChannelsFirst(n.input(1), rank), rank));
 }
 
 absl::Status LowerFusedConv(NodeContext& n) {
   const int rank = ImageRank(n.input(0), n.input(1));
-  Value y = Convolution(n, rank);
+  Value y = Convolution(n.input(0), n.input(1), rank);
   if (n.has_input(3)) y = y + ToChannelsLast(n.input(3), rank);
-  const absl::Span<const float> given = n.FloatsOrNone("activation_params");
-  y = Activate(y, given.empty() ? 0 : given[0],
-               given.size() < 2 ? 0 : given[1]);
-  return n.Yield(ToChannelsFirst(y, rank));
+  return n.Yield(ToChannelsFirst(ActivateByList(y), rank));
 }
 
 ops::ConvTransposeAttrs ConvTransposeAttrsOf(LoweringContext& n) {
@@ -125,12 +131,11 @@ ops::ConvAttrs ConvAttrsOf(LoweringContext& n) {
 
 // Strides that are longer than the filter can leave pixels over even without
 // padding. For a SAME auto_pad, ONNX Runtime then skips some at the start.
-Value ConvolvedImage(Value filter, int rank) {
+Value ConvolvedImage(Value x, Value filter, int rank) {
   LoweringContext& n = filter.node();
   const ops::WindowAttrs window = WindowAttrsOf(n);
   const ops::Padding padding = window.padding;
   const Shape& strides = window.strides;
-  Value x = n.input(0);
   for (int i = 0; padding != ops::Padding::kExplicit && i < strides.size();
        ++i) {
     const int axis = i + 2;
@@ -156,6 +161,7 @@ void AddConvLowerings(OpTable& table) {
   table.Add("Conv", LowerConv);
   table.Add("ConvTranspose", LowerConvTranspose);
   table.Add("com.microsoft.FusedConv", LowerFusedConv);
+  table.Add("com.microsoft.NhwcConv", LowerNhwcConv);
 }
 
 }  // namespace sluice::onnx

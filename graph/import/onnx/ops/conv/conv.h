@@ -10,8 +10,8 @@ namespace sluice::onnx {
 
 ops::ConvAttrs ConvAttrsOf(LoweringContext& n);
 
-// Input 0, channels last, as a convolution with `filter` reads it.
-Value ConvolvedImage(Value filter, int rank);
+// From channels first to last, as a convolution with `filter` reads x.
+Value ConvolvedImage(Value x, Value filter, int rank);
 
 }  // namespace sluice::onnx
 

@@ -38,6 +38,10 @@ absl::Status LowerMaxPool(NodeContext& n) {
       {ToChannelsFirst(y, rank), ToChannelsFirst(y.WithPort(1), rank)});
 }
 
+absl::Status LowerNhwcMaxPool(NodeContext& n) {
+  return n.Yield(Unary(ops::kMaxPool(PoolAttrsOf(n)), n.input(0)));
+}
+
 absl::Status LowerAveragePool(NodeContext& n) {
   const int rank = ImageRank(n.input(0));
   // As in ONNX Runtime, which has a kernel of its own for this case.
@@ -114,6 +118,7 @@ void AddPoolLowerings(OpTable& table) {
   table.Add("LpPool", LowerLpPool, 2);
   table.Add("MaxPool", LowerMaxPool);
   table.Add("MaxUnpool", LowerMaxUnpool);
+  table.Add("com.microsoft.NhwcMaxPool", LowerNhwcMaxPool);
 }
 
 }  // namespace sluice::onnx

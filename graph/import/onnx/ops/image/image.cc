@@ -235,6 +235,7 @@ void AddImageLowerings(OpTable& table) {
   table.Add("Resize", LowerResize);
   table.Add("RoiAlign", LowerRoiAlign);
   table.Add("Upsample", LowerUpsample);
+  table.Add("com.microsoft.GridSample", LowerGridSample);
 }
 
 }  // namespace sluice::onnx

@@ -8,8 +8,10 @@
 
 namespace sluice::onnx {
 
-// Applies the node's activation, whose parameters are `alpha` and `beta`.
-Value Activate(Value x, float alpha, float beta);
+// These apply the node's activation. Its parameters have no defaults, and are
+// in the list activation_params, or in activation_alpha and so on.
+Value ActivateByList(Value x);
+Value ActivateByAttributes(Value x);
 
 }  // namespace sluice::onnx
 

@@ -1,12 +1,10 @@
-// ONNX's Attention, and ONNX Runtime's Attention and MultiHeadAttention.
+// ONNX's Attention.
 
 #include <optional>
 
 #include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/linalg/heads.h"
-#include "graph/ops/array/array.h"
-#include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
 
 namespace sluice::onnx {
@@ -96,7 +94,7 @@ absl::Status LowerAttention(NodeContext& n) {
   const Value stages[] = {s.scores, s.capped, s.masked, s.weights};
   const uint64_t stage = n.Int("qk_matmul_output_mode", 0);
   if (stage >= std::size(stages)) {
-    return Invalid("no such qk_matmul_output_mode");
+    return Invalid("qk_matmul_output_mode must be 0 to 3");
   }
   const Value y = counted ? JoinHeadsLike(s.output, n.input(kQ)) : s.output;
   return n.Yield({y, attention.keys(),
@@ -104,121 +102,10 @@ absl::Status LowerAttention(NodeContext& n) {
                   stages[stage]});
 }
 
-// Which keys count according to a mask of ONNX Runtime's. It holds 1 for each
-// of them or, as a vector, where they end in each batch entry. A vector twice
-// as long as the batch goes on to say where they start.
-Value CountingKeys(const Attention& attention, Value mask) {
-  LoweringContext& n = mask.node();
-  if (mask.rank() == 2 || mask.rank() == 3) {
-    const Value counts = Binary(ops::kGreater, mask, mask.Like(0));
-    return mask.rank() == 2 ? ExpandDims(counts, {1, 2})
-                            : ExpandDims(counts, {1});
-  }
-  if (mask.rank() != 1) {
-    n.Note(Unsupported("a mask not known to have rank 1 to 3"));
-  }
-  const Value batch = DimAt(attention.keys(), 0);
-  const Value entries = Iota(batch);
-  const Value has_starts = Binary(ops::kEqual, DimAt(mask, 0), batch * 2);
-  const Value ends = Gather(mask, entries);
-  const Value starts =
-      Select(has_starts, Slice(mask, 0, 0 - batch, n.IntsLiteral({kToEnd})),
-             mask.Like(0));
-  const Value positions = attention.KeyPositions();
-  return Binary(ops::kLogicalAnd, Binary(ops::kLess, positions, PerEntry(ends)),
-                Binary(ops::kGreaterEqual, positions, PerEntry(starts)));
-}
-
-// Attends as ONNX Runtime's two ops do, given the positions of two inputs.
-Value MaskAndAttend(Attention& attention, int mask, int bias) {
-  LoweringContext& n = attention.keys().node();
-  const float hidden = n.Float("mask_filter_value", -10000);
-  if (n.has_input(mask)) {
-    attention.Allow(CountingKeys(attention, n.input(mask)), hidden);
-  }
-  if (n.has_input(bias)) attention.AddBias(n.input(bias));
-  if (n.Bool("unidirectional", false)) {
-    // The last query sees all keys, even if they outnumber the queries.
-    const Value steps = DimAt(attention.queries(), 2);
-    const Value is_last =
-        ExpandDims(Binary(ops::kEqual, Iota(steps), steps - 1), {1});
-    attention.Allow(Binary(ops::kLogicalOr, is_last,
-                           Binary(ops::kLessEqual, attention.KeyPositions(),
-                                  attention.QueryPositions())));
-  }
-  return JoinHeads(attention.Finish({.scale = NonZeroScale(n)}).output);
-}
-
-// Self-attention that includes the projections.
-absl::Status LowerProjectedAttention(NodeContext& n) {
-  enum { kX, kWeights, kOffsets, kMask, kPast, kBias, kPastLength };
-  if (n.Bool("do_rotary", false)) return Unsupported("do_rotary");
-  if (n.Bool("past_present_share_buffer", false)) {
-    return Unsupported("a shared buffer");
-  }
-  // These belong to the two forms above.
-  n.Ignore({"rotary_embedding_dim"});
-  n.IgnoreInput(kPastLength);
-  Value projected = Binary(ops::kMatMul, n.input(kX), n.input(kWeights));
-  if (n.has_input(kOffsets)) projected = projected + n.input(kOffsets);
-  Outputs inputs = {projected};
-  if (const auto sizes = n.IntsOrNone("qkv_hidden_sizes"); !sizes.empty()) {
-    inputs.push_back(n.IntsLiteral(sizes));
-  }
-  const Value parts = n.Add(ops::kSplit({.axis = 2, .num_outputs = 3}), inputs);
-  const auto part = [&](int i) {
-    return SplitHeads(parts.WithPort(i), HeadCount(n, "num_heads"));
-  };
-  Attention attention(part(0), part(1), part(2));
-  if (n.has_input(kPast)) {
-    attention.Prepend(Pick(n.input(kPast), 0), Pick(n.input(kPast), 1));
-  }
-  return n.Yield({MaskAndAttend(attention, kMask, kBias),
-                  n.Add(ops::kStack({.axis = 0}),
-                        {attention.keys(), attention.values()})});
-}
-
-absl::Status LowerMultiHeadAttention(NodeContext& n) {
-  enum {
-    kQ,
-    kK,
-    kV,
-    kOffsets,
-    kMask,
-    kBias,
-    kPastKeys,
-    kPastValues,
-    kPastLength
-  };
-  if (!n.has_input(kV)) return Unsupported("packed inputs");
-  if (n.has_input(kPastLength)) return Unsupported("a shared buffer");
-  const Value heads = HeadCount(n, "num_heads");
-  const auto operand = [&](int i) {
-    Value x = n.input(i);
-    // Keys and values with their heads apart are cached, offsets included.
-    if (n.has_input(kOffsets) && x.rank() != 4) {
-      const Value start = DimAt(n.input(kQ), 2) * i;
-      const Value offsets =
-          Slice(n.input(kOffsets), 0, start, start + DimAt(x, -1));
-      x = x +
-          (x.rank() < 0 ? Select(HasRank(x, 3), offsets, x.Like(0)) : offsets);
-    }
-    return i == kQ ? SplitHeads(x, heads) : SplitHeadsIfJoined(x, heads);
-  };
-  Attention attention(operand(kQ), operand(kK), operand(kV));
-  if (n.has_input(kPastKeys)) {
-    attention.Prepend(n.input(kPastKeys), n.input(kPastValues));
-  }
-  return n.Yield({MaskAndAttend(attention, kMask, kBias), attention.keys(),
-                  attention.values()});
-}
-
 }  // namespace
 
 void AddAttentionLowerings(OpTable& table) {
   table.Add("Attention", LowerAttention);
-  table.Add("com.microsoft.Attention", LowerProjectedAttention);
-  table.Add("com.microsoft.MultiHeadAttention", LowerMultiHeadAttention);
 }
 
 }  // namespace sluice::onnx

@@ -7,10 +7,12 @@
 
 #include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/ops/linalg/cache_format.h"
 #include "graph/import/onnx/ops/linalg/heads.h"
 #include "graph/ops/array/array.h"
 #include "graph/ops/linalg/attention.h"
 #include "graph/ops/math/elementwise.h"
+#include "graph/ops/math/normalize.h"
 
 namespace sluice::onnx {
 namespace {
@@ -28,7 +30,11 @@ enum Input {
   kRotaryPositions,
   kBias,
   kSinks,
-  kQueryLengths = 16
+  kKeyScale,
+  kValueScale,
+  kQueryNorm,
+  kKeyNorm,
+  kQueryLengths
 };
 
 // Input i, which holds a number for each batch entry, as [batch, 1].
@@ -69,10 +75,6 @@ Value RotaryPositions(Value positions) {
   const Value is_prompt = Binary(ops::kEqual, Longest(n), DimAt(positions, 1));
   return Select(is_prompt, Slice(given, 0, 0, 1) + positions, each);
 }
-
-// x, but the run fails if it is negative or above `limit`. An Assert would say
-// more, but it is an effect, which keeps what follows from being fused.
-Value AtMost(Value x, Value limit) { return Gather(Iota(limit + 1), x); }
 
 // The first position that a sliding cache holds after `length` steps. Whenever
 // it is full, it drops all that the next window does not need.
@@ -120,22 +122,26 @@ Value Visible(Value query_positions, Value key_positions, Value length,
                 Binary(ops::kLess, age, n.IntLiteral(window)));
 }
 
-void RefuseQuantizedCacheAndNorms(NodeContext& n) {
-  n.Choice("k_quant_type", {"NONE"});
-  n.Choice("v_quant_type", {"NONE"});
-  // These describe a quantised cache, and the norms whose weights stay unread.
-  n.Ignore({"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon",
-            "k_norm_epsilon"});
+// Divides each head by its root mean square, if input i has weights for that.
+Value Normalized(Value x, Input i, const char* epsilon) {
+  LoweringContext& n = x.node();
+  const ops::LayerNormAttrs attrs = {
+      .epsilon = n.Float(epsilon, n.Float("qk_norm_epsilon", 1e-6F)),
+      .rms = true};
+  return n.has_input(i) ? Binary(ops::kLayerNorm(attrs), x, n.input(i)) : x;
 }
 
 absl::Status LowerGroupQueryAttention(NodeContext& n) {
-  RefuseQuantizedCacheAndNorms(n);
+  const CacheFormat key_format(n, "k_quant_type", kPastKeys, kKeyScale);
+  const CacheFormat value_format(n, "v_quant_type", kPastValues, kValueScale);
   const int64_t window = n.Int("local_window_size", -1);
   const bool slides = n.Bool("sliding_window_cache", false);
   if (slides && (window < 1 || !n.has_input(kPastKeys))) {
     return Invalid("a sliding cache needs a window and a past");
   }
   auto [queries, keys, values] = Operands(n);
+  queries = Normalized(queries, kQueryNorm, "q_norm_epsilon");
+  keys = Normalized(keys, kKeyNorm, "k_norm_epsilon");
   const Value longest = Longest(n);
   const Value steps = DimAt(queries, 2);
   const Value new_steps = DimAt(keys, 2);  // 0 if another layer fills the cache
@@ -173,9 +179,11 @@ absl::Status LowerGroupQueryAttention(NodeContext& n) {
     const Value rows = slides ? capacity + new_steps + 1
                               : Binary(ops::kMaximum, capacity, longest);
     const Value held = AsVector(kept - first);
-    keys = n.Add(ops::kAppendToCache, {n.input(kPastKeys), keys, held, rows});
+    keys = n.Add(ops::kAppendToCache,
+                 {n.input(kPastKeys), key_format.Store(keys), held, rows});
     values =
-        n.Add(ops::kAppendToCache, {n.input(kPastValues), values, held, rows});
+        n.Add(ops::kAppendToCache,
+              {n.input(kPastValues), value_format.Store(values), held, rows});
     key_positions = first + Iota(rows);
     outputs = {Output(), keys, values};
     if (slides) {
@@ -185,7 +193,8 @@ absl::Status LowerGroupQueryAttention(NodeContext& n) {
     }
   }
 
-  Attention attention(queries, keys, values);
+  Attention attention(queries, key_format.Load(keys, queries.dtype()),
+                      value_format.Load(values, queries.dtype()));
   const Value visible =
       Visible(query_positions, key_positions, AtMost(length, longest), window);
   attention.AddBias(Select(
@@ -204,7 +213,7 @@ absl::Status LowerGroupQueryAttention(NodeContext& n) {
 
   const int64_t stage = n.Int("qk_output", 0);
   if (n.wants(3) && (stage == 1 || stage == 2)) {
-    if (slides) return Unsupported("qk_output of a sliding cache");
+    if (slides) return Unsupported("qk_output with sliding_window_cache");
     const auto columns = [&](Value x) {
       return Slice(x, 3, n.IntsLiteral({0}), longest);
     };

@@ -68,6 +68,8 @@ Value PerEntry(Value lengths) {
   return ExpandDims(AsVector(Cast(lengths, DType::kInt64)), {1, 2, 3});
 }
 
+Value AtMost(Value x, Value limit) { return Gather(Iota(limit + 1), x); }
+
 Value Attention::KeyPositions() const { return Iota(DimAt(keys_, 2)); }
 
 Value Attention::QueryPositions() const {

@@ -28,6 +28,10 @@ Value JoinHeadsLike(Value result, Value x);
 // One length for each batch entry, shaped to broadcast against the scores.
 Value PerEntry(Value lengths);
 
+// x, but the run fails if it is negative or above `limit`. An Assert would say
+// more, but it is an effect, which keeps what follows from being fused.
+Value AtMost(Value x, Value limit);
+
 // Turns pairs of the first features of x by the angles whose cosines and sines
 // are [batch, time, pairs].
 Value Rotate(Value x, Value cosines, Value sines, bool interleaved);

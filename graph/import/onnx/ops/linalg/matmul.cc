@@ -9,7 +9,9 @@
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/linalg/activation.h"
 #include "graph/import/onnx/ops/linalg/predictions.h"
+#include "graph/ops/array/array.h"
 #include "graph/ops/linalg/matmul.h"
+#include "graph/ops/math/elementwise.h"
 #include "graph/ops/quantized/integer_products.h"
 #include "graph/ops/quantized/quantize.h"
 #include "graph/tensor/tensor_util.h"
@@ -19,25 +21,27 @@ namespace {
 
 bool IsFraction(float factor) { return factor != std::trunc(factor); }
 
-// alpha * input 0 * input 1, transposed as asked.
-Value ScaledProduct(NodeContext& n) {
+// alpha * a * b, transposed as asked.
+Value ScaledProduct(Value a, Value b) {
+  LoweringContext& n = a.node();
   const Value product =
       Binary(ops::kMatMul({.transpose_a = n.Bool("transA", false),
                            .transpose_b = n.Bool("transB", false)}),
-             n.input(0), n.input(1));
+             a, b);
   const float alpha = n.Float("alpha", 1);
   return alpha == 1 ? product : product * alpha;
 }
 
-// The same, plus beta * input 2.
+// The same of inputs 0 and 1, plus beta * input 2.
 Value Gemm(NodeContext& n) {
   if (n.opset() < 29) n.Note(ExpectRank(n.input(0).info(), 2, "A"));
   n.Note(ExpectRank(n.input(1).info(), 2, "B"));
-  const Value product = ScaledProduct(n);
+  const Value product = ScaledProduct(n.input(0), n.input(1));
   const float beta = n.Float("beta", 1);
   if (IsInteger(product.dtype()) && (IsFraction(n.Float("alpha", 1)) ||
                                      (n.has_input(2) && IsFraction(beta)))) {
-    n.Note(Unsupported("integers scaled by a fraction"));
+    n.Note(Unsupported(NameOf(product.dtype()),
+                       " with a fraction for alpha or beta"));
   }
   // Before opset 7, it only permitted what is now usual.
   n.Ignore({"broadcast"});
@@ -49,16 +53,29 @@ Value Gemm(NodeContext& n) {
 absl::Status LowerGemm(NodeContext& n) { return n.Yield(Gemm(n)); }
 
 absl::Status LowerFusedGemm(NodeContext& n) {
-  n.Ignore({"activation_gamma"});  // none of the activations has a third
-  return n.Yield(Activate(Gemm(n), n.Float("activation_alpha", 0),
-                          n.Float("activation_beta", 0)));
+  return n.Yield(ActivateByAttributes(Gemm(n)));
+}
+
+absl::Status LowerGemmFastGelu(NodeContext& n) {
+  const Value y = Binary(ops::kMatMul, n.input(0), n.input(1));
+  return n.Yield(Unary(ops::kGeluTanh, n.has_input(2) ? y + n.input(2) : y));
+}
+
+// From [rows, batch..., columns] to [batch..., rows, columns], if `flag` says.
+Value BatchFirst(Value x, const char* flag) {
+  LoweringContext& n = x.node();
+  if (!n.Bool(flag, false)) return x;
+  if (x.rank() >= 0 && x.rank() < 3) {
+    n.Note(
+        Invalid(flag, " needs a batch, which ", x.info().ToString(), " lacks"));
+  }
+  const Value batch = Slice(AxesFrom(x, 1), 0, 0, -1);
+  return Binary(ops::kTranspose, x, Concat({batch, n.IntsLiteral({0, -1})}));
 }
 
 absl::Status LowerFusedMatMul(NodeContext& n) {
-  if (n.Bool("transBatchA", false) || n.Bool("transBatchB", false)) {
-    return Unsupported("transposed batches");
-  }
-  return n.Yield(ScaledProduct(n));
+  return n.Yield(ScaledProduct(BatchFirst(n.input(0), "transBatchA"),
+                               BatchFirst(n.input(1), "transBatchB")));
 }
 
 absl::Status LowerEinsum(NodeContext& n) {
@@ -120,6 +137,8 @@ void AddMatMulLowerings(OpTable& table) {
   table.Add("ai.onnx.ml.LinearRegressor", LowerLinearRegressor);
   table.Add("com.microsoft.FusedGemm", LowerFusedGemm);
   table.Add("com.microsoft.FusedMatMul", LowerFusedMatMul);
+  table.Add("com.microsoft.GemmFastGelu", LowerGemmFastGelu);
+  table.Add("com.microsoft.TransposeMatMul", LowerFusedMatMul);  // its old name
 }
 
 }  // namespace sluice::onnx

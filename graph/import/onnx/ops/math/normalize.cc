@@ -6,11 +6,12 @@
 #include "graph/import/onnx/lowering.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/reduce.h"
+#include "graph/ops/quantized/quantize.h"
 
 namespace sluice::onnx {
 namespace {
 
-float Epsilon(NodeContext& n) { return n.Float("epsilon", 1e-5F); }
+float Epsilon(LoweringContext& n) { return n.Float("epsilon", 1e-5F); }
 
 // The dtype in which statistics of x are taken.
 DType WideType(Value x) {
@@ -19,6 +20,12 @@ DType WideType(Value x) {
 
 Value Mean(Value x, Value axes) {
   return Binary(ops::kReduceMean({.keep_dims = true}), x, axes);
+}
+
+// 1 / sqrt(variance + epsilon), of values whose mean is taken as 0.
+Value InverseDeviation(Value centered, Value axes, float epsilon) {
+  return Unary(ops::kRsqrt,
+               Mean(Unary(ops::kSquare, centered), axes) + epsilon);
 }
 
 // Statistics are taken in float32 at least, whatever the node would settle for.
@@ -61,11 +68,10 @@ absl::Status LowerInstanceNormalization(NodeContext& n) {
             {x, AlongAxis(n.input(1), x, 1), AlongAxis(n.input(2), x, 1)}));
 }
 
-absl::Status LowerGroupNormalization(NodeContext& n) {
-  IgnoreStashType(n);
-  const Value x = n.input(0);
-  const int64_t groups = n.Int("num_groups");
-  if (groups < 1) return Invalid("there must be a group, not ", groups);
+// x is channels first.
+Value NormalizeGroups(Value x, int64_t groups, Value scale, Value bias) {
+  LoweringContext& n = x.node();
+  if (groups < 1) n.Note(Invalid("there must be a group, not ", groups));
   // [batch, group, channel, position]. Scale and bias hold one value for each
   // group until opset 21, and then one for each channel; this shape suits both.
   const Value count = n.IntsLiteral({groups});
@@ -73,9 +79,15 @@ absl::Status LowerGroupNormalization(NodeContext& n) {
       x,
       Concat({DimAt(x, 0), count, DimAt(x, 1) / count, n.IntsLiteral({-1})}));
   const Value y = n.Add(ops::kLayerNorm({.axis = 2, .epsilon = Epsilon(n)}),
-                        {grouped, Reshape(n.input(1), {groups, -1, 1}),
-                         Reshape(n.input(2), {groups, -1, 1})});
-  return n.Yield(Reshape(y, ShapeOf(x)));
+                        {grouped, Reshape(scale, {groups, -1, 1}),
+                         Reshape(bias, {groups, -1, 1})});
+  return Reshape(y, ShapeOf(x));
+}
+
+absl::Status LowerGroupNormalization(NodeContext& n) {
+  IgnoreStashType(n);
+  return n.Yield(
+      NormalizeGroups(n.input(0), n.Int("num_groups"), n.input(1), n.input(2)));
 }
 
 absl::Status LowerLayerNormalization(NodeContext& n) {
@@ -90,8 +102,7 @@ absl::Status LowerLayerNormalization(NodeContext& n) {
   const Value wide = Cast(x, n.Type("stash_type", DType::kFloat32));
   const Value axes = AxesFrom(x, axis);
   const Value mean = Mean(wide, axes);
-  const Value variance = Mean(Unary(ops::kSquare, wide - mean), axes);
-  return n.Yield({y, mean, Unary(ops::kRsqrt, variance + Epsilon(n))});
+  return n.Yield({y, mean, InverseDeviation(wide - mean, axes, Epsilon(n))});
 }
 
 absl::Status LowerRmsNormalization(NodeContext& n) {
@@ -102,11 +113,16 @@ absl::Status LowerRmsNormalization(NodeContext& n) {
   const DType wider = DTypeSize(x.dtype()) > DTypeSize(scale.dtype())
                           ? x.dtype()
                           : scale.dtype();
-  const Value y = Binary(
-      ops::kLayerNorm(
-          {.axis = n.Int("axis", -1), .epsilon = Epsilon(n), .rms = true}),
-      Cast(x, wider), Cast(scale, wider));
-  return n.Yield(Cast(y, scale.dtype()));
+  const int64_t axis = n.Int("axis", -1);
+  const Value y = Cast(
+      Binary(
+          ops::kLayerNorm({.axis = axis, .epsilon = Epsilon(n), .rms = true}),
+          Cast(x, wider), Cast(scale, wider)),
+      scale.dtype());
+  if (!n.wants(1)) return n.Yield(y);  // only ONNX Runtime's form has another
+  const Value inverse =
+      InverseDeviation(Cast(x, WideType(x)), AxesFrom(x, axis), Epsilon(n));
+  return n.Yield({y, Cast(inverse, DType::kFloat32)});
 }
 
 absl::Status LowerLpNormalization(NodeContext& n) {
@@ -176,38 +192,110 @@ absl::Status LowerNormalizer(NodeContext& n) {
   return n.Yield(x / Select(is_zero, x.Like(1), norm));
 }
 
-// With the scale that is input i, and unless `rms` the bias that follows it.
-Value Normalize(Value x, int i, bool rms) {
-  LoweringContext& n = x.node();
-  Outputs inputs = {x, n.input(i)};
-  if (!rms && n.has_input(i + 1)) inputs.push_back(n.input(i + 1));
-  return n.Add(
-      ops::kLayerNorm({.epsilon = n.Float("epsilon", 1e-12F), .rms = rms}),
-      inputs);
-}
+// The ops that ONNX Runtime's optimisers fuse a normalisation into.
+
+float FusedEpsilon(LoweringContext& n) { return n.Float("epsilon", 1e-12F); }
 
 template <bool kRms>
 absl::Status LowerSkipNormalization(NodeContext& n) {
   constexpr int kBias = kRms ? 3 : 4;
   const Value x = n.has_input(kBias) ? n.input(0) + n.input(kBias) : n.input(0);
   const Value sum = x + n.input(1);
-  return n.Yield({Normalize(sum, 2, kRms), Output(), Output(), sum});
+  Outputs inputs = {sum, n.input(2)};
+  if (!kRms && n.has_input(3)) inputs.push_back(n.input(3));
+  const Value y =
+      n.Add(ops::kLayerNorm({.epsilon = FusedEpsilon(n), .rms = kRms}), inputs);
+  if (!n.wants(1) && !n.wants(2)) return n.Yield({y, Output(), Output(), sum});
+  const Value wide = Cast(sum, DType::kFloat32);
+  const Value axis = n.IntLiteral(-1);
+  const Value mean =
+      kRms ? Fill(Concat({ShapeOf(sum, 0, -1), n.IntsLiteral({1})}),
+                  wide.Like(0))
+           : Mean(wide, axis);
+  return n.Yield(
+      {y, mean, InverseDeviation(wide - mean, axis, FusedEpsilon(n)), sum});
 }
 
+enum EmbeddingInput {
+  kWords,
+  kSegments,
+  kWordTable,
+  kPositionTable,
+  kSegmentTable,
+  kGamma,
+  kBeta,
+  kMask,
+  kPositions,
+  // Instead of the last, the quantised op has a scale and then a zero point for
+  // each input from kWordTable to kBeta.
+  kFirstScale = kPositions,
+  kFirstZero = kFirstScale + 5
+};
+
+template <bool kQuantized>
 absl::Status LowerEmbedLayerNormalization(NodeContext& n) {
   n.Ignore({"mask_index_type"});  // ONNX Runtime's CPU kernel has one type
-  n.IgnoreInput(4);  // without segment ids, no row of the table is read
-  const Value words = n.input(0);
-  const Value positions = n.has_input(8) ? n.input(8) : Iota(DimAt(words, 1));
-  Value sum = Gather(n.input(2), words) + Gather(n.input(3), positions);
-  if (n.has_input(1)) sum = sum + Gather(n.input(4), n.input(1));
+  // Without segment ids, no row of their table is read.
+  n.IgnoreInput(kSegmentTable);
+  if (kQuantized) n.IgnoreInputs(kFirstScale, 10);
+  const auto floats = [&](Value stored, int i) {
+    if (!kQuantized) return stored;
+    return n.Add(ops::kDequantize,
+                 {stored, AsScalar(n.input(kFirstScale + i - kWordTable)),
+                  AsScalar(n.input(kFirstZero + i - kWordTable))});
+  };
+  const auto rows = [&](int table, Value ids) {
+    return floats(Gather(n.input(table), ids), table);
+  };
+  const Value words = n.input(kWords);
+  const Value positions = !kQuantized && n.has_input(kPositions)
+                              ? n.input(kPositions)
+                              : Iota(DimAt(words, 1));
+  Value sum = rows(kWordTable, words) + rows(kPositionTable, positions);
+  if (n.has_input(kSegments))
+    sum = sum + rows(kSegmentTable, n.input(kSegments));
+  Outputs inputs = {sum, floats(n.input(kGamma), kGamma)};
+  if (n.has_input(kBeta)) inputs.push_back(floats(n.input(kBeta), kBeta));
+  const Value y = n.Add(ops::kLayerNorm({.epsilon = FusedEpsilon(n)}), inputs);
+
   Value lengths = Fill(DimAt(words, 0), n.Scalar(DType::kInt32, 0));
-  if (n.has_input(7)) {
-    const Value counts = Binary(ops::kEqual, n.input(7), n.input(7).Like(1));
+  if (n.has_input(kMask)) {
+    const Value mask = n.input(kMask);
+    const Value counts = Binary(ops::kEqual, mask, mask.Like(1));
     lengths =
         Binary(ops::kReduceSum, Cast(counts, DType::kInt32), n.IntLiteral(1));
   }
-  return n.Yield({Normalize(sum, 5, /*rms=*/false), lengths, sum});
+  return n.Yield({y, lengths, sum});
+}
+
+// GroupNorm, and SkipGroupNorm, which adds a skip and a bias to the image
+// first.
+template <bool kSkips>
+absl::Status LowerFusedGroupNorm(NodeContext& n) {
+  enum { kX, kScale, kOffset, kSkip, kBias };
+  const bool channels_last = n.Bool("channels_last", true);
+  Value sum = channels_last ? ToChannelsFirst(n.input(kX), 4) : n.input(kX);
+  if (kSkips) {
+    if (!channels_last) return Unsupported("channels_last 0");
+    // A matrix has a row for each image.
+    const Value skip = n.input(kSkip);
+    const Value space = Slice(
+        Concat({n.IntsLiteral({1, 1}), ShapeOf(skip, 1, -1)}), 0, -2, kToEnd);
+    Value added =
+        Reshape(skip, Concat({DimAt(skip, 0), space, DimAt(skip, -1)}));
+    if (n.has_input(kBias)) added = added + n.input(kBias);
+    sum = ToChannelsFirst(n.input(kX) + added, 4);
+  }
+  Value y =
+      NormalizeGroups(sum, n.Int("groups"), Cast(n.input(kScale), sum.dtype()),
+                      Cast(n.input(kOffset), sum.dtype()));
+  const int64_t activation = n.Int("activation");
+  if (activation != 0 && activation != 1) {
+    return Unsupported("activation ", activation);
+  }
+  if (activation == 1) y = Unary(ops::kSwish, y);
+  if (!channels_last) return n.Yield(y);
+  return n.Yield({ToChannelsLast(y, 4), ToChannelsLast(sum, 4)});
 }
 
 }  // namespace
@@ -227,7 +315,11 @@ void AddNormalizeLowerings(OpTable& table) {
   table.Add("Softmax", LowerSoftmax<ops::kSoftmax>);
   table.Add("ai.onnx.ml.Normalizer", LowerNormalizer);
   table.Add("com.microsoft.EmbedLayerNormalization",
-            LowerEmbedLayerNormalization);
+            LowerEmbedLayerNormalization<false>);
+  table.Add("com.microsoft.GroupNorm", LowerFusedGroupNorm<false>);
+  table.Add("com.microsoft.QEmbedLayerNormalization",
+            LowerEmbedLayerNormalization<true>);
+  table.Add("com.microsoft.SkipGroupNorm", LowerFusedGroupNorm<true>);
   table.Add("com.microsoft.SkipLayerNormalization",
             LowerSkipNormalization<false>);
   table.Add("com.microsoft.SkipSimplifiedLayerNormalization",

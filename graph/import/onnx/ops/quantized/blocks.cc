@@ -1,11 +1,10 @@
 // ONNX Runtime's ops on weights that are quantised in blocks.
 
-#include <bit>
-
 #include "graph/import/expressions.h"
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ops/quantized/quantize.h"
 #include "graph/ops/array/array.h"
+#include "graph/ops/linalg/matmul.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/quantized/narrow.h"
 #include "graph/ops/quantized/quantize.h"
@@ -18,10 +17,7 @@ namespace {
 absl::StatusOr<ops::NarrowMatrix> PackedMatrix(NodeContext& n, int64_t block) {
   const int64_t bits = n.Int("bits", 4);
   if (bits != 2 && bits != 4 && bits != 8) return Unsupported(bits, " bits");
-  if (block < ops::kBlockMultiple || block > INT32_MAX ||
-      !std::has_single_bit(static_cast<uint64_t>(block))) {
-    return Invalid("block_size is ", block, ", not a power of two from 16 on");
-  }
+  RETURN_IF_ERROR(CheckBlockSize(block));
   return ops::NarrowMatrix{.by_column = true,
                            .block = block,
                            .bits = static_cast<int>(bits),
@@ -39,10 +35,52 @@ Value AddNarrow(Operation operation, Value first, int64_t columns, Value codes,
                            IsFloat(zeros.dtype()) ? AsFloat(zeros) : zeros});
 }
 
+// The first `count` fields of `bits` bits along the last axis, lowest first.
+Value Unpack(Value bytes, int64_t bits, Value count) {
+  LoweringContext& n = bytes.node();
+  const Value place = Iota(count) * n.IntLiteral(bits);
+  const Value byte = place / n.IntLiteral(8);
+  const Value shifts = Cast(place - byte * n.IntLiteral(8), DType::kUint8);
+  return Binary(ops::kBitwiseAnd,
+                Binary(ops::kShiftRight, Gather(bytes, byte, -1), shifts),
+                bytes.Like((1 << bits) - 1));
+}
+
+// Whether g_idx only says what holds without it, as GPTQ's often does.
+bool IsInOrder(Value groups, const ops::NarrowMatrix& matrix) {
+  const Tensor* known = groups.constant();
+  if (!known || known->dtype() != DType::kInt32 || known->size() < matrix.depth)
+    return false;
+  for (int64_t row = 0; row < matrix.depth; ++row) {
+    if (known->data<int32_t>()[row] != row / matrix.block) return false;
+  }
+  return true;
+}
+
+// The floats [columns, depth] of a matrix in which `groups` names the block
+// that scales each row.
+Value Regrouped(NodeContext& n, const ops::NarrowMatrix& matrix,
+                int64_t columns, Value zeros, Value groups) {
+  const auto by_column = [&](Value x) { return Reshape(x, {columns, -1}); };
+  const auto of_rows = [&](Value x) {
+    return Gather(AsFloat(x), Slice(groups, 0, 0, matrix.depth), 1);
+  };
+  const Value scales = by_column(n.input(2));
+  if (n.has_input(3)) {
+    zeros = by_column(zeros);
+    if (!IsFloat(zeros.dtype())) {
+      zeros = Unpack(zeros, matrix.bits, DimAt(scales, 1));
+    }
+    zeros = of_rows(zeros);
+  }
+  const Value codes =
+      Unpack(by_column(n.input(1)), matrix.bits, n.IntLiteral(matrix.depth));
+  return (AsFloat(codes) - AsFloat(zeros)) * of_rows(scales);
+}
+
 absl::Status LowerMatMulNBits(NodeContext& n) {
   ASSIGN_OR_RETURN(ops::NarrowMatrix matrix,
                    PackedMatrix(n, n.Int("block_size")));
-  if (n.has_input(4)) return Unsupported("g_idx");
   if (n.Int("weight_prepacked", 0) != 0) return Unsupported("weight_prepacked");
   matrix.depth = n.Int("K");
   const int64_t columns = n.Int("N");
@@ -57,22 +95,15 @@ absl::Status LowerMatMulNBits(NodeContext& n) {
       n.Int("accuracy_level", 0) == 4 && !IsFloat(zeros.dtype());
   const Value a = n.input(0);
   if (!IsHalf(a.dtype())) n.Note(ExpectDType(a.info(), DType::kFloat32, "A"));
-  const Value y =
-      Cast(AddNarrow(ops::kNarrowMatMul({.matrix = matrix, .rounds = rounds}),
-                     AsFloat(a), columns, n.input(1), n.input(2), zeros),
-           a.dtype());
+  const Value product =
+      n.has_input(4) && !IsInOrder(n.input(4), matrix)
+          ? Binary(ops::kMatMul({.transpose_b = true}), AsFloat(a),
+                   Regrouped(n, matrix, columns, zeros, n.input(4)))
+          : AddNarrow(ops::kNarrowMatMul({.matrix = matrix,
+                                          .rounds = rounds && !n.has_input(4)}),
+                      AsFloat(a), columns, n.input(1), n.input(2), zeros);
+  const Value y = Cast(product, a.dtype());
   return n.Yield(n.has_input(5) ? y + n.input(5) : y);
-}
-
-// The first `count` fields of `bits` bits along the last axis, lowest first.
-Value Unpack(Value bytes, int64_t bits, Value count) {
-  LoweringContext& n = bytes.node();
-  const Value place = Iota(count) * n.IntLiteral(bits);
-  const Value byte = place / n.IntLiteral(8);
-  const Value shifts = Cast(place - byte * n.IntLiteral(8), DType::kUint8);
-  return Binary(ops::kBitwiseAnd,
-                Binary(ops::kShiftRight, Gather(bytes, byte, -1), shifts),
-                bytes.Like((1 << bits) - 1));
 }
 
 // A table of any rank, with blocks along any axis.

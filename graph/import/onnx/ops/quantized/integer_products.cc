@@ -7,6 +7,7 @@
 #include "graph/import/onnx/ops/conv/conv.h"
 #include "graph/import/onnx/ops/conv/window.h"
 #include "graph/import/onnx/ops/linalg/matmul.h"
+#include "graph/import/onnx/ops/linalg/projected_attention.h"
 #include "graph/import/onnx/ops/quantized/quantize.h"
 
 namespace sluice::onnx {
@@ -24,12 +25,12 @@ Value IntegerProduct(NodeContext& n, int a, int b, int a_zero, int b_zero) {
                                      ZeroPoint(n, b_zero, n.input(b).dtype())});
 }
 
-// The same for a convolution, channels last.
-Value IntegerConvolution(NodeContext& n, int rank, int filter, int x_zero,
+// The same for a convolution of x. Only the result is channels last.
+Value IntegerConvolution(Value x, int rank, int filter, int x_zero,
                          int filter_zero) {
-  const Value x = n.input(0);
+  LoweringContext& n = x.node();
   return n.Add(ops::kIntegerConv(ConvAttrsOf(n)),
-               {ConvolvedImage(n.input(filter), rank), n.input(filter),
+               {ConvolvedImage(x, n.input(filter), rank), n.input(filter),
                 ZeroPoint(n, x_zero, x.dtype()),
                 ZeroPoint(n, filter_zero, n.input(filter).dtype())});
 }
@@ -49,7 +50,8 @@ absl::Status LowerMatMulInteger(NodeContext& n) {
 
 absl::Status LowerConvInteger(NodeContext& n) {
   const int rank = ImageRank(n.input(0), n.input(1));
-  return n.Yield(ToChannelsFirst(IntegerConvolution(n, rank, 1, 2, 3), rank));
+  return n.Yield(
+      ToChannelsFirst(IntegerConvolution(n.input(0), rank, 1, 2, 3), rank));
 }
 
 absl::Status LowerQLinearMatMul(NodeContext& n) {
@@ -68,10 +70,13 @@ absl::Status LowerQLinearMatMul(NodeContext& n) {
 
 absl::Status LowerQLinearConv(NodeContext& n) {
   const int rank = ImageRank(n.input(0), n.input(3));
-  Value sums = IntegerConvolution(n, rank, 3, 2, 5);
+  const bool last = n.Bool("channels_last", false);  // ONNX Runtime's addition
+  const Value x = last ? ToChannelsFirst(n.input(0), rank) : n.input(0);
+  Value sums = IntegerConvolution(x, rank, 3, 2, 5);
   if (n.has_input(8)) sums = sums + n.input(8);
   const Value unit = Simplified(n.input(1)) * Simplified(n.input(4));
-  return n.Yield(ToChannelsFirst(Requantize(sums, unit, 6), rank));
+  const Value y = Requantize(sums, unit, 6);
+  return n.Yield(last ? y : ToChannelsFirst(y, rank));
 }
 
 absl::Status LowerMatMulIntegerToFloat(NodeContext& n) {
@@ -84,6 +89,15 @@ absl::Status LowerDynamicQuantizeMatMul(NodeContext& n) {
   const Value y = QuantizingProduct(n.input(0), n.input(1), n.input(2),
                                     ZeroPoint(n, 3, n.input(1).dtype()));
   return n.Yield(n.has_input(4) ? y + n.input(4) : y);
+}
+
+// Only the projection is in integers. The schema demands offsets, but the
+// quantiser leaves them out for T5.
+absl::Status LowerQAttention(NodeContext& n) {
+  const Value unit = AsFloat(n.input(3)) * AsFloat(n.input(4));
+  const Value product = AsFloat(IntegerProduct(n, 0, 1, 6, 7)) * unit;
+  return YieldSelfAttention(Cast(product, n.input(3).dtype()),
+                            {.offsets = 2, .mask = 5, .past = 8});
 }
 
 absl::Status LowerQGemm(NodeContext& n) {
@@ -109,7 +123,9 @@ void AddIntegerProductLowerings(OpTable& table) {
   table.Add("QLinearMatMul", LowerQLinearMatMul);
   table.Add("com.microsoft.DynamicQuantizeMatMul", LowerDynamicQuantizeMatMul);
   table.Add("com.microsoft.MatMulIntegerToFloat", LowerMatMulIntegerToFloat);
+  table.Add("com.microsoft.QAttention", LowerQAttention);
   table.Add("com.microsoft.QGemm", LowerQGemm);
+  table.Add("com.microsoft.QLinearConv", LowerQLinearConv);
 }
 
 }  // namespace sluice::onnx

@@ -3,6 +3,7 @@
 #include "graph/import/onnx/ops/quantized/quantize.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/math/normalize.h"
 #include "graph/ops/math/reduce.h"
+#include "graph/ops/quantized/narrow.h"
 #include "graph/ops/quantized/quantize.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -126,11 +128,15 @@ Value LeakyRelu(Value x) {
   return Unary(ops::kLeakyRelu({.alpha = x.node().Float("alpha", 0.01F)}), x);
 }
 
-Value Softmax(Value x) {
-  LoweringContext& n = x.node();
-  return Unary(
+// ONNX Runtime cuts the number of steps between 0 and 1 to an integer. For the
+// usual scale of 1/255 in float32, that makes 254.
+absl::Status LowerQLinearSoftmax(NodeContext& n) {
+  const Value y = Unary(
       ops::kSoftmax({.axis = n.Int("axis", -1), .to_end = n.Int("opset") < 13}),
-      x);
+      Dequantized(n, 0));
+  const Value steps = Unary(ops::kFloor, y.Like(1) / AsScalar(n.input(3)));
+  return n.Yield(Quantize(y * steps, y.Like(1),
+                          AsScalar(ZeroPoint(n, 4, n.input(0).dtype()))));
 }
 
 Value AveragePoolInAnyLayout(Value x) {
@@ -156,6 +162,11 @@ absl::Status LowerQLinearConcat(NodeContext& n) {
   }
   return n.Yield(
       QuantizeAs(Concat(parts, n.Int("axis")), 0, n.input(2).dtype()));
+}
+
+absl::Status LowerQLinearWhere(NodeContext& n) {
+  const Value y = Select(n.input(0), Dequantized(n, 1), Dequantized(n, 4));
+  return n.Yield(QuantizeAs(y, 7, n.input(1).dtype()));
 }
 
 }  // namespace
@@ -187,6 +198,14 @@ Value Quantize(Value x, Value scale, Value zero, int bits) {
       dtype);
 }
 
+absl::Status CheckBlockSize(int64_t block) {
+  if (block >= ops::kBlockMultiple && block <= INT32_MAX &&
+      std::has_single_bit(static_cast<uint64_t>(block))) {
+    return absl::OkStatus();
+  }
+  return Invalid("block_size is ", block, ", not a power of two from 16 on");
+}
+
 void AddQuantizeLowerings(OpTable& table) {
   table.Add("DequantizeLinear", LowerDequantizeLinear);
   table.Add("DynamicQuantizeLinear", LowerDynamicQuantizeLinear);
@@ -202,7 +221,8 @@ void AddQuantizeLowerings(OpTable& table) {
   table.Add("com.microsoft.QLinearLeakyRelu", LowerQLinear<LeakyRelu>);
   table.Add("com.microsoft.QLinearMul", LowerQLinearBinary<ops::kMul>);
   table.Add("com.microsoft.QLinearSigmoid", LowerQLinear<Sigmoid>);
-  table.Add("com.microsoft.QLinearSoftmax", LowerQLinear<Softmax>);
+  table.Add("com.microsoft.QLinearSoftmax", LowerQLinearSoftmax);
+  table.Add("com.microsoft.QLinearWhere", LowerQLinearWhere);
   table.Add("com.microsoft.QuantizeLinear", LowerQuantizeLinear);
 }
 

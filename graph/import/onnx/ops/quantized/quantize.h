@@ -15,6 +15,9 @@ Value ZeroPoint(LoweringContext& n, int i, DType dtype);
 // `bits` is 0 for all those of the zero point's dtype.
 Value Quantize(Value x, Value scale, Value zero, int bits = 0);
 
+// For the weights that ONNX Runtime quantises in blocks.
+absl::Status CheckBlockSize(int64_t block);
+
 }  // namespace sluice::onnx
 
 #endif  // GRAPH_IMPORT_ONNX_OPS_QUANTIZED_QUANTIZE_H_

@@ -110,7 +110,7 @@ class RuntimeTest(DiceTest):
             batch, steps, past = self.pick(1, 2), self.pick(1, 3), self.pick(0, 2)
             ends_and_starts = [steps + past] * batch + list(self.between(0, past, batch))
             mask, bias = self.mask_and_bias(batch, steps, steps + past, ends_and_starts)
-            options = self.options() | {"needs_rank": mask is not None, "num_heads": 2}
+            options = self.options() | {"num_heads": 2}
             width = 8 if past else self.pick(8, 6)
             if width != 8:
                 options["qkv_hidden_sizes"] = [8, 8, width]
@@ -128,7 +128,7 @@ class RuntimeTest(DiceTest):
             keys, values = f(2, batch, 2, new, 4) if apart else f(2, batch, new, 8)
             mask, bias = self.mask_and_bias(batch, steps, new + past)
             inputs = (f(batch, steps, 8), keys, values, self.maybe(f(24)), mask, bias)
-            options = self.options() | {"needs_rank": mask is not None, "num_heads": 2}
+            options = self.options() | {"num_heads": 2}
             if past:
                 inputs += tuple(f(2, batch, 2, past, 4))
                 options["outputs"] = (0, 1, 2)

@@ -16,7 +16,7 @@ class MatMulTest(OnnxTest):
     def test_integers_scaled_by_a_fraction_are_refused(self):
         model = parse("g (int64[2, 2] x) => (int64[] y) { y = Gemm <alpha = 0.5> (x, x) }")
         self.assert_refused(
-            model, {"x": int64([[1, 2], [3, 4]])}, "Gemm (integers scaled by a fraction)"
+            model, {"x": int64([[1, 2], [3, 4]])}, "Gemm (int64 with a fraction for alpha or beta)"
         )
 
     def test_linear_models(self):

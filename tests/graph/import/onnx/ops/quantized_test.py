@@ -49,6 +49,13 @@ class QuantizeTest(OnnxTest):
         ):
             self.op(f"com.microsoft.QLinear{op}", *inputs, **attributes)
 
+    def test_softmax_has_a_whole_number_of_steps(self):
+        x = (self.ints(4, 3, 5), float32(0.1), uint8(50))
+        for scale, opset in itertools.product((1 / 255, 1 / 256, 0.03), (11, 13)):
+            model = parse(f"""g (uint8[4, 3, 5] x, float s, uint8 z, float t) => (uint8[] y) {{
+                y = com.microsoft.QLinearSoftmax <axis = 1, opset = {opset}> (x, s, z, t, z) }}""")
+            self.assert_matches(model, x=x[0], s=x[1], z=x[2], t=float32(scale))
+
     def test_a_pool_larger_than_the_image(self):
         quantised = (uint8([[[200]]]), float32(1), uint8(0), float32(1), uint8(0))
         window = {"kernel_shape": [4], "strides": [5], "ceil_mode": 1, "count_include_pad": 1}
