@@ -46,6 +46,7 @@ fuzz() (
 compare_with_peers() {
   cmake --build build --target sluice-worker
   python3 tests/differential/onnx_graphs.py build/sluice-worker --graphs 50000
+  python3 tests/differential/onnx_fused.py build/sluice-worker --graphs 10000
   python3 tests/differential/graph_defs.py build/sluice-worker --graphs 10000
 }
 
