@@ -34,6 +34,7 @@ SLUICE_KERNELS(LinalgLinearAttention)
 SLUICE_KERNELS(LinalgMatMul)
 SLUICE_KERNELS(LinalgRecurrent)
 SLUICE_KERNELS(LinalgRotate)
+SLUICE_KERNELS(LinalgSupportVectors)
 
 // conv/
 SLUICE_KERNELS(Conv)
@@ -59,6 +60,7 @@ SLUICE_KERNELS(Sparse)
 // text/
 SLUICE_KERNELS(TextEncodings)
 SLUICE_KERNELS(TextExample)
+SLUICE_KERNELS(TextFeatures)
 SLUICE_KERNELS(TextStrings)
 SLUICE_KERNELS(TextTokens)
 

@@ -6,7 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "graph/ops/text/text.h"
@@ -174,26 +173,7 @@ class WordDropper {
 class NGramCounter {
  public:
   explicit NGramCounter(const ops::CountNGramsAttrs& attrs)
-      : max_skip_(attrs.max_skip) {
-    const Tensor& pool = attrs.pool;
-    const absl::Span<const int64_t> columns = attrs.columns;
-    for (const String& word : pool.values<String>()) {
-      words_.try_emplace(word, words_.size());
-    }
-    int64_t item = 0;
-    for (size_t i = 0; i < columns.size(); ++i) {
-      int64_t node = 0;
-      const int64_t length = attrs.lengths[i];
-      for (int64_t n = 0; n < length; ++n) {
-        node = children_.try_emplace({node, Id(pool, item++)}, columns_.size())
-                   .first->second;
-        if (node == std::ssize(columns_)) columns_.push_back(-1);
-      }
-      if (length >= attrs.min_length && length <= attrs.max_length) {
-        columns_[node] = columns[i];
-      }
-    }
-  }
+      : trie_(attrs.trie), max_skip_(attrs.max_skip) {}
 
   absl::Status operator()(const KernelContext& c) const {
     const Tensor& x = c.input(0);
@@ -204,7 +184,8 @@ class NGramCounter {
     const int64_t length = std::ssize(ids);
     Pacer pacer(c);
     for (int64_t row = 0; row < x.size() / length; ++row) {
-      for (int64_t i = 0; i < length; ++i) ids[i] = Id(x, row * length + i);
+      for (int64_t i = 0; i < length; ++i)
+        ids[i] = trie_->Id(x, row * length + i);
       float* counts = y.mutable_data<float>() + row * y.shape().back();
       for (int64_t skip = 0; skip <= max_skip_ && skip < length; ++skip) {
         for (int64_t i = 0; i < length; ++i) {
@@ -217,31 +198,20 @@ class NGramCounter {
   }
 
  private:
-  int64_t Id(const Tensor& items, int64_t i) const {
-    if (items.dtype() != DType::kString) return IntAt(items, i);
-    const auto found = words_.find(items.data<String>()[i]);
-    return found == words_.end() ? -1 : found->second;
-  }
-
   void Walk(const std::vector<int64_t>& ids, int64_t start, int64_t skip,
             float* counts) const {
-    int64_t node = 0;
+    int64_t node = NGramTrie::kRoot;
     for (size_t i = start; i < ids.size(); i += skip + 1) {
-      const auto found = children_.find(std::pair(node, ids[i]));
-      if (found == children_.end()) return;
-      node = found->second;
+      node = trie_->Child(node, ids[i]);
+      if (node == NGramTrie::kNone) return;
+      const int64_t column = trie_->Column(node);
       // A single item counts once, whatever the skip.
-      if (columns_[node] >= 0 && (skip == 0 || i > start)) {
-        ++counts[columns_[node]];
-      }
+      if (column >= 0 && (skip == 0 || i > start)) ++counts[column];
     }
   }
 
+  std::shared_ptr<const NGramTrie> trie_;
   int64_t max_skip_;
-  absl::flat_hash_map<String, int64_t> words_;
-  absl::flat_hash_map<std::pair<int64_t, int64_t>, int64_t> children_;
-  // For each node, the column of the n-gram that ends there, or -1.
-  std::vector<int64_t> columns_ = {-1};
 };
 
 template <typename Run, typename Struct>

@@ -210,22 +210,13 @@ absl::Status DropWordsRule(ShapeContext& c) {
 
 absl::Status CountNGramsRule(ShapeContext& c) {
   const auto& attrs = c.attrs<CountNGramsAttrs>();
-  const Tensor& pool = attrs.pool;
-  const absl::Span<const int64_t> lengths = attrs.lengths;
-  const absl::Span<const int64_t> columns = attrs.columns;
-  const int64_t size = attrs.size;
-  int64_t left = pool.size();
-  bool fits = size >= 0 && lengths.size() == columns.size();
-  for (size_t i = 0; fits && i < lengths.size(); ++i) {
-    fits = lengths[i] > 0 && lengths[i] <= left && columns[i] >= 0 &&
-           columns[i] < size;
-    if (fits) left -= lengths[i];
+  if (attrs.trie == nullptr || attrs.trie->columns() > attrs.size) {
+    return Invalid("the n-grams do not fit their columns");
   }
-  if (!fits) return Invalid("the n-grams do not fit their pool or columns");
-  RETURN_IF_ERROR(pool.dtype() == DType::kString
+  RETURN_IF_ERROR(attrs.trie->of_strings()
                       ? ExpectStrings(c.input(0))
                       : ExpectInteger(c.input(0), "the input"));
-  return OneOrTwoAxes(c, DType::kFloat32, size);
+  return OneOrTwoAxes(c, DType::kFloat32, attrs.size);
 }
 
 constexpr Op TotalMap(const char* name, ShapeRule rule) {

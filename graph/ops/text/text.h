@@ -6,10 +6,12 @@
 #define GRAPH_OPS_TEXT_TEXT_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "graph/op.h"
+#include "graph/ops/text/ngram_trie.h"
 
 namespace sluice::ops {
 
@@ -162,14 +164,8 @@ extern const OpWith<DropWordsAttrs> kDropWords;
 // (integer or string x[n] or x[rows,n]) -> float32 [size] or [rows,size]: how
 // often each known n-gram occurs.
 struct CountNGramsAttrs {
-  Tensor pool;  // the n-grams' items, end to end
-  // One for each n-gram.
-  std::vector<int64_t> lengths;
-  std::vector<int64_t> columns;
+  std::shared_ptr<const NGramTrie> trie;
   int64_t size = 0;
-  // Of the n-grams that count.
-  int64_t min_length = 0;
-  int64_t max_length = 0;
   int64_t max_skip = 0;  // the most items left out between neighbours
 };
 extern const OpWith<CountNGramsAttrs> kCountNGrams;

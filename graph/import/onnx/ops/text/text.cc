@@ -3,6 +3,7 @@
 #include "graph/ops/text/text.h"
 
 #include <algorithm>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "graph/ops/array/array.h"
 #include "graph/ops/math/elementwise.h"
 #include "graph/ops/sparse/sparse.h"
+#include "graph/ops/text/features.h"
 
 namespace sluice::onnx {
 namespace {
@@ -84,30 +86,43 @@ absl::StatusOr<Value> ColumnWeights(NodeContext& n,
                                        n.Literal(Tensor::Vector(weights))});
 }
 
-absl::Status LowerTfIdf(NodeContext& n) {
+absl::StatusOr<std::shared_ptr<const NGramTrie>> ReadNGrams(
+    NodeContext& n, absl::Span<const int64_t> columns) {
   const Tensor pool = ListAttribute(n, "pool");
   const absl::Span<const int64_t> starts = n.IntsOrNone("ngram_counts");
-  const absl::Span<const int64_t> indexes = n.IntsOrNone("ngram_indexes");
-  if (indexes.empty() || std::ranges::max(indexes) > INT32_MAX ||
-      starts.empty() || starts[0] != 0 || !std::ranges::is_sorted(starts) ||
+  const absl::Status misfit =
+      Invalid("the n-gram counts or indexes do not fit the pool");
+  if (columns.empty() || std::ranges::min(columns) < 0 ||
+      std::ranges::max(columns) > INT32_MAX || starts.empty() ||
+      starts[0] != 0 || !std::ranges::is_sorted(starts) ||
       starts.back() > pool.size()) {
-    return Invalid("the n-gram counts or indexes do not fit the pool");
+    return misfit;
   }
-  std::vector<int64_t> lengths;
+  const int64_t shortest = n.Int("min_gram_length");
+  const int64_t longest = n.Int("max_gram_length");
+  auto trie = std::make_shared<NGramTrie>(pool);
+  size_t gram = 0;
   for (int64_t length = 1; length <= std::ssize(starts); ++length) {
     const int64_t end = length < starts.size() ? starts[length] : pool.size();
-    lengths.insert(lengths.end(), (end - starts[length - 1]) / length, length);
+    for (int64_t i = starts[length - 1]; i + length <= end;
+         i += length, ++gram) {
+      if (gram < columns.size() && length >= shortest && length <= longest) {
+        trie->Add(i, length, columns[gram]);
+      }
+    }
   }
+  if (gram != columns.size()) return misfit;
+  return trie;
+}
+
+absl::Status LowerTfIdf(NodeContext& n) {
+  const absl::Span<const int64_t> indexes = n.IntsOrNone("ngram_indexes");
+  ASSIGN_OR_RETURN(const auto trie, ReadNGrams(n, indexes));
   const int64_t size = std::ranges::max(indexes) + 1;
-  Value y =
-      Unary(ops::kCountNGrams({.pool = pool,
-                               .lengths = lengths,
-                               .columns = {indexes.begin(), indexes.end()},
-                               .size = size,
-                               .min_length = n.Int("min_gram_length"),
-                               .max_length = n.Int("max_gram_length"),
-                               .max_skip = n.Int("max_skip_count")}),
-            n.input(0));
+  Value y = Unary(
+      ops::kCountNGrams(
+          {.trie = trie, .size = size, .max_skip = n.Int("max_skip_count")}),
+      n.input(0));
   const int mode = n.Choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == 1) y = Binary(ops::kMinimum, y, y.Like(1));
   const absl::Span<const float> weights = n.FloatsOrNone("weights");
@@ -115,6 +130,39 @@ absl::Status LowerTfIdf(NodeContext& n) {
   ASSIGN_OR_RETURN(const Value factors,
                    ColumnWeights(n, weights, indexes, size));
   return n.Yield(y * factors);
+}
+
+absl::Status LowerTokenizer(NodeContext& n) {
+  const absl::Span<const std::string> separators =
+      n.StringsOrNone("separators");
+  const std::string token = n.String("tokenexp", "");  // the others prevail
+  if (separators.empty() && token.empty()) {
+    return Invalid("it needs 'separators' or 'tokenexp'");
+  }
+  ops::TokenizeAttrs attrs = {.patterns = std::make_shared<ops::Patterns>(),
+                              .min_characters = n.Int("mincharnum"),
+                              .mark = n.Bool("mark"),
+                              .pad = n.String("pad_value")};
+  if (separators.empty() && token != ".") {
+    attrs.tokens = ops::Tokens::kMatches;
+    attrs.patterns->texts = {token};
+  } else if (separators.size() > 1 ||
+             (separators.size() == 1 && !separators[0].empty())) {
+    attrs.tokens = ops::Tokens::kBetween;
+    attrs.patterns->texts = {separators.begin(), separators.end()};
+  }
+  if (attrs.min_characters < 1 ||
+      (attrs.min_characters > 1 && attrs.tokens == ops::Tokens::kCharacters)) {
+    return Invalid("'mincharnum' cannot be ", attrs.min_characters);
+  }
+  return n.Yield(Unary(ops::kTokenize(attrs), n.input(0)));
+}
+
+absl::Status LowerMurmurHash3(NodeContext& n) {
+  const auto seed = static_cast<uint32_t>(n.Int("seed", 0));
+  const Value hashes = Unary(ops::kMurmurHash3({.seed = seed}), n.input(0));
+  return n.Yield(n.Bool("positive", true) ? hashes
+                                          : Cast(hashes, DType::kInt32));
 }
 
 }  // namespace
@@ -125,6 +173,8 @@ void AddTextLowerings(OpTable& table) {
   table.Add("StringNormalizer", LowerStringNormalizer);
   table.Add("StringSplit", LowerStringSplit);
   table.Add("TfIdfVectorizer", LowerTfIdf);
+  table.Add("com.microsoft.MurmurHash3", LowerMurmurHash3);
+  table.Add("com.microsoft.Tokenizer", LowerTokenizer);
 }
 
 }  // namespace sluice::onnx

@@ -1,7 +1,7 @@
 """Ops on strings, against ONNX Runtime."""
 
 from harness import OnnxTest, parse
-from numpy import int64
+from numpy import array, int64
 
 
 class TextTest(OnnxTest):
@@ -27,3 +27,27 @@ class TextTest(OnnxTest):
         self.assert_refused(
             model, {"x": int64([[1, 2], [3, 4]])}, "different weights in one column"
         )
+
+    def test_a_pipeline_from_texts_to_counts(self):
+        model = parse("""g (string[N] x) => (float[N, 4] y) {
+            lower = StringNormalizer <case_change_action = "LOWER", locale = "C.UTF-8"> (x)
+            tokens = com.microsoft.Tokenizer <mark = 0, mincharnum = 1, pad_value = "#",
+                tokenexp = "[a-zé]+"> (lower)
+            rows = Flatten (tokens)
+            y = TfIdfVectorizer <mode = "TF", min_gram_length = 1, max_gram_length = 2,
+                max_skip_count = 0, ngram_counts = [0, 3], ngram_indexes = [0, 2, 3, 1],
+                pool_strings = ["a", "cat", "été", "a", "cat"]> (rows) }""")
+        for texts in (["A cat, a dog", "", "ÉTÉ"], ["cat"], ["", "?"]):
+            self.assert_matches(model, x=texts)
+
+    def test_bad_tokenizers_and_texts_are_refused(self):
+        for attributes, text, words in (
+            ("mincharnum = 1", b"a", "'separators' or 'tokenexp'"),
+            ('mincharnum = 1, tokenexp = "("', b"a", "bad pattern"),
+            ('mincharnum = 2, separators = [""]', b"a", "'mincharnum'"),
+            ('mincharnum = 0, tokenexp = "a"', b"a", "'mincharnum'"),
+            ('mincharnum = 1, tokenexp = "a"', b"a\xff", "not UTF-8"),
+        ):
+            model = parse(f"""g (string[1] x) => (string[] y) {{
+                y = com.microsoft.Tokenizer <mark = 0, pad_value = "#", {attributes}> (x) }}""")
+            self.assert_refused(model, {"x": array([text])}, "Tokenizer", words)
