@@ -49,6 +49,7 @@ SLUICE_KERNELS(QuantizedNarrow)
 SLUICE_KERNELS(QuantizedQuantize)
 
 // state/
+SLUICE_KERNELS(StateContainers)
 SLUICE_KERNELS(StateList)
 SLUICE_KERNELS(StateTable)
 SLUICE_KERNELS(StateVariable)

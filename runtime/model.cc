@@ -18,7 +18,7 @@ std::vector<TensorSpec> SpecsOf(
   std::vector<TensorSpec> specs;
   for (const SourceSignature::Entry& entry : entries) {
     specs.push_back({entry.name, entry.type.dtype, std::nullopt, entry.optional,
-                     entry.dim_names, entry.labels});
+                     entry.dim_names, entry.labels, entry.container});
     if (entry.type.ranked) specs.back().shape = entry.type.shape();
     specs.back().dim_names.resize(entry.type.dims.size());
   }

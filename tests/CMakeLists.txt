@@ -80,6 +80,8 @@ sluice_script_test(differential/onnx ${SLUICE_PYTHON}
   tests/differential/onnx_graphs.py $<TARGET_FILE:sluice-worker> --graphs 1500)
 sluice_script_test(differential/onnx_fused ${SLUICE_PYTHON}
   tests/differential/onnx_fused.py $<TARGET_FILE:sluice-worker> --graphs 1000)
+sluice_script_test(differential/onnx_classic ${SLUICE_PYTHON}
+  tests/differential/onnx_classic.py $<TARGET_FILE:sluice-worker> --graphs 1000)
 sluice_script_test(differential/tensorflow ${SLUICE_PYTHON}
   tests/differential/graph_defs.py $<TARGET_FILE:sluice-worker> --graphs 400)
 sluice_script_test(differential/tensorflow_registry ${SLUICE_PYTHON}

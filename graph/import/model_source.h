@@ -20,7 +20,9 @@ struct SourceSignature {
     bool optional = false;  // an input with a default
     // Empty, or one for each dimension.
     std::vector<std::string> dim_names;
-    std::vector<std::string> labels;  // as in TensorSpec
+    // As in TensorSpec.
+    std::vector<std::string> labels;
+    std::string container;
   };
 
   std::string name;

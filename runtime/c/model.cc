@@ -55,7 +55,8 @@ struct sluice_model {
                        .dim_names = names.data(),
                        .optional = spec.optional,
                        .labels = labels.data(),
-                       .num_labels = labels.size()});
+                       .num_labels = labels.size(),
+                       .container = sluice::c::ToC(spec.container)});
       list.push_back(&specs.back());
     }
     return list;

@@ -35,12 +35,21 @@ absl::Span<const Inspection::Frame> LoopsOf(const Inspection& inspection) {
   return absl::MakeSpan(inspection.frames).subspan(!inspection.frames.empty());
 }
 
+std::string FirstLabels(absl::Span<const std::string> labels) {
+  constexpr size_t kMostShown = 10;
+  return Printable(absl::StrJoin(labels.subspan(0, kMostShown), ", ")) +
+         (labels.size() > kMostShown ? ", ..." : "");
+}
+
 void PrintSpecs(const char* role, absl::Span<const TensorSpec> specs,
                 std::ostream& out) {
   for (const TensorSpec& spec : specs) {
-    out << absl::StrFormat("  %-7s %s: %s%s\n", role, Printable(spec.name),
+    out << absl::StrFormat("  %-7s %s: %s%s", role, Printable(spec.name),
                            DeclaredType(spec),
                            spec.optional ? ", optional" : "");
+    if (!spec.container.empty()) out << ", for " << spec.container;
+    if (!spec.labels.empty()) out << ", labelled " << FirstLabels(spec.labels);
+    out << "\n";
   }
 }
 
@@ -93,10 +102,11 @@ void PrintText(const Model& model, const Inspection& inspection,
 std::string SpecJson(const TensorSpec& spec) {
   return absl::StrFormat(
       R"({"name": %s, "dtype": "%s", "shape": %s, "dim_names": [%s], )"
-      R"("optional": %s})",
+      R"("optional": %s, "container": %s, "labels": [%s]})",
       JsonString(spec.name), NameOf(spec.dtype),
       spec.shape ? "[" + absl::StrJoin(*spec.shape, ", ") + "]" : "null",
-      JsonList(spec.dim_names, JsonString), JsonBool(spec.optional));
+      JsonList(spec.dim_names, JsonString), JsonBool(spec.optional),
+      JsonString(spec.container), JsonList(spec.labels, JsonString));
 }
 
 std::string SignatureJson(const Signature& signature) {

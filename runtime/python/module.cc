@@ -58,9 +58,14 @@ nb::list Describe(std::span<const sluice_tensor_spec* const> specs) {
     for (int i = 0; i < spec->rank; ++i) {
       dims.append(nb::make_tuple(spec->shape[i], ToStr(spec->dim_names[i])));
     }
-    described.append(nb::make_tuple(
-        ToStr(spec->name), sluice_dtype_name(spec->dtype),
-        spec->rank < 0 ? nb::object(nb::none()) : dims, spec->optional));
+    nb::list labels;
+    for (size_t i = 0; i < spec->num_labels; ++i) {
+      labels.append(ToStr(spec->labels[i]));
+    }
+    described.append(
+        nb::make_tuple(ToStr(spec->name), sluice_dtype_name(spec->dtype),
+                       spec->rank < 0 ? nb::object(nb::none()) : dims,
+                       spec->optional, ToStr(spec->container), labels));
   }
   return described;
 }

@@ -42,6 +42,7 @@ SLUICE_ONNX_FAMILY(Quantize)
 
 // state
 SLUICE_ONNX_FAMILY(List)
+SLUICE_ONNX_FAMILY(Map)
 SLUICE_ONNX_FAMILY(Table)
 
 // text

@@ -1,70 +1,222 @@
 #include "graph/import/onnx/import.h"
 
-#include <algorithm>
+#include <map>
 #include <utility>
 
-#include "absl/container/flat_hash_set.h"
 #include "graph/base/status.h"
+#include "graph/import/onnx/boundary.h"
+#include "graph/import/onnx/containers.h"
 #include "graph/import/onnx/graph_lowering.h"
 #include "graph/import/onnx/model.h"
-#include "graph/ops/state/list.h"
+#include "graph/ops/control/assertion.h"
 
 namespace sluice::onnx {
 namespace {
 
-// From this version on, an initializer that is also an input is a default.
-constexpr int64_t kFirstIrWithDefaults = 4;
+// A model's inputs, or its outputs.
+class Ports {
+ public:
+  // A tensor that a caller names.
+  struct Part {
+    const Port* port;
+    size_t index;
+  };
 
-// What a caller passes or receives for a declared value. An optional tensor is
-// a plain one there.
-TensorInfo CallerType(const Declaration& value) {
-  return value.optional ? ListElement(value.type) : value.type;
-}
-
-// The classes of the ZipMap that gives the value `name`, if one does.
-std::vector<std::string> LabelsOf(const GraphDef& graph,
-                                  absl::string_view name) {
-  std::vector<std::string> labels;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->outputs.empty() || node->outputs.front() != name) continue;
-    if (node->op == "Identity" && !node->inputs.empty()) {
-      name = node->inputs.front();
-      continue;
-    }
-    if (node->op != "ai.onnx.ml.ZipMap") break;
-    for (const Attribute& each : node->attributes) {
-      if (const auto* texts =
-              std::get_if<std::vector<std::string>>(&each.value)) {
-        return *texts;
-      }
-      if (const auto* ints = std::get_if<std::vector<int64_t>>(&each.value)) {
-        for (const int64_t i : *ints) labels.push_back(absl::StrCat(i));
+  Ports(const char* kind, std::vector<Port> ports)
+      : kind_(kind), ports_(std::move(ports)) {
+    for (const Port& port : ports_) {
+      for (size_t i = 0; i < port.parts.size(); ++i) {
+        parts_[port.parts[i].name] = {&port, i};
       }
     }
   }
-  return labels;
-}
+
+  const std::vector<Port>& all() const { return ports_; }
+
+  const Part* Find(const std::string& name) const {
+    const auto found = parts_.find(name);
+    return found == parts_.end() ? nullptr : &found->second;
+  }
+
+  std::vector<SourceSignature::Entry> Entries() const {
+    std::vector<SourceSignature::Entry> entries;
+    for (const Port& port : ports_) {
+      entries.insert(entries.end(), port.parts.begin(), port.parts.end());
+    }
+    return entries;
+  }
+
+  absl::Status CheckDistinct() const {
+    for (const Port& port : ports_) {
+      for (const SourceSignature::Entry& part : port.parts) {
+        const std::string& other = Find(part.name)->port->value->name;
+        if (other == port.value->name) continue;
+        return Unsupported("the ", kind_, "s '", port.value->name, "' and '",
+                           other, "' both need the name '", part.name, "'");
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // For a name that is no part's: fails if it is that of a whole container.
+  absl::Status CheckNotWhole(const std::string& name) const {
+    for (const Port& port : ports_) {
+      if (port.value->name != name) continue;
+      return Invalid(kind_, " '", name, "' is ", port.parts[0].container,
+                     ", whose tensors are '", port.parts[0].name, "' and '",
+                     port.parts[1].name, "'");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Unknown(const std::string& name) const {
+    std::vector<std::string> names;
+    for (const auto& entry : Entries()) names.push_back(entry.name);
+    return UnknownName(kind_, name, names);
+  }
+
+ private:
+  const char* kind_;
+  const std::vector<Port> ports_;
+  ByName<Part> parts_;
+};
+
+// The graph for one request, while it is made.
+class Extractor {
+ public:
+  Extractor(const ModelDef& model, const Ports& inputs, const Ports& outputs,
+            absl::Span<const CustomOp> custom_ops)
+      : graph_(model.graph),
+        inputs_(inputs),
+        outputs_(outputs),
+        scope_{.graph = model.graph, .opsets = &model.opsets},
+        lowering_(model, custom_ops, builder_) {}
+
+  absl::StatusOr<Extraction> Run(const ExtractRequest& request) && {
+    std::vector<absl::string_view> names;
+    for (const std::string& name : request.fetches) {
+      const Ports::Part* part = outputs_.Find(name);
+      names.push_back(part ? part->port->value->name : name);
+    }
+    for (const std::string& name : request.feeds) AddFeed(name);
+    const NameSet needed = NeededValues(
+        graph_, names, [&](auto name) { return scope_.values.contains(name); });
+    for (const Port& input : inputs_.all()) {
+      if (needed.contains(input.value->name)) RETURN_IF_ERROR(AddInput(input));
+    }
+
+    ASSIGN_OR_RETURN(const Outputs results, lowering_.Lower(scope_, names));
+    const std::vector<std::string> lacking = lowering_.unsupported().List();
+    unsupported_.insert(unsupported_.end(), lacking.begin(), lacking.end());
+    // An unsupported op may be what made another node look wrong.
+    const bool runs = unsupported_.empty();
+    if (runs) RETURN_IF_ERROR(lowering_.fault());
+    for (size_t i = 0; i < results.size(); ++i) {
+      const std::string& name = request.fetches[i];
+      ASSIGN_OR_RETURN(const Output tensor,
+                       runs ? TensorFor(name, results[i]) : results[i]);
+      builder_.Fetch(name, tensor);
+    }
+    ASSIGN_OR_RETURN(Graph lowered, std::move(builder_).Finish());
+    return Extraction{std::move(lowered), std::move(unsupported_)};
+  }
+
+ private:
+  void Refuse(const char* kind, const std::string& name,
+              absl::string_view reason) {
+    unsupported_.push_back(
+        UnsupportedOps::Describe(absl::StrCat(kind, " '", name, "'"), reason));
+  }
+
+  void AddFeed(const std::string& name) {
+    builder_.SetOrigin(name, "input");
+    if (const Ports::Part* part = inputs_.Find(name)) {
+      fed_[name] = builder_.Feed(name, part->port->parts[part->index].type);
+      return;
+    }
+    const auto hint = graph_.dtype_hints.find(name);
+    scope_.values[name] =
+        builder_.Feed(name, hint == graph_.dtype_hints.end()
+                                ? TensorInfo()
+                                : TensorInfo::Unranked(hint->second));
+  }
+
+  absl::Status AddInput(const Port& input) {
+    const std::string& name = input.value->name;
+    builder_.SetOrigin(name, "input");
+    Outputs parts;
+    const SourceSignature::Entry* missing = nullptr;
+    for (const SourceSignature::Entry& part : input.parts) {
+      if (fed_.contains(part.name)) {
+        parts.push_back(fed_[part.name]);
+      } else if (missing == nullptr) {
+        missing = &part;
+      }
+    }
+    if (parts.empty() && graph_.initializers.contains(name)) {
+      return absl::OkStatus();
+    }
+    if (!input.support.ok()) {
+      Refuse("input", name, input.support.message());
+      scope_.values[name] = builder_.Add(ops::kFail, {});
+      return absl::OkStatus();
+    }
+    if (missing != nullptr && !(parts.empty() && input.value->optional)) {
+      return Invalid("input '", missing->name, "' (", missing->type.ToString(),
+                     ") is needed, but was not fed");
+    }
+    scope_.values[name] = JoinParts(input, parts, builder_);
+    return absl::OkStatus();
+  }
+
+  // What a caller gets for `name`, which is `value` or a part of it.
+  absl::StatusOr<Output> TensorFor(const std::string& name, Output value) {
+    builder_.SetOrigin(name, "output");
+    const Ports::Part* part = outputs_.Find(name);
+    if (part != nullptr) {
+      Outputs& parts = split_[part->port];
+      if (parts.empty()) {
+        ASSIGN_OR_RETURN(parts, SplitIntoParts(*part->port, value, builder_));
+        RETURN_IF_ERROR(builder_.status());
+      }
+      value = parts[part->index];
+    }
+    if (builder_.dtype(value) == DType::kObject ||
+        (part == nullptr && IsMap(builder_, value))) {
+      Refuse("output", name, "a container that the model does not declare");
+    }
+    return value;
+  }
+
+  const GraphDef& graph_;
+  const Ports& inputs_;
+  const Ports& outputs_;
+  Builder builder_;
+  Scope scope_;
+  GraphLowering lowering_;
+  ByName<Output> fed_;
+  std::map<const Port*, Outputs> split_;
+  std::vector<std::string> unsupported_;
+};
 
 class OnnxSource final : public ModelSource {
  public:
+  static absl::StatusOr<std::unique_ptr<ModelSource>> Create(
+      ModelDef model, const ImportOptions& options) {
+    auto source =
+        std::make_unique<OnnxSource>(std::move(model), options.custom_ops);
+    RETURN_IF_ERROR(source->inputs_.CheckDistinct());
+    RETURN_IF_ERROR(source->outputs_.CheckDistinct());
+    return source;
+  }
+
   OnnxSource(ModelDef model, std::vector<CustomOp> custom_ops)
-      : model_(std::move(model)), custom_ops_(std::move(custom_ops)) {
-    for (const Declaration& input : graph().inputs) {
-      const bool has_default = graph().initializers.contains(input.name);
-      if (has_default && model_.ir_version < kFirstIrWithDefaults) continue;
-      inputs_[input.name] = &input;
-      signature_.inputs.push_back({input.name, CallerType(input),
-                                   has_default || input.optional,
-                                   input.dim_names});
-    }
-    for (const Declaration& output : graph().outputs) {
-      outputs_[output.name] = &output;
-      signature_.outputs.push_back({.name = output.name,
-                                    .type = CallerType(output),
-                                    .dim_names = output.dim_names,
-                                    .labels = LabelsOf(graph(), output.name)});
-    }
-    for (const NodeDef& node : graph().nodes) {
+      : model_(std::move(model)),
+        custom_ops_(std::move(custom_ops)),
+        inputs_("input", InputPorts(model_)),
+        outputs_("output", OutputPorts(model_)),
+        signature_{.inputs = inputs_.Entries(), .outputs = outputs_.Entries()} {
+    for (const NodeDef& node : model_.graph.nodes) {
       computed_.insert(node.outputs.begin(), node.outputs.end());
     }
     computed_.erase("");
@@ -80,125 +232,35 @@ class OnnxSource final : public ModelSource {
 
   absl::StatusOr<Extraction> Extract(
       const ExtractRequest& request) const override {
-    RETURN_IF_ERROR(CheckNames(request));
-    RETURN_IF_ERROR(CheckFed(request));
-    Builder builder;
-    std::vector<std::string> unsupported;
-    Scope scope{.graph = graph(), .opsets = &model_.opsets};
-    for (const std::string& name : request.feeds) {
-      scope.values[name] = AddFeed(name, builder, unsupported);
-    }
-    for (const auto& [name, input] : inputs_) {
-      if (input->optional && !scope.values.contains(name)) {
-        scope.values[name] = EmptyOptional(*input, builder);
-      }
-    }
-
-    GraphLowering lowering(model_, custom_ops_, builder);
-    const std::vector<absl::string_view> names(request.fetches.begin(),
-                                               request.fetches.end());
-    ASSIGN_OR_RETURN(const Outputs results, lowering.Lower(scope, names));
-    for (size_t i = 0; i < results.size(); ++i) {
-      AddFetch(request.fetches[i], results[i], builder, unsupported);
-    }
-    const std::vector<std::string> lacking = lowering.unsupported().List();
-    unsupported.insert(unsupported.end(), lacking.begin(), lacking.end());
-    // An unsupported op may be what made another node look wrong.
-    if (unsupported.empty()) RETURN_IF_ERROR(lowering.fault());
-    ASSIGN_OR_RETURN(Graph lowered, std::move(builder).Finish());
-    return Extraction{std::move(lowered), std::move(unsupported)};
+    for (const auto& name : request.feeds) RETURN_IF_ERROR(CheckFeed(name));
+    for (const auto& name : request.fetches) RETURN_IF_ERROR(CheckFetch(name));
+    return Extractor(model_, inputs_, outputs_, custom_ops_).Run(request);
   }
 
  private:
-  const GraphDef& graph() const { return model_.graph; }
-
-  static absl::Status Unknown(const char* kind, const std::string& name,
-                              absl::Span<const SourceSignature::Entry> known) {
-    std::vector<std::string> names;
-    for (const auto& entry : known) names.push_back(entry.name);
-    return UnknownName(kind, name, names);
+  absl::Status CheckFeed(const std::string& name) const {
+    if (inputs_.Find(name) || computed_.contains(name)) return absl::OkStatus();
+    RETURN_IF_ERROR(inputs_.CheckNotWhole(name));
+    return model_.graph.initializers.contains(name)
+               ? Invalid("'", name, "' is a constant, which cannot be fed")
+               : inputs_.Unknown(name);
   }
 
-  absl::Status CheckNames(const ExtractRequest& request) const {
-    for (const std::string& name : request.feeds) {
-      if (inputs_.contains(name) || computed_.contains(name)) continue;
-      return graph().initializers.contains(name)
-                 ? Invalid("'", name, "' is a constant, which cannot be fed")
-                 : Unknown("input", name, signature_.inputs);
-    }
-    for (const std::string& name : request.fetches) {
-      if (!outputs_.contains(name) && !computed_.contains(name) &&
-          !inputs_.contains(name) && !graph().initializers.contains(name)) {
-        return Unknown("output", name, signature_.outputs);
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status CheckFed(const ExtractRequest& request) const {
-    const NameSet fed(request.feeds.begin(), request.feeds.end());
-    const std::vector<absl::string_view> names(request.fetches.begin(),
-                                               request.fetches.end());
-    const NameSet needed = NeededValues(
-        graph(), names, [&](auto name) { return fed.contains(name); });
-    for (const SourceSignature::Entry& input : signature_.inputs) {
-      if (!input.optional && needed.contains(input.name)) {
-        return Invalid("input '", input.name, "' (", input.type.ToString(),
-                       ") is needed, but was not fed");
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  static Output EmptyOptional(const Declaration& value, Builder& builder) {
-    builder.SetOrigin(value.name, "input");
-    return builder.Add(ops::kListReserve({.dtype = CallerType(value).dtype}),
-                       {builder.Int(0)});
-  }
-
-  Output AddFeed(const std::string& name, Builder& builder,
-                 std::vector<std::string>& unsupported) const {
-    builder.SetOrigin(name, "input");
-    const auto input = inputs_.find(name);
-    if (input == inputs_.end()) {
-      const auto hint = graph().dtype_hints.find(name);
-      return builder.Feed(name, hint == graph().dtype_hints.end()
-                                    ? TensorInfo()
-                                    : TensorInfo::Unranked(hint->second));
-    }
-    const Declaration& declared = *input->second;
-    const TensorInfo type = CallerType(declared);
-    if (!declared.support.ok() || type.dtype == DType::kObject) {
-      unsupported.push_back(UnsupportedOps::Describe(
-          absl::StrCat("input '", name, "'"),
-          declared.support.ok() ? "a sequence" : declared.support.message()));
-    }
-    const Output feed = builder.Feed(name, type);
-    if (!declared.optional) return feed;
-    return builder.Add(ops::kListInsert,
-                       {EmptyOptional(declared, builder), feed});
-  }
-
-  void AddFetch(const std::string& name, Output value, Builder& builder,
-                std::vector<std::string>& unsupported) const {
-    builder.SetOrigin(name, "output");
-    if (builder.dtype(value) == DType::kObject) {
-      const auto output = outputs_.find(name);
-      if (output != outputs_.end() && output->second->optional) {
-        value = builder.Add(ops::kListGet, {value, builder.Int(0)});
-      } else {
-        unsupported.push_back(UnsupportedOps::Describe(
-            absl::StrCat("output '", name, "'"), "a sequence"));
-      }
-    }
-    builder.Fetch(name, value);
+  absl::Status CheckFetch(const std::string& name) const {
+    if (outputs_.Find(name)) return absl::OkStatus();
+    RETURN_IF_ERROR(outputs_.CheckNotWhole(name));
+    const Ports::Part* input = inputs_.Find(name);
+    const bool exists = computed_.contains(name) ||
+                        model_.graph.initializers.contains(name) ||
+                        (input && input->port->value->name == name);
+    return exists ? absl::OkStatus() : outputs_.Unknown(name);
   }
 
   const ModelDef model_;
   const std::vector<CustomOp> custom_ops_;
-  SourceSignature signature_;
-  ByName<const Declaration*> inputs_;
-  ByName<const Declaration*> outputs_;
+  const Ports inputs_;
+  const Ports outputs_;
+  const SourceSignature signature_;
   NameSet computed_;
 };
 
@@ -207,13 +269,13 @@ class OnnxSource final : public ModelSource {
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportModel(
     absl::string_view bytes, const ImportOptions& options) {
   ASSIGN_OR_RETURN(ModelDef model, ParseModel(bytes, options.folder));
-  return std::make_unique<OnnxSource>(std::move(model), options.custom_ops);
+  return OnnxSource::Create(std::move(model), options);
 }
 
 absl::StatusOr<std::unique_ptr<ModelSource>> ImportModelFile(
     const std::string& path, const ImportOptions& options) {
   ASSIGN_OR_RETURN(ModelDef model, ParseModelFile(path, options.folder));
-  return std::make_unique<OnnxSource>(std::move(model), options.custom_ops);
+  return OnnxSource::Create(std::move(model), options);
 }
 
 std::vector<std::string> SupportedOps() {

@@ -44,7 +44,9 @@ struct Declaration {
   std::string name;
   TensorInfo type;
   bool optional = false;
-  absl::Status support;  // Unimplemented if Sluice lacks the type
+  bool sequence = false;
+  DType key = DType::kUnknown;  // of a map, whose `type` is that of its values
+  absl::Status support;         // Unimplemented if Sluice lacks the type
   // Empty, or one for each dimension of the tensor, be it optional or not.
   std::vector<std::string> dim_names;
 };

@@ -65,18 +65,41 @@ Declaration ParseTensorType(const wire::Type::Array& proto) {
   return result;
 }
 
+Declaration ParseMapType(const wire::Type::Map& proto) {
+  Declaration map = ParseTensorType(proto.value().tensor());
+  map.key = DTypeOf(proto.key_type()).value_or(DType::kUnknown);
+  if (!proto.value().has_tensor() ||
+      !(IsInteger(map.key) || map.key == DType::kString)) {
+    return {.support = Unsupported("a map of containers, or by other keys ",
+                                   "than integers and strings")};
+  }
+  return map;
+}
+
 Declaration ParseType(const wire::Type& proto) {
   if (proto.has_tensor()) return ParseTensorType(proto.tensor());
-  if (proto.has_map()) return {.support = Unsupported("a map")};
+  if (proto.has_map()) return ParseMapType(proto.map());
   if (!proto.has_sequence() && !proto.has_maybe()) return {};
-  // What ZipMap gives, which stays a matrix of scores.
-  if (proto.sequence().element().has_map()) {
-    return {.type = TensorInfo::Ranked(DType::kFloat32, 2)};
+  const wire::Type& element =
+      (proto.has_maybe() ? proto.maybe() : proto.sequence()).element();
+  Declaration result = ParseType(element);
+  if (proto.has_maybe() && element.has_sequence() &&
+      result.key == DType::kUnknown) {
+    result.optional = true;
+    return result;
   }
-  Declaration result = ParseType(
-      (proto.has_maybe() ? proto.maybe() : proto.sequence()).element());
+  // What ZipMap gives, which stays a matrix of scores.
+  if (!proto.has_maybe() && element.has_map()) {
+    return {.type = TensorInfo::Ranked(DType::kFloat32, 2),
+            .sequence = true,
+            .key = result.key == DType::kString ? result.key : DType::kInt64};
+  }
+  if (element.has_sequence() || element.has_maybe() || element.has_map()) {
+    return {.support = Unsupported("a container of containers")};
+  }
   result.type = ListInfo(result.type);
   result.optional = proto.has_maybe();
+  result.sequence = !result.optional;
   if (!result.optional) result.dim_names.clear();
   return result;
 }

@@ -242,6 +242,9 @@ typedef struct sluice_tensor_spec {
    * column. Integers are written in decimal. */
   const sluice_string* labels;
   size_t num_labels;
+  /* Empty, or the ONNX type of the value that this tensor stands for or is a
+   * part of: "seq(tensor(float))", "map(string,tensor(float))" and the like. */
+  sluice_string container;
 } sluice_tensor_spec;
 
 /* One way to call a model. Only SavedModels name theirs, or have several. */

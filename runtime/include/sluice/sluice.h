@@ -87,6 +87,9 @@ struct TensorSpec {
   // For scores that a classifier gives through ZipMap, the class of each
   // column. Integers are written in decimal.
   std::vector<std::string> labels;
+  // Empty, or the ONNX type of the value that this tensor stands for or is a
+  // part of: "seq(tensor(float))", "map(string,tensor(float))" and the like.
+  std::string container;
 };
 
 // One way to call a model. Only SavedModels name theirs, or have several.

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from numpy.typing import NDArray
-
 from sluice import _native
+from sluice._containers import Containers, Tensors, need_containers
 from sluice._errors import Error, InvalidArgumentError, NotFoundError
 from sluice._inputs import Converter, check_names
 from sluice._signatures import Signature, TensorSpec
@@ -46,26 +45,29 @@ class Model:
         }
         self._default = next(iter(self._signatures.values()))
         self._converters = {name: Converter(each.inputs) for name, each in self._signatures.items()}
+        # Only ONNX has containers, and it has one signature.
+        self._containers = Containers(self._default) if need_containers(self._default) else None
+        self._declared = {"": self._containers.signature} if self._containers else self._signatures
         self._calls: dict[object, Call] = {}
         # So that the first request does not wait for the weights to be packed. A failure is
         # for the call that meets it, since other outputs may be fine.
         with contextlib.suppress(Error):
-            self._call({spec.name: None for spec in self.inputs if not spec.optional}, None, None)
+            self._prepare()
 
     @property
     def inputs(self) -> tuple[TensorSpec, ...]:
         """The inputs of the default signature."""
-        return self._default.inputs
+        return self._declared[self._default.name].inputs
 
     @property
     def outputs(self) -> tuple[TensorSpec, ...]:
         """The outputs of the default signature."""
-        return self._default.outputs
+        return self._declared[self._default.name].outputs
 
     @property
     def signatures(self) -> Mapping[str, Signature]:
         """By name, the default first. Unless this is a SavedModel, there is one, named ""."""
-        return MappingProxyType(self._signatures)
+        return MappingProxyType(self._declared)
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -79,8 +81,10 @@ class Model:
         *,
         signature: str | None = None,
         timeout: float | None = None,
-    ) -> dict[str, NDArray[Any]]:
+    ) -> dict[str, Any]:
         """Runs the model without the GIL, and returns new arrays by name.
+
+        Either way, an ONNX sequence is a list, a map is a dict, and an empty optional is None.
 
         Args:
             feeds: The inputs by name. An array or DLPack tensor must have the declared dtype,
@@ -89,6 +93,9 @@ class Model:
             signature: One of `signatures`; by default the first.
             timeout: Seconds after which the run ends with `DeadlineExceededError`.
         """
+        if self._containers:
+            run = functools.partial(self._run_tensors, signature=signature, timeout=timeout)
+            return self._containers.run(run, feeds, outputs)
         native, convert, names = self._call(feeds, outputs, signature)
         # Passing `strict` would add a tenth to the time of a small call.
         return dict(zip(names, native.run(feeds, convert, timeout, None)))  # noqa: B905
@@ -116,6 +123,21 @@ class Model:
     def __reduce__(self) -> NoReturn:
         raise TypeError("a sluice.Model cannot be pickled; load it in each process, or fork")
 
+    def _prepare(self) -> None:
+        required = {spec.name: None for spec in self._default.inputs if not spec.optional}
+        self._call(required, None, None)
+
+    def _run_tensors(
+        self,
+        feeds: Mapping[str, object],
+        outputs: Sequence[str] | None,
+        signature: str | None = None,
+        timeout: float | None = None,
+        stop: _native.StopSwitch | None = None,
+    ) -> Tensors:
+        native, convert, names = self._call(feeds, outputs, signature)
+        return dict(zip(names, native.run(feeds, convert, timeout, stop), strict=True))
+
     def _call(
         self, feeds: Mapping[str, object], outputs: Sequence[str] | None, signature: str | None
     ) -> Call:
@@ -142,8 +164,10 @@ class Model:
     ) -> Stream:
         names = [name for pair in (state or {}).items() for name in pair]
         check_names({}, names)
+        if self._containers and state:
+            names = list(self._containers.paired(state))
         chosen = self._signature(signature).name
-        return Stream(source.stream(names, chosen), self._converters[chosen])
+        return Stream(source.stream(names, chosen), self._converters[chosen], self._containers)
 
     def _signature(self, name: str | None) -> Signature:
         if not name:

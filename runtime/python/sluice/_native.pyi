@@ -4,8 +4,8 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-# Name, dtype, each dimension's size and name, and whether it is optional.
-_Spec: TypeAlias = tuple[str, str, list[tuple[int, str]] | None, bool]
+# Name, dtype, each dimension's size and name, whether it is optional, container, labels.
+_Spec: TypeAlias = tuple[str, str, list[tuple[int, str]] | None, bool, str, list[str]]
 _Histogram: TypeAlias = tuple[tuple[float, ...], tuple[int, ...], float]
 _Convert: TypeAlias = Function[[str, object], NDArray[Any]]
 

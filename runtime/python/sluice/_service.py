@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from numpy.typing import NDArray
-
 from sluice import _native
+from sluice._containers import Tensors
 from sluice._errors import InvalidArgumentError
 from sluice._inputs import check_names
 from sluice._model import Model
@@ -121,12 +120,18 @@ class Service:
         *,
         signature: str | None = None,
         timeout: float | None = None,
-    ) -> dict[str, NDArray[Any]]:
+    ) -> dict[str, Any]:
         """Like `Model.run`. The time in the queue counts towards `timeout`."""
         check_names(feeds, outputs)
         model = self._model
         convert = model._converters[model._signature(signature).name]
-        return self._native.run(dict(feeds), convert, list(outputs or ()), signature or "", timeout)
+
+        def run(tensors: Mapping[str, object], names: Sequence[str] | None) -> Tensors:
+            fetches = list(names or ())
+            return self._native.run(dict(tensors), convert, fetches, signature or "", timeout)
+
+        containers = model._containers
+        return containers.run(run, feeds, outputs) if containers else run(feeds, outputs)
 
     def stream(
         self, state: Mapping[str, str] | None = None, *, signature: str | None = None

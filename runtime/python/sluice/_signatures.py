@@ -13,22 +13,34 @@ class TensorSpec:
         dtype: `object` for strings, and None if the model does not say.
         shape: For each dimension its size or, if it may have any, its name or None.
             None if the rank is unknown too.
-        optional: Whether it is an input with a default.
+        optional: Whether it is an input that may be left out.
+        container: Unless it is a plain tensor, its ONNX type, such as "seq(tensor(float))".
+            The dtype is then that of the elements, or of a map's values.
+        labels: For scores that a classifier gives through ZipMap, the class of each column.
     """
 
     name: str
     dtype: np.dtype[Any] | None
     shape: tuple[int | str | None, ...] | None
     optional: bool = False
+    container: str = ""
+    labels: tuple[int | str, ...] = ()
 
     @classmethod
     def _from_native(
-        cls, name: str, dtype: str, dims: list[tuple[int, str]] | None, optional: bool
+        cls,
+        name: str,
+        dtype: str,
+        dims: list[tuple[int, str]] | None,
+        optional: bool,
+        container: str,
+        labels: list[str],
     ) -> Self:
         shape = None
         if dims is not None:
             shape = tuple(size if size >= 0 else symbol or None for size, symbol in dims)
-        return cls(name, _dtype_named(dtype), shape, optional)
+        classes = map(int, labels) if container.startswith("seq(map(int64,") else labels
+        return cls(name, _dtype_named(dtype), shape, optional, container, tuple(classes))
 
 
 @dataclass(frozen=True)

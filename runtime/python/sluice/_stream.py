@@ -1,9 +1,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
-from numpy.typing import NDArray
-
 from sluice import _native
+from sluice._containers import Containers, Tensors
 from sluice._inputs import Converter, check_names
 
 
@@ -13,9 +12,12 @@ class Stream:
     `Model.stream` and `Service.stream` make one. It takes one step at a time, from any thread.
     """
 
-    def __init__(self, native: _native.Stream, convert: Converter) -> None:
+    def __init__(
+        self, native: _native.Stream, convert: Converter, containers: Containers | None
+    ) -> None:
         self._native = native
         self._convert = convert
+        self._containers = containers
 
     def run(
         self,
@@ -23,7 +25,7 @@ class Stream:
         outputs: Sequence[str] | None = None,
         *,
         timeout: float | None = None,
-    ) -> dict[str, NDArray[Any]]:
+    ) -> dict[str, Any]:
         """Takes a step. If it raises, the state is as it was.
 
         Args:
@@ -32,7 +34,12 @@ class Stream:
             timeout: Seconds after which the step ends with `DeadlineExceededError`.
         """
         check_names(feeds, outputs)
-        return self._native.run(dict(feeds), self._convert, list(outputs or ()), timeout)
+
+        def run(tensors: Mapping[str, object], names: Sequence[str] | None) -> Tensors:
+            return self._native.run(dict(tensors), self._convert, list(names or ()), timeout)
+
+        containers = self._containers
+        return containers.run(run, feeds, outputs) if containers else run(feeds, outputs)
 
     def reset(self) -> None:
         """Forgets the state, so that the next step is a first one."""
@@ -40,7 +47,7 @@ class Stream:
 
     def fork(self) -> "Stream":
         """Another stream with the same state, which they share until they go different ways."""
-        return Stream(self._native.fork(), self._convert)
+        return Stream(self._native.fork(), self._convert, self._containers)
 
     def __copy__(self) -> "Stream":
         return self.fork()

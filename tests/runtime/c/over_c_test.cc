@@ -94,6 +94,23 @@ TEST(OverCTest, AModelDeclaresItselfAndRuns) {
   EXPECT_THAT(y.values<float>(), ElementsAre(2, 4));
 }
 
+TEST(OverCTest, ASequenceIsTwoTensors) {
+  // An ONNX model whose input, a sequence of floats, is also its output.
+  const std::string s = "\x0d\x0a\x01s\x12\x08\x22\x06\x0a\x04\x0a\x02\x08\x01";
+  const std::string bytes = "\x08\x08\x3a\x1e\x5a" + s + '\x62' + s;
+  const Model model = Engine().Load(bytes, ModelFormat::kOnnx).value();
+  const TensorSpec& shapes = model.signatures().at(0).outputs.at(1);
+  EXPECT_EQ(shapes.name, "s.shapes");
+  EXPECT_EQ(shapes.container, "seq(tensor(float))");
+  const float values[] = {1, 2, 3};
+  const int64_t sizes[] = {2, 1};
+  const auto results = model.Run({{"s.values", Tensor::View(values, {3})},
+                                  {"s.shapes", Tensor::View(sizes, {2, 1})}},
+                                 {});
+  EXPECT_THAT(results.value().at(0).values<float>(), ElementsAre(1, 2, 3));
+  EXPECT_THAT(results.value().at(1).values<int64_t>(), ElementsAre(2, 1));
+}
+
 TEST(OverCTest, ErrorsKeepTheirCodeAndNameTheInput) {
   EXPECT_TRUE(absl::IsNotFound(Engine().Load("absent.onnx").status()));
   const Model model = Sum(DType::kFloat32, 1);

@@ -78,6 +78,21 @@ class AgreementTest(unittest.TestCase):
             self.agree(lambda api, model=model: api.InferenceSession(model).get_outputs())
             self.agree_on_run(None, {"x": np.float32([[1, 2], [3, 4]])}, model=model)
 
+    def test_containers(self):
+        x = np.float32([1, 2])
+        append = "t = SequenceInsert(x, c) y = SequenceErase(t)"
+        vectorize = 'y = ai.onnx.ml.DictVectorizer <string_vocabulary = ["a", "b"]> (x)'
+        for given, made, nodes, values in (
+            ("seq(float[])", "seq(float[])", append, [[x, x[:1]], []]),
+            ("map(string, float)", "float[1, 2]", vectorize, [{"b": 0.1, "c": 1.0}, {"a": 3}]),
+            ("optional(float[2])", "optional(float[2])", "y = Identity(x)", [x, None]),
+        ):
+            model = onnx_bytes(f"g ({given} x) => ({made} y) <float[1] c = {{2}}> {{ {nodes} }}")
+            self.agree(lambda api, model=model: api.InferenceSession(model).get_inputs())
+            self.agree(lambda api, model=model: api.InferenceSession(model).get_outputs())
+            for value in values:
+                self.agree_on_run(None, {"x": value}, model=model)
+
     def test_type_names(self):
         for name in "bool int8 int16 int32 uint8 uint16 uint32 uint64 float16".split():
             model = onnx_bytes(f"g ({name}[2] x) => ({name}[2] y) {{ y = Identity(x) }}")

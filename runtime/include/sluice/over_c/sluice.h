@@ -40,6 +40,7 @@ inline std::vector<TensorSpec> FromC(const sluice_tensor_spec* const* specs,
     converted[i].name = FromC(spec.name);
     converted[i].dtype = static_cast<DType>(spec.dtype);
     converted[i].optional = spec.optional;
+    converted[i].container = FromC(spec.container);
     for (size_t j = 0; j < spec.num_labels; ++j) {
       converted[i].labels.push_back(FromC(spec.labels[j]));
     }

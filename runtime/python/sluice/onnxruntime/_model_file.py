@@ -24,13 +24,10 @@ class ModelMetadata:
     version: int
 
 
-def describe(
-    file: BinaryIO, custom: dict[str, str]
-) -> tuple[ModelMetadata, dict[str, list[int] | list[str]]]:
-    """Also gives the class labels of each tensor that comes from a ZipMap."""
+def describe(file: BinaryIO, custom: dict[str, str]) -> ModelMetadata:
     model = _Message(file, range(file.seek(0, io.SEEK_END)))
     graph = model.messages(7)[0]
-    metadata = ModelMetadata(
+    return ModelMetadata(
         custom,
         description=model.text(6),
         domain=model.text(4),
@@ -39,16 +36,6 @@ def describe(
         producer_name=model.text(2),
         version=(model.integers(5) or [2**63 - 1])[-1],
     )
-    labels: dict[str, list[int] | list[str]] = {}
-    if any(opset.text(1) == "ai.onnx.ml" for opset in model.messages(8)):
-        for node in graph.messages(1):
-            if node.text(4) == "ZipMap":
-                for attribute in node.messages(5):
-                    if classes := attribute.integers(8) or attribute.texts(9):
-                        labels[node.text(2)] = classes
-            elif node.text(4) == "Identity" and node.text(1) in labels:
-                labels[node.text(2)] = labels[node.text(1)]
-    return metadata, labels
 
 
 class _Message:

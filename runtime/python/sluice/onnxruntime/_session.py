@@ -1,3 +1,4 @@
+import functools
 import io
 import os
 from collections.abc import Mapping, Sequence
@@ -50,11 +51,12 @@ class InferenceSession:
             self.__model = sluice.load(source, threads=threads, format="onnx")
             self.__required = {spec.name: None for spec in self.__model.inputs if not spec.optional}
             # An application expects to hear of an unsupported op now, not at the first run.
-            self.__model._call(self.__required, None, None)
+            self.__model._prepare()
         except sluice.Error as error:
             raise _load_error(error) from None
         with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as file:
-            self.__metadata, self.__labels = describe(file, self.__model.metadata)
+            self.__metadata = describe(file, self.__model.metadata)
+        self.__labels = {spec.name: spec.labels for spec in self.__model.outputs if spec.labels}
 
     def run(
         self,
@@ -74,8 +76,14 @@ class InferenceSession:
                     for name, value in input_feed.items()
                     if value is not None or name in self.__required
                 }
-            native, convert, names = self.__model._call(input_feed, output_names, None)
-            outputs = native.run(input_feed, convert, None, stop)
+            if containers := self.__model._containers:
+                run = functools.partial(self.__model._run_tensors, stop=stop)
+                results = containers.run(run, input_feed, output_names)
+                names = list(output_names or results)
+                outputs = [results[name] for name in names]
+            else:
+                native, convert, names = self.__model._call(input_feed, output_names, None)
+                outputs = native.run(input_feed, convert, None, stop)
         except sluice.Error as error:
             raise _run_error(error) from None
         if not self.__labels:
@@ -86,12 +94,12 @@ class InferenceSession:
         ]
 
     def get_inputs(self) -> list[NodeArg]:
-        """The inputs that must be fed."""
-        return [self.__describe(spec) for spec in self.__model.inputs if not spec.optional]
+        """The inputs that have no default."""
+        return [self.__describe(spec) for spec in self.__model.inputs if not _has_default(spec)]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default."""
-        return [self.__describe(spec) for spec in self.__model.inputs if spec.optional]
+        return [self.__describe(spec) for spec in self.__model.inputs if _has_default(spec)]
 
     def get_outputs(self) -> list[NodeArg]:
         return [self.__describe(spec) for spec in self.__model.outputs]
@@ -123,15 +131,20 @@ class InferenceSession:
         """There is no other provider to fall back to."""
 
     def __describe(self, spec: sluice.TensorSpec) -> NodeArg:
-        if labels := self.__labels.get(spec.name):
-            key = "string" if isinstance(labels[0], str) else "int64"
-            return NodeArg(spec.name, f"seq(map({key},tensor(float)))", [])
+        if spec.labels:
+            return NodeArg(spec.name, spec.container, [])
         dtype = "undefined" if spec.dtype is None else spec.dtype.name
         shape = [self.__sizes.get(d, d) if isinstance(d, str) else d for d in spec.shape or ()]
-        return NodeArg(spec.name, f"tensor({_TYPE_NAMES.get(dtype, dtype)})", shape)
+        return NodeArg(
+            spec.name, spec.container or f"tensor({_TYPE_NAMES.get(dtype, dtype)})", shape
+        )
 
 
-def _as_maps(scores: NDArray[Any], labels: list[int] | list[str]) -> list[dict[int | str, float]]:
+def _has_default(spec: sluice.TensorSpec) -> bool:
+    return spec.optional and not spec.container.startswith("optional(")
+
+
+def _as_maps(scores: NDArray[Any], labels: Sequence[int | str]) -> list[dict[int | str, float]]:
     return [dict(zip(labels, row, strict=True)) for row in np.atleast_2d(scores).tolist()]
 
 

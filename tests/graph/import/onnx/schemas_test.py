@@ -33,6 +33,8 @@ VALUES = {
     "body": BODY,
     "TfIdfVectorizer.mode": "TF",
     "TreeEnsemble.nodes_modes": numpy_helper.from_array(np.uint8([0])),
+    "SVMClassifier.classlabels_strings": ["a", "b"],
+    "SVMClassifier.vectors_per_class": [1, 0],
     "CausalConvWithState.activation": "none",
     **dict.fromkeys(["GroupNorm.activation", "SkipGroupNorm.activation"], 1),
     "MatMulBnb4.block_size": 16,
@@ -103,6 +105,10 @@ def attributes_of(schema):
 
 
 def add_input(graph, name, formal, op):
+    if all(each.startswith("map(") for each in formal.types):
+        floats = helper.make_tensor_type_proto(TensorProto.FLOAT, [])
+        graph.input.add(name=name, type=helper.make_map_type_proto(TensorProto.INT64, floats))
+        return
     kinds = ("float", "int64", "uint8", "int32", "bool", "string")
     kind = next((each for each in kinds if f"tensor({each})" in formal.types), None)
     dtype = TensorProto.DataType.Value((kind or "float").upper())

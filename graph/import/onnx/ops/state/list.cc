@@ -1,10 +1,10 @@
-// Sequences are lists, and an optional is a list of at most one tensor.
+// Sequences and optionals; see graph/import/onnx/containers.h.
 
 #include "graph/ops/state/list.h"
 
 #include "graph/import/expressions.h"
+#include "graph/import/onnx/containers.h"
 #include "graph/import/onnx/lowering.h"
-#include "graph/ops/math/elementwise.h"
 
 namespace sluice::onnx {
 namespace {
@@ -52,24 +52,17 @@ absl::Status LowerConcatFromSequence(NodeContext& n) {
 
 absl::Status LowerOptional(NodeContext& n) {
   n.Ignore({"type"});  // if there is an input to tell it
-  if (n.has_input(0)) return LowerSequenceConstruct(n);
-  return n.Yield(EmptyList(n, n.TypeInfo("type").dtype));
+  if (n.has_input(0)) return n.Yield(OptionalOf(n.builder(), n.input(0)));
+  return n.Yield(EmptyOptional(n.builder(), n.TypeInfo("type")));
 }
 
-// From opset 18 these two also take a plain tensor.
-
 absl::Status LowerOptionalHasElement(NodeContext& n) {
-  if (!n.has_input(0) || n.input(0).dtype() != DType::kObject) {
-    return n.Yield(n.Scalar(DType::kBool, n.has_input(0)));
-  }
-  return n.Yield(Binary(ops::kGreater, Unary(ops::kListLength, n.input(0)),
-                        n.IntLiteral(0)));
+  if (!n.has_input(0)) return n.Yield(n.Scalar(DType::kBool, 0));
+  return n.Yield(HasElement(n.builder(), n.input(0)));
 }
 
 absl::Status LowerOptionalGetElement(NodeContext& n) {
-  const Value x = n.input(0);
-  if (x.dtype() != DType::kObject) return n.Yield(x);
-  return n.Yield(Binary(ops::kListGet, x, n.IntLiteral(0)));
+  return n.Yield(ElementOf(n.builder(), n.input(0)));
 }
 
 }  // namespace

@@ -16,32 +16,6 @@
 namespace sluice::onnx {
 namespace {
 
-// Floats are looked up by their bits, with one zero and one NaN.
-absl::StatusOr<Value> LookUp(Value x, Tensor keys, const Tensor& values,
-                             const Tensor& fallback) {
-  LoweringContext& n = x.node();
-  if (IsFloat(keys.dtype())) {
-    std::vector<double> numbers(keys.size());
-    for (int64_t i = 0; i < keys.size(); ++i) {
-      const double key = DoubleAt(keys, i);
-      numbers[i] = std::isnan(key) ? NAN : key + 0.0;
-    }
-    keys = Tensor::View(DType::kInt64, numbers.data(), {keys.size()}).Clone();
-    x = Cast(x, DType::kFloat64);
-    x = Select(Binary(ops::kEqual, x, x.Like(0)), x.Like(0), x);
-    x = Select(Unary(ops::kIsNan, x), x.Like(NAN), x);
-    x = Unary(ops::kBitcast({.dtype = DType::kInt64}), x);
-  }
-  ASSIGN_OR_RETURN(const auto table,
-                   LookupTable::Create({.key_dtype = keys.dtype(),
-                                        .value_dtype = values.dtype(),
-                                        .is_mutable = true}));
-  RETURN_IF_ERROR(table->Fill(keys, values));
-  ASSIGN_OR_RETURN(const Tensor scalar, fallback.Reshaped({}));
-  return n.Add(ops::kTableFind, {n.Literal(Tensor::Scalar<ObjectPtr>(table)), x,
-                                 n.Literal(scalar)});
-}
-
 Tensor DefaultLabel(NodeContext& n, DType dtype) {
   // Only the one for `dtype` applies.
   n.Ignore({"default_string", "default_int64", "default_float"});
@@ -53,12 +27,6 @@ Tensor DefaultLabel(NodeContext& n, DType dtype) {
   if (dtype == DType::kInt64) return Tensor::Scalar(integer);
   return ScalarOf(dtype,
                   IsFloat(dtype) ? n.Float("default_float", -0.0f) : integer);
-}
-
-Tensor Positions(int64_t count) {
-  std::vector<int64_t> positions(count);
-  std::iota(positions.begin(), positions.end(), 0);
-  return Tensor::Vector<int64_t>(positions);
 }
 
 absl::Status MapLabels(NodeContext& n, const Tensor& keys,
@@ -109,6 +77,38 @@ absl::Status LowerOneHotEncoder(NodeContext& n) {
 }
 
 }  // namespace
+
+// Floats are looked up by their bits, with one zero and one NaN.
+absl::StatusOr<Value> LookUp(Value x, Tensor keys, const Tensor& values,
+                             const Tensor& fallback) {
+  LoweringContext& n = x.node();
+  if (IsFloat(keys.dtype())) {
+    std::vector<double> numbers(keys.size());
+    for (int64_t i = 0; i < keys.size(); ++i) {
+      const double key = DoubleAt(keys, i);
+      numbers[i] = std::isnan(key) ? NAN : key + 0.0;
+    }
+    keys = Tensor::View(DType::kInt64, numbers.data(), {keys.size()}).Clone();
+    x = Cast(x, DType::kFloat64);
+    x = Select(Binary(ops::kEqual, x, x.Like(0)), x.Like(0), x);
+    x = Select(Unary(ops::kIsNan, x), x.Like(NAN), x);
+    x = Unary(ops::kBitcast({.dtype = DType::kInt64}), x);
+  }
+  ASSIGN_OR_RETURN(const auto table,
+                   LookupTable::Create({.key_dtype = keys.dtype(),
+                                        .value_dtype = values.dtype(),
+                                        .is_mutable = true}));
+  RETURN_IF_ERROR(table->Fill(keys, values));
+  ASSIGN_OR_RETURN(const Tensor scalar, fallback.Reshaped({}));
+  return n.Add(ops::kTableFind, {n.Literal(Tensor::Scalar<ObjectPtr>(table)), x,
+                                 n.Literal(scalar)});
+}
+
+Tensor Positions(int64_t count) {
+  std::vector<int64_t> positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return Tensor::Vector<int64_t>(positions);
+}
 
 Tensor ListAttribute(NodeContext& n, const std::string& prefix,
                      bool backwards) {

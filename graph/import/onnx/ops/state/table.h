@@ -9,6 +9,14 @@
 
 namespace sluice::onnx {
 
+// For each element of x, the value of the last key that equals it, or else
+// `fallback`.
+absl::StatusOr<Value> LookUp(Value x, Tensor keys, const Tensor& values,
+                             const Tensor& fallback);
+
+// 0, 1, ... short of `count`.
+Tensor Positions(int64_t count);
+
 // The list in whichever of the attributes prefix_floats, prefix_int64s,
 // prefix_strings and prefix_tensor the node has. The first three can be read
 // backwards.
