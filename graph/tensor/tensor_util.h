@@ -3,6 +3,7 @@
 #ifndef GRAPH_TENSOR_TENSOR_UTIL_H_
 #define GRAPH_TENSOR_TENSOR_UTIL_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -96,7 +97,11 @@ class TensorAccess {
   }
   // Whether Sluice allocated the elements and nothing else refers to them.
   static bool IsUnshared(const Tensor& tensor) {
-    return !tensor.borrowed_ && tensor.owner_.use_count() == 1;
+    if (tensor.borrowed_ || tensor.owner_.use_count() != 1) return false;
+    // The count is read relaxed. Another thread may only just have let go, and
+    // its reads must come before the writes that this answer allows.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return true;
   }
   static void Bind(Tensor& tensor, const void* data,
                    std::shared_ptr<const void> owner) {

@@ -12,8 +12,11 @@ target_link_libraries(sluice-stress PRIVATE stress_support)
 add_test(NAME stress COMMAND sluice-stress --seed 1 --graphs 2000)
 
 # Every build compiles the fuzz targets, but only run.sh's can link them.
-add_library(fuzz_targets OBJECT fuzz/fuzz.cc fuzz/mutate_message.cc)
-target_link_libraries(fuzz_targets PUBLIC sluice_runtime protobuf::libprotobuf)
+file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cc)
+add_library(fuzz_targets OBJECT ${sources})
+target_link_libraries(fuzz_targets PUBLIC sluice_c_api sluice_server)
+target_compile_definitions(fuzz_targets PRIVATE
+  SLUICE_TEST_MODELS="${PROJECT_SOURCE_DIR}/tests/runtime/serving/models")
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   add_executable(sluice-fuzz ${PROJECT_SOURCE_DIR}/runtime/cli/npy.cc)
   target_link_libraries(sluice-fuzz PRIVATE fuzz_targets)

@@ -7,7 +7,7 @@
 #   run.sh --short   the scheduler's tests, the version swap, gangs and 300 graphs,
 #                    with only the engine's core instrumented
 #   run.sh --soak [SECONDS]   mixed load on the server, ten minutes by default
-#   run.sh --fuzz TARGET [SECONDS]   one of: npy pb pbtxt onnx saved
+#   run.sh --fuzz TARGET [SECONDS]   one of: npy pb pbtxt onnx saved http grpc c
 #
 # Needs a configured build/; `./dev stress` sees to that.
 set -euo pipefail
@@ -61,7 +61,7 @@ case ${1:-} in
       build-$sanitizer/sluice-stress --graphs 5000
     done
     build asan sluice-fuzz
-    for target in npy pb pbtxt onnx saved; do fuzz $target 600; done
+    for target in npy pb pbtxt onnx saved http grpc c; do fuzz $target 600; done
     ;;
   --short)
     cmake --build build --target sluice_kernels

@@ -1,4 +1,4 @@
-// libFuzzer targets for every file that Sluice parses. The environment variable
+// libFuzzer targets for all outside bytes. The environment variable
 // SLUICE_FUZZ names one. Whatever loads is also compiled and run.
 
 #include <algorithm>
@@ -16,6 +16,7 @@
 #include "graph/tensor/tensor_util.h"
 #include "runtime/cli/npy.h"
 #include "sluice/sluice.h"
+#include "tests/stress/fuzz/interfaces.h"
 #include "tests/stress/fuzz/mutate_message.h"
 
 namespace sluice {
@@ -112,11 +113,12 @@ Target ChosenTarget() {
       {"pb", FuzzModel<ModelFormat::kGraphDef>},
       {"pbtxt", FuzzModel<ModelFormat::kGraphDefText>},
       {"onnx", FuzzModel<ModelFormat::kOnnx>},
-      {"saved", FuzzSavedModel}};
+      {"saved", FuzzSavedModel},
+{"http", stress::FuzzHttp},{"grpc", stress::FuzzGrpc},{"c", stress::FuzzCArguments}};
   const char* name = std::getenv("SLUICE_FUZZ");
   const auto found = targets.find(name ? name : "");
   if (found != targets.end()) return found->second;
-  std::cerr << "set SLUICE_FUZZ to npy, pb, pbtxt, onnx or saved\n";
+  std::cerr << "set SLUICE_FUZZ to npy, pb, pbtxt, onnx, saved, http, grpc or c\n";
   std::_Exit(2);
 }
 
