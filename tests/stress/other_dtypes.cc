@@ -70,12 +70,15 @@ Output Matrix(Draft& d, const Shape& shape) {
                {d.Constant(RandomFloats(d.dice, shape, gain, dtype))});
 }
 
-Term Times(Draft& d, Term x, int64_t width) {
+Term Times(Draft& d, const Term& input, int64_t width) {
+  Term x = input;
   const Output matrix = Matrix(d, {x.shape.back(), width});
   x.shape.back() = width;
   x = d.Step(x, ops::kMatMul, {x.output, matrix});
   if (d.dice.Percent(40))
     x = d.Step(x, ops::kAdd, {x.output, d.Weights({width})});
+  if (d.dice.Percent(40) && input.shape == x.shape)
+    x = d.Step(x, ops::kAdd, {x.output, input.output});
   return d.dice.Percent(40) ? d.Step(x, ops::kTanh, {x.output}) : x;
 }
 
