@@ -197,6 +197,13 @@ Case GenerateCase(uint64_t seed, int most_recipes) {
   }
 }
 
-NodeId OriginalId(const Node& node) { return std::stoi(node.origin->name); }
+NodeId OriginalId(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  bool is_added = false;
+  ForEachPredecessor(node, [&](Output from) {
+    is_added |= graph[from.node].origin == node.origin;
+  });
+  return is_added ? kNoNode : std::stoi(node.origin->name);
+}
 
 }  // namespace sluice::stress

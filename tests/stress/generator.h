@@ -36,8 +36,9 @@ inline constexpr char kRecurrentState[] = "memory";
 // A recipe adds some ten nodes.
 Case GenerateCase(uint64_t seed, int most_recipes = 14);
 
-// The number in its case of the node that this one came from.
-NodeId OriginalId(const Node& node);
+// The number in its case of the node that this one came from, or kNoNode for a
+// conversion that was added for float16.
+NodeId OriginalId(const Graph& graph, NodeId id);
 
 }  // namespace sluice::stress
 

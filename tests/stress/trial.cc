@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "graph/core_ops.h"
-#include "graph/ops/math/elementwise.h"
 #include "graph/passes/prune.h"
 #include "graph/weight.h"
 #include "runtime/model.h"
@@ -31,11 +30,9 @@ std::string CompareRuns(const Plan& plan, const Meddler& meddler,
          !plan.prepared.KindOf(id).nominal.kernel.direct)) {
       continue;
     }
-    // A Cast that widening has added has the origin of its input.
-    if (node.op == &ops::kCast &&
-        plan.graph()[node.inputs[0].node].origin == node.origin)
-      continue;
-    const int want = outcome.runs[OriginalId(node)];
+    const NodeId original = OriginalId(plan.graph(), id);
+    if (original == kNoNode) continue;
+    const int want = outcome.runs[original];
     if (meddler.runs[id] != want) {
       return absl::StrCat("wrong liveness: ", node.Describe(), " ran ",
                           meddler.runs[id].load(), " times, not ", want);

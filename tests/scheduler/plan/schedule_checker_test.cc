@@ -297,7 +297,7 @@ std::string Contradiction(const Plan& plan,
   std::map<std::pair<Predicate, bool>, NodeId> seen = {
       {{kAlways, true}, kNoNode}, {{kNever, false}, kNoNode}};
   for (NodeId id = 0; id < plan.graph().size(); ++id) {
-    const NodeId original = stress::OriginalId(plan.graph()[id]);
+    const NodeId original = stress::OriginalId(plan.graph(), id);
     if (const auto found = iteration.find(original); found != iteration.end())
       seen.insert({{deadness.nodes[id].runs, found->second}, original});
   }
