@@ -11,3 +11,8 @@ target_link_libraries(sluice_graph
   PRIVATE Eigen3::Eigen leveldb::leveldb PkgConfig::isal protobuf::libprotobuf)
 
 sluice_schemas(sluice_graph)
+
+# These run once for each node, and take half the room when optimised for size.
+file(GLOB_RECURSE lowerings CONFIGURE_DEPENDS import/tensorflow/ops/*.cc)
+set_source_files_properties(${lowerings} PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-Os> SKIP_PRECOMPILE_HEADERS ON)
