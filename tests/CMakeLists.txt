@@ -76,6 +76,8 @@ add_executable(sluice-worker differential/worker.cc)
 target_link_libraries(sluice-worker PRIVATE sluice_cli)
 sluice_script_test(tensorflow ${SLUICE_PYTHON}
   tests/graph/import/tensorflow/ops_test.py $<TARGET_FILE:sluice-worker>)
+sluice_script_test(tensorflow/signatures ${SLUICE_PYTHON}
+  tests/graph/import/tensorflow/signatures_test.py)
 sluice_script_test(differential/onnx ${SLUICE_PYTHON}
   tests/differential/onnx_graphs.py $<TARGET_FILE:sluice-worker> --graphs 1500)
 sluice_script_test(differential/onnx_fused ${SLUICE_PYTHON}

@@ -224,7 +224,7 @@ TEST(GraphDefTest, AllUnsupportedOpsAreListedAtOnce) {
                        source->Extract({"", {"x"}, {"y"}}));
   EXPECT_EQ(extraction.unsupported_ops,
             std::vector<std::string>(
-                {"Cast (to this dtype)", "Frobnicate", "Twiddle"}));
+                {"Cast (DstT DT_FLOAT8_E5M2)", "Frobnicate", "Twiddle"}));
 }
 
 TEST(GraphDefTest, WhatALoweringDoesNotReadIsRefusedByName) {

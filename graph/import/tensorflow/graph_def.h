@@ -26,6 +26,9 @@ class LazyTensor {
   virtual bool IsSplat(Tensor& value, Shape& shape) const = 0;
 };
 
+// What a dtype's number in a file stands for, such as "DT_INT4".
+std::string TypeName(int number);
+
 // A single value is a list of one.
 struct AttrDef {
   std::string name;
@@ -39,6 +42,7 @@ struct AttrDef {
   std::vector<std::vector<AttrDef>> function_attrs;
   // In a function, the name of the call's attribute that gives the value.
   std::string placeholder;
+  int type_number = 0;  // of a single dtype, for TypeName
 };
 
 struct NodeDef {
@@ -80,6 +84,7 @@ struct SignatureDef {
     std::string tensor;
     TensorInfo type;
     std::shared_ptr<const LazyTensor> default_value;
+    int type_number = 0;  // for TypeName; 0 if the file does not say
   };
 
   std::string name;

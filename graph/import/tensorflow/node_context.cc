@@ -125,6 +125,10 @@ DType NodeContext::Type(absl::string_view name, std::optional<DType> fallback) {
   return OneOf(name, &AttrDef::types, fallback);
 }
 
+absl::Status NodeContext::UnsupportedType(absl::string_view name) {
+  return Unsupported(name, " ", TypeName(Raw(name).type_number));
+}
+
 TensorInfo NodeContext::ShapeAttr(absl::string_view name,
                                   const std::optional<TensorInfo>& fallback) {
   return OneOf(name, &AttrDef::shapes, fallback);

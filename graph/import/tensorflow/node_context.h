@@ -57,6 +57,8 @@ class NodeContext final : public LoweringContext {
   const AttrDef& Raw(absl::string_view name);
   // kUnknown for a dtype that Sluice lacks; kObject for resources and variants.
   DType Type(absl::string_view name, std::optional<DType> fallback = {});
+  // The refusal of the dtype that this attribute gives.
+  absl::Status UnsupportedType(absl::string_view name);
   // A shape, with no dtype.
   TensorInfo ShapeAttr(absl::string_view name,
                        const std::optional<TensorInfo>& fallback = {});

@@ -36,6 +36,17 @@ class FirstError final : public protobuf::io::ErrorCollector {
   absl::Status status;
 };
 
+// Text spells out a packed message under the name of its type.
+class PackedTypes final : public protobuf::TextFormat::Finder {
+ public:
+  const protobuf::Descriptor* FindAnyType(
+      const protobuf::Message& message, const std::string& prefix,
+      const std::string& name) const override {
+    return name == "tensorflow.AssetFileDef" ? proto::Asset::descriptor()
+                                             : proto::Unread::descriptor();
+  }
+};
+
 absl::Status CheckSize(uint64_t bytes, const char* what) {
   if (bytes <= std::numeric_limits<int>::max()) return absl::OkStatus();
   return Invalid("a ", what, " cannot be larger than 2 GB");
@@ -57,7 +68,9 @@ absl::Status Parse(absl::string_view contents, Encoding encoding,
                                         static_cast<int>(contents.size()));
   if (encoding == Encoding::kBinary) return ParseBinary(stream, what, message);
   FirstError errors;
+  const PackedTypes packed_types;
   protobuf::TextFormat::Parser parser;
+  parser.SetFinder(&packed_types);
   parser.RecordErrorsTo(&errors);
   parser.AllowUnknownField(true);
   parser.SetRecursionLimit(kMaxNesting);
@@ -96,7 +109,10 @@ AttrDef ConvertAttr(const std::string& name, proto::AttrValue& value) {
   if (value.has_i()) attr.ints.push_back(value.i());
   if (value.has_b()) attr.ints.push_back(value.b());
   if (value.has_f()) attr.floats.push_back(value.f());
-  if (value.has_type()) attr.types.push_back(ConvertType(value.type()));
+  if (value.has_type()) {
+    attr.types.push_back(ConvertType(value.type()));
+    attr.type_number = value.type();
+  }
   if (value.has_shape()) attr.shapes.push_back(ConvertShape(value.shape()));
   if (value.has_func()) AddFunction(*value.mutable_func(), attr);
   if (value.has_tensor()) {
@@ -165,27 +181,55 @@ GraphDef ConvertGraph(proto::Graph& graph) {
   return def;
 }
 
-// A sparse tensor becomes three entries: key.indices, key.values and
-// key.dense_shape.
+// A ragged tensor's components are its innermost values and then its splits,
+// outermost first. They are named as Python reaches them: with two ragged axes,
+// ".values.values", ".row_splits" and ".values.row_splits". Those of other
+// composites are numbered.
+std::string ComponentSuffix(const proto::TensorName::Composite& composite,
+                            int i) {
+  const int count = composite.components_size();
+  if (composite.type_spec().type_spec_class() != composite.RAGGED_TENSOR_SPEC ||
+      count > kMaxRank) {
+    return absl::StrCat(".", i);
+  }
+  std::string suffix;
+  for (int depth = 1; depth < (i == 0 ? count : i); ++depth) {
+    suffix += ".values";
+  }
+  return i == 0 ? suffix : suffix + ".row_splits";
+}
+
+// Adds an entry for each dense tensor that `tensor` consists of.
+void AddEntries(const std::string& key, const proto::TensorName& tensor,
+                std::vector<SignatureDef::Entry>& entries) {
+  const DType dtype = ConvertType(tensor.dtype());
+  if (tensor.has_coo_sparse()) {
+    const auto& parts = tensor.coo_sparse();
+    entries.push_back({key + ".indices", parts.indices_tensor_name(),
+                       TensorInfo::Ranked(DType::kInt64, 2)});
+    entries.push_back({key + ".values", parts.values_tensor_name(),
+                       TensorInfo::Ranked(dtype, 1)});
+    entries.push_back({key + ".dense_shape", parts.dense_shape_tensor_name(),
+                       TensorInfo::Ranked(DType::kInt64, 1)});
+  } else if (tensor.has_composite_tensor()) {
+    const auto& composite = tensor.composite_tensor();
+    for (int i = 0; i < composite.components_size(); ++i) {
+      AddEntries(key + ComponentSuffix(composite, i), composite.components(i),
+                 entries);
+    }
+  } else {
+    entries.push_back({.key = key,
+                       .tensor = tensor.name(),
+                       .type = ConvertShape(tensor.tensor_shape()).As(dtype),
+                       .type_number = tensor.dtype()});
+  }
+}
+
 std::vector<SignatureDef::Entry> ConvertEntries(
     const protobuf::RepeatedPtrField<proto::Signature::Entry>& entries) {
   std::vector<SignatureDef::Entry> result;
   for (const auto& entry : entries) {
-    const proto::TensorName& tensor = entry.value();
-    const DType dtype = ConvertType(tensor.dtype());
-    if (tensor.has_coo_sparse()) {
-      const auto& parts = tensor.coo_sparse();
-      result.push_back({entry.key() + ".indices", parts.indices_tensor_name(),
-                        TensorInfo::Ranked(DType::kInt64, 2)});
-      result.push_back({entry.key() + ".values", parts.values_tensor_name(),
-                        TensorInfo::Ranked(dtype, 1)});
-      result.push_back({entry.key() + ".dense_shape",
-                        parts.dense_shape_tensor_name(),
-                        TensorInfo::Ranked(DType::kInt64, 1)});
-    } else {
-      result.push_back({entry.key(), tensor.name(),
-                        ConvertShape(tensor.tensor_shape()).As(dtype)});
-    }
+    AddEntries(entry.key(), entry.value(), result);
   }
   std::ranges::sort(result, {}, &SignatureDef::Entry::key);
   return result;
@@ -206,6 +250,13 @@ SignatureDef ConvertSignature(const std::string& name,
   return def;
 }
 
+absl::Status AddAsset(absl::string_view packed, MetaGraphDef& def) {
+  proto::Asset asset;
+  RETURN_IF_ERROR(Parse(packed, Encoding::kBinary, "list of assets", asset));
+  def.assets.push_back({asset.tensor_info().name(), asset.filename()});
+  return absl::OkStatus();
+}
+
 // What TensorFlow 1 keeps in collections.
 absl::Status ConvertCollections(const proto::MetaGraph& graph,
                                 MetaGraphDef& def) {
@@ -217,11 +268,12 @@ absl::Status ConvertCollections(const proto::MetaGraph& graph,
       def.init_op = nodes[0];
     }
     if (collection.key() != "saved_model_assets") continue;
-    for (const auto& packed : collection.value().any_list().value()) {
-      proto::Asset asset;
-      RETURN_IF_ERROR(
-          Parse(packed.value(), Encoding::kBinary, "list of assets", asset));
-      def.assets.push_back({asset.tensor_info().name(), asset.filename()});
+    const auto& list = collection.value().any_list();
+    for (const auto& packed : list.in_binary()) {
+      RETURN_IF_ERROR(AddAsset(packed.value(), def));
+    }
+    for (const auto& packed : list.value()) {
+      RETURN_IF_ERROR(AddAsset(packed.value(), def));
     }
   }
   return absl::OkStatus();

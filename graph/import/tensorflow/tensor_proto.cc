@@ -132,7 +132,7 @@ absl::StatusOr<Tensor> SplitStrings(absl::string_view content, int64_t count) {
 absl::StatusOr<Tensor> Values(proto::Tensor& tensor, const TensorInfo& type) {
   const DType dtype = ConvertType(tensor.dtype());
   if (!IsPlain(dtype) && dtype != DType::kString) {
-    return Unsupported("dtype ", proto::DataType_Name(tensor.dtype()));
+    return Unsupported("dtype ", TypeName(tensor.dtype()));
   }
   if (!type.ranked) return Invalid("its rank is unknown or above ", kMaxRank);
   ASSIGN_OR_RETURN(const size_t bytes, CheckedBytes(dtype, type.shape()));
@@ -207,6 +207,11 @@ DType ConvertType(int type) {
     default:
       return DType::kUnknown;
   }
+}
+
+std::string TypeName(int number) {
+  return proto::DataType_IsValid(number) ? proto::DataType_Name(number)
+                                         : absl::StrCat("number ", number);
 }
 
 TensorInfo ConvertShape(const proto::TensorShape& shape) {

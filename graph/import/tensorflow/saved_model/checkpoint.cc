@@ -183,7 +183,7 @@ absl::Status Checkpoint::FindEntry(const std::string& key,
   const DType dtype = ConvertType(entry.dtype());
   if (!IsPlain(dtype) && dtype != DType::kString) {
     return Unsupported(index_path_, ": variable '", name, "' has dtype ",
-                       proto::DataType_Name(entry.dtype()));
+                       TypeName(entry.dtype()));
   }
   return absl::OkStatus();
 }

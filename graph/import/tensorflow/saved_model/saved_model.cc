@@ -34,6 +34,12 @@ absl::StatusOr<const SignatureDef::Entry*> FindEntry(const Entries& entries,
   return UnknownName(kind, key, keys);
 }
 
+// Not so a dataset, an optional or a tensor of a dtype that Sluice lacks.
+bool CanBeReturned(const SignatureDef::Entry& output) {
+  const DType dtype = output.type.dtype;
+  return output.type_number == 0 || IsPlain(dtype) || dtype == DType::kString;
+}
+
 SignatureDef AsSignatureDef(const SourceSignature& own) {
   SignatureDef signature;
   for (const auto& input : own.inputs) {
@@ -132,7 +138,10 @@ class SavedModelSource final : public ModelSource {
             {input.key, input.type,
              input.default_value || OpOf(input) == "PlaceholderWithDefault"});
       }
+      // The others are no reason to refuse a call that names no outputs.
+      const bool some = std::ranges::any_of(signature.outputs, CanBeReturned);
       for (const SignatureDef::Entry& output : signature.outputs) {
+        if (some && !CanBeReturned(output)) continue;
         described.outputs.push_back({output.key, TrustedType(output)});
         described.output_tensors[output.key] = output.tensor;
       }
@@ -193,6 +202,10 @@ class SavedModelSource final : public ModelSource {
     for (const std::string& key : request.fetches) {
       ASSIGN_OR_RETURN(const auto* output,
                        FindEntry(signature.outputs, key, "output"));
+      if (!CanBeReturned(*output)) {
+        return Unsupported("output '", key, "' has dtype ",
+                           TypeName(output->type_number));
+      }
       ASSIGN_OR_RETURN(selection.results.emplace_back(),
                        program_->FindTensor(output->tensor, "tensor"));
     }

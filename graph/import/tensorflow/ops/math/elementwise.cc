@@ -53,7 +53,7 @@ Value Truncated(NodeContext& n, Value x, int bits) {
 
 absl::Status LowerCast(NodeContext& n) {
   const DType dtype = n.Type("DstT");
-  if (!IsPlain(dtype)) return Unsupported("to this dtype");
+  if (!IsPlain(dtype)) return n.UnsupportedType("DstT");
   Value x = n.input(0);
   const int lost = FractionBits(n.dtype(0)) - FractionBits(dtype);
   if (n.Bool("Truncate", false) && FractionBits(dtype) > 0 && lost > 0) {

@@ -42,9 +42,10 @@ absl::Status LowerFakeQuantizeWithArgs(NodeContext& n) {
 }
 
 absl::Status LowerDequantize(NodeContext& n) {
-  if (n.Int("axis", -1) != -1) return Unsupported("along an axis");
+  const int64_t axis = n.Int("axis", -1);
+  if (axis != -1) return Unsupported("axis ", axis);
   if (n.Type("dtype", DType::kFloat32) != DType::kFloat32) {
-    return Unsupported("to this dtype");
+    return n.UnsupportedType("dtype");
   }
   const double levels = std::exp2(8 * DTypeSize(n.dtype(0)));
   const double least = IsSignedInteger(n.dtype(0)) ? -levels / 2 : 0;

@@ -75,7 +75,7 @@ absl::Status LowerSparseConcat(NodeContext& n) {
 
 absl::Status LowerSparseMatMul(NodeContext& n) {
   const int row_axis = n.Bool("adjoint_a", false);
-  if (IsComplex(n.dtype(1))) return Unsupported("complex numbers");
+  if (IsComplex(n.dtype(1))) return Unsupported("dtype ", NameOf(n.dtype(1)));
   const Value dense = n.Bool("adjoint_b", false)
                           ? Unary(ops::kTranspose, n.input(3))
                           : n.input(3);

@@ -22,7 +22,7 @@ absl::Status LowerVariable(NodeContext& n) {
   if (IsReferenceVariable(n.op()) && type.rank() == 0) type = {};
   type.dtype = n.Type("dtype");
   if (!IsPlain(type.dtype) && type.dtype != DType::kString) {
-    return Unsupported("this dtype");
+    return n.UnsupportedType("dtype");
   }
   n.Ignore({"debug_name"});
   const std::string name = VariableName(n);
