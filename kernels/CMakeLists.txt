@@ -1,8 +1,8 @@
 sluice_layer(kernels)
 target_link_libraries(sluice_kernels
   PUBLIC sluice_graph
-  PRIVATE Eigen3::Eigen farmhash hwy::hwy protobuf::libprotobuf re2
-    utf8proc)
+  PRIVATE Eigen3::Eigen farmhash gif hwy::hwy jpeg png protobuf::libprotobuf re2
+    utf8proc webp webpdemux)
 # Every SIMD target multiplies build time and size; these two add little over
 # the baseline on the few machines without AVX2. Tiles are arrays of vectors,
 # which ARM's scalable ones cannot be.

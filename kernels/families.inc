@@ -35,6 +35,7 @@ SLUICE_KERNELS(LinalgMatMul)
 SLUICE_KERNELS(LinalgRecurrent)
 SLUICE_KERNELS(LinalgRotate)
 SLUICE_KERNELS(LinalgSupportVectors)
+SLUICE_KERNELS(LinalgSolve)
 
 // conv/
 SLUICE_KERNELS(Conv)
@@ -55,6 +56,7 @@ SLUICE_KERNELS(StateTable)
 SLUICE_KERNELS(StateVariable)
 
 // sparse/
+SLUICE_KERNELS(SparseBeamSearch)
 SLUICE_KERNELS(SparseRagged)
 SLUICE_KERNELS(Sparse)
 
@@ -69,6 +71,9 @@ SLUICE_KERNELS(TextTokens)
 SLUICE_KERNELS(Random)
 
 // image/
+SLUICE_KERNELS(ImageColor)
+SLUICE_KERNELS(ImageDecode)
+SLUICE_KERNELS(ImageProject)
 SLUICE_KERNELS(ImageResize)
 SLUICE_KERNELS(ImageSample)
 SLUICE_KERNELS(ImageSuppression)

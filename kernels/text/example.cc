@@ -13,7 +13,7 @@
 namespace sluice {
 namespace {
 
-// One feature's values in all records so far.
+// One feature's values in all records so far, or in all steps.
 class Column {
  public:
   // `bytes` is the next record's serialized Feature, if it has one.
@@ -76,6 +76,28 @@ class Column {
     return absl::OkStatus();
   }
 
+  // Writes the values, and the splits two outputs later.
+  absl::Status WriteSteps(const KernelContext& c, int output,
+                          const TensorInfo& type) const {
+    Tensor values = Values(type.dtype);
+    if (type.ranked) {
+      for (int64_t step = 0; step < rows(); ++step) {
+        const int64_t count = splits_[step + 1] - splits_[step];
+        if (count != type.size()) {
+          return Invalid("a step has ", count, " values, which do not fit ",
+                         type.ToString());
+        }
+      }
+      Shape shape = type.shape();
+      shape.insert(shape.begin(), rows());
+      ASSIGN_OR_RETURN(values, values.Reshaped(shape));
+    }
+    RETURN_IF_ERROR(c.SetOutput(output, values));
+    return SetIntegers(c, output + 2, DType::kInt64, splits_);
+  }
+
+  int64_t rows() const { return std::ssize(present_); }
+
  private:
   static void Append(const auto& from, auto& to) {
     to.insert(to.end(), from.begin(), from.end());
@@ -107,7 +129,12 @@ class ExampleParser {
 
   absl::Status Run(const KernelContext& c) const {
     std::vector<Column> columns(features_.size());
-    RETURN_IF_ERROR(Read(c, columns));
+    example::Feature feature;  // reused, so that its memory is
+    RETURN_IF_ERROR(Read(c, &example::Example::features,
+                         [&](size_t f, const std::string* bytes) {
+                           return columns[f].Add(features_[f].type.dtype, bytes,
+                                                 feature);
+                         }));
     int input = 1;
     int output = 0;
     for (size_t f = 0; f < features_.size(); ++f) {
@@ -121,17 +148,49 @@ class ExampleParser {
     return absl::OkStatus();
   }
 
+  absl::Status RunOnLists(const KernelContext& c) const {
+    std::vector<Column> columns(features_.size());
+    std::vector<std::vector<int64_t>> splits(features_.size(), {0});
+    example::FeatureList list;
+    example::Feature feature;
+    const auto add = [&](size_t f, const std::string* bytes) -> absl::Status {
+      if (bytes == nullptr && !c.input(1).data<bool>()[f]) {
+        return Invalid("it is required, but missing from record ",
+                       splits[f].size() - 1);
+      }
+      list.Clear();
+      if (bytes != nullptr && !list.ParseFromString(*bytes)) {
+        return Invalid("it is corrupt");
+      }
+      for (const std::string& step : list.step()) {
+        RETURN_IF_ERROR(
+            columns[f].Add(features_[f].type.dtype, &step, feature));
+      }
+      splits[f].push_back(columns[f].rows());
+      return absl::OkStatus();
+    };
+    RETURN_IF_ERROR(Read(c, &example::Sequences::lists, add));
+    for (int f = 0; f < features_.size(); ++f) {
+      RETURN_IF_ERROR(
+          About(f, columns[f].WriteSteps(c, 3 * f, features_[f].type)));
+      RETURN_IF_ERROR(SetIntegers(c, 3 * f + 1, DType::kInt64, splits[f]));
+    }
+    return absl::OkStatus();
+  }
+
  private:
   absl::Status About(size_t feature, const absl::Status& status) const {
     if (status.ok()) return status;
     return WithContext(status, "feature " + Quoted(features_[feature].key));
   }
 
-  absl::Status Read(const KernelContext& c,
-                    std::vector<Column>& columns) const {
-    // Reused, so that their memory is.
-    example::Example record;
-    example::Feature feature;
+  // Calls add(feature, its bytes or null) for each feature of each record.
+  template <typename Record>
+  absl::Status Read(
+      const KernelContext& c,
+      const example::Example::Features& (Record::*entries)() const,
+      absl::FunctionRef<absl::Status(size_t, const std::string*)> add) const {
+    Record record;
     std::vector<const std::string*> found;
     Pacer pacer(c);
     for (int64_t r = 0; r < c.input(0).size(); ++r) {
@@ -141,14 +200,12 @@ class ExampleParser {
         return Invalid("record ", r, " is not a serialized Example");
       }
       found.assign(keys_.size(), nullptr);
-      for (const auto& entry : record.features().entry()) {
+      for (const auto& entry : (record.*entries)().entry()) {
         const auto key = keys_.find(entry.key());
         if (key != keys_.end()) found[key->second] = &entry.feature();
       }
       for (size_t f = 0; f < features_.size(); ++f) {
-        RETURN_IF_ERROR(
-            About(f, columns[f].Add(features_[f].type.dtype,
-                                    found[key_of_feature_[f]], feature)));
+        RETURN_IF_ERROR(About(f, add(f, found[key_of_feature_[f]])));
       }
     }
     return absl::OkStatus();
@@ -166,10 +223,18 @@ absl::StatusOr<Kernel> PrepareParseExample(const PrepareContext& p) {
                            const KernelContext& c) { return parser->Run(c); }};
 }
 
+absl::StatusOr<Kernel> PrepareParseFeatureLists(const PrepareContext& p) {
+  const auto& features = p.attrs<ops::ParseFeatureListsAttrs>().features;
+  return Kernel{
+      .run = [parser = std::make_shared<ExampleParser>(features)](
+                 const KernelContext& c) { return parser->RunOnLists(c); }};
+}
+
 }  // namespace
 
 void AddTextExampleKernels(KernelRegistry& registry) {
   registry.Add(ops::kParseExample, PrepareParseExample);
+  registry.Add(ops::kParseFeatureLists, PrepareParseFeatureLists);
 }
 
 }  // namespace sluice

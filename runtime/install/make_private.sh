@@ -14,8 +14,10 @@
 # the table of names changes, in place: "protobuf" becomes "qQotobuf".
 #
 # The other dependencies are safe to share. Abseil's names carry its version,
-# oneTBB, Snappy and zlib keep their binary interfaces, and the one function each
-# of FarmHash and ISA-L is a checksum that can never change.
+# oneTBB, Snappy, zlib, giflib and libwebp keep their binary interfaces, libjpeg
+# and libpng version their symbols, and the one function each of FarmHash and
+# ISA-L is a checksum that can never change. The image codecs read what clients
+# send, so they had better get the system's security updates too.
 set -euo pipefail
 export LC_ALL=C
 library=$1

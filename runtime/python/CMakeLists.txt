@@ -16,7 +16,8 @@ if(SLUICE_NANOBIND_BACKENDS)
   # The licences of what auditwheel adds to such a wheel.
   foreach(package libabsl-dev libboost1.81-dev libc-ares2 libfarmhash-dev
       libgrpc++-dev libisal-dev libsnappy-dev libssl3 libtbb-dev
-      prometheus-cpp-dev rapidjson-dev)
+      prometheus-cpp-dev rapidjson-dev
+      libgif-dev libjpeg62-turbo libpng-dev libwebp-dev)
     install(FILES /usr/share/doc/${package}/copyright OPTIONAL
       DESTINATION sluice/licenses RENAME ${package})
   endforeach()

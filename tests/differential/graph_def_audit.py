@@ -29,6 +29,8 @@ UNREAD = {
     "(Host)?Const": "dtype",
     "AccumulateNV2": "shape",
     "ParseExampleV2|ParseSingleExample": "num_sparse",
+    "ParseSequenceExample(V2)?": """Ncontext_sparse Ncontext_dense Nfeature_list_sparse
+        Nfeature_list_dense""",
     "SparseCross|RaggedCross": "hashed_output internal_type",
     # These are read only for a feed.
     "Placeholder.*": "dtype shape",
@@ -58,6 +60,11 @@ BY_NAME |= {"Tcaptured": [], "sparse_keys": ["a"], "dense_keys": ["b"]}
 # The inputs that Sluice needs as constants.
 CONSTANTS = {"ksize": [1] * 4, "strides": [1] * 4, "sep": "", "empty_key": 0, "deleted_key": 1}
 CONSTANTS |= dict.fromkeys(["sparse_keys", "dense_keys", "ragged_keys"], "key")
+CONSTANTS |= {
+    f"{part}_{form}_keys": []
+    for part in ("context", "feature_list")
+    for form in ("sparse", "dense", "ragged")
+} | {"feature_list_dense_missing_assumed_empty": []}
 CONSTANTS |= dict.fromkeys(["tensor_names", "shape_and_slices"], "")
 # A GraphDef has no folder to read from. tests/runtime/saved_model_test.cc covers these.
 NEED_A_FOLDER = {"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"}
@@ -96,8 +103,12 @@ def graph_with(schema):
     attrs = {attr.name: some_value(attr) for attr in schema.attr}
     inputs = []
     for arg in schema.input_arg:
-        dtypes = [arg.type or attrs[arg.type_attr].type] if not arg.type_list_attr else None
-        for dtype in attrs[arg.type_list_attr].list.type if dtypes is None else dtypes:
+        if arg.type_list_attr:
+            dtypes = attrs[arg.type_list_attr].list.type
+        else:
+            count = attrs[arg.number_attr].i if arg.number_attr else 1
+            dtypes = [arg.type or attrs[arg.type_attr].type] * count
+        for dtype in dtypes:
             inputs.append(f"input{len(inputs)}")
             node = graph.node.add(
                 name=inputs[-1], op="Placeholder", attr={"dtype": {"type": dtype}}

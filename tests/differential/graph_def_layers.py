@@ -49,6 +49,24 @@ def determinant(d, x):
     return d.op("MatrixDeterminant", d.fresh((*x.shape[:2], size, size), x.dtype))
 
 
+@step
+def solve(d, x):
+    need(x.is_float and x.rank >= 2 and np.isfinite(x.array).all())
+    op = d.one("""MatrixInverse MatrixSolve MatrixTriangularSolve MatrixSolveLs Cholesky Lu
+        LogMatrixDeterminant""")
+    rows = x.shape[-2]
+    columns = d.dim() if op == "MatrixSolveLs" else rows
+    batch = d.compatible(x.shape[:-2]) if op == "MatrixTriangularSolve" else x.shape[:-2]
+    # A heavy diagonal keeps the errors small, and the pivots free of ties. An input would lose it
+    # when resized.
+    a = d.array((*batch, rows, columns), x.dtype)
+    a = d.given(a + (4 * max(rows, columns) * np.eye(rows, columns)).astype(a.dtype), fed=0)
+    if op == "MatrixSolveLs":
+        need(rows > 0)  # TensorFlow leaves the solution of no equations unset
+        return d.op(op, a, x, np.float64(d.choice([0, 0.5])))
+    return d.op(op, a, x) if "Solve" in op else d.op(op, a)
+
+
 def window(d, rank, explicit=True):
     def spatial(choices):
         return [1, *d.choices(choices, k=rank - 2), 1]
@@ -200,6 +218,31 @@ def resize(d, x):
         scale, shift = np.float32(d.choices([0.25, 0.5, 1, 2], k=2)), d.array([2], "float32")
         return d.op("ScaleAndTranslate", x, size, scale, shift, kernel_type=d.one(kernels))
     return d.op("Resize" + op, x, size)
+
+
+@step
+def recolor(d, x):
+    need(x.dtype.is_floating and np.isfinite(x.array).all())
+    op = d.one("RGBToHSV HSVToRGB AdjustHue AdjustSaturation AdjustContrastv2")
+    amount = np.float32(d.choice([-0.375, 0, 0.25, 1]))
+    if op == "AdjustContrastv2":
+        return d.op(op, x, amount)
+    colors = d.given(np.asarray(abs(d.array((*x.shape, 3), x.dtype)) / 4))
+    return d.op(op, colors, amount) if op.startswith("Adjust") else d.op(op, colors)
+
+
+@step
+def warp(d, x):
+    need(x.rank == 4 and x.dtype != tf.string and np.isfinite(x.array).all())
+    transforms = d.array((d.choice([1, x.shape[0]]), 8), "float32")
+    transforms[:, 6:] *= d.choice([0, 0.125])
+    fill = [np.float32(d.randint(0, 3))] * d.chance()
+    return d.op(
+        "ImageProjectiveTransformV" + "23"[len(fill)],
+        *(x, transforms, d.ints(2, 1, 9), *fill),
+        interpolation=d.one("NEAREST BILINEAR"),
+        fill_mode=d.one("CONSTANT REFLECT WRAP NEAREST"),
+    )
 
 
 @step

@@ -1,6 +1,7 @@
 """Beginnings of graphs, for ops whose inputs have a form of their own."""
 
 import graph_def_ops as ops
+import image_files
 import numpy as np
 from graph_def_draft import WORDS, tf
 from unfit import need
@@ -237,6 +238,46 @@ def examples(d):
     )
 
 
+@scene()
+def sequence_examples(d):
+    width = d.randint(1, 3)
+
+    def record():
+        example = tf.train.SequenceExample()
+        example.context.feature["c"].int64_list.value.extend(d.ints(d.randint(0, 2), 1, 9))
+        for key in d.sample("sdr", d.randint(1, 3)):
+            for _ in range(d.randint(0, 3)):
+                step = example.feature_lists.feature_list[key].feature.add()
+                step.int64_list.value.extend(d.ints(width if key == "d" else d.dim(), 1, 9))
+        return example.SerializeToString(deterministic=True)
+
+    def keys(names):
+        return d.given(np.array(names.split(), object), fed=0, dtype=tf.string)
+
+    records = np.array(record() if d.chance(0.3) else [record() for _ in range(d.dim())], object)
+    need(not any(r.endswith(b"\0") for r in records.flat))
+    lists = ["sparse_types", "dense_types", "ragged_value_types"]
+    outputs = d.op(
+        "ParseSequenceExampleV2",
+        d.given(records, fed=0.8),
+        *map(keys, ["", "c", "", "", "s", "d", "r"]),
+        np.array([d.chance(0.8)]),
+        (),
+        **dict.fromkeys(["Ncontext_sparse", "Nfeature_list_sparse", "Nfeature_list_dense"], 1),
+        **{f"feature_list_{name}": [tf.int64] for name in lists},
+        feature_list_ragged_split_types=[tf.as_dtype(d.one("int32 int64"))],
+        feature_list_dense_shapes=[[width]],
+        context_sparse_types=[tf.int64],
+        context_ragged_value_types=[],
+        context_ragged_split_types=[],
+        context_dense_shapes=[],
+    )
+    if records.ndim == 0:  # TensorFlow leaves the splits into records unset
+        unset = outputs.pop(-2)
+        d.values = [value for value in d.values if value is not unset]
+    return outputs
+
+
 @scene(2)
 def seeded(d):
     seed, shape = d.ints(2, -9, 1 << 30), list(d.dims(d.randint(0, 2)))
@@ -337,6 +378,37 @@ def decode_wav(d):
     contents = tf.audio.encode_wav(samples.tensors[0] / 3, 8000).numpy()
     wanted = {"desired_channels": d.choice([-1, 1, 3]), "desired_samples": d.choice([-1, 1, 12])}
     return d.op("DecodeWav", d.given(np.array(contents, object), fed=0), **wanted)
+
+
+@scene(2)
+def decode_image(d):
+    modes = {"JPEG": "L RGB CMYK", "PNG": "1 L LA P RGB RGBA", "GIF": "L P", "BMP": "L RGB RGBA"}
+    kind = d.choice(list(modes))
+    width, height = d.ints(2, 1, 40)
+    image = image_files.picture(d.one(modes[kind]), width, height, d.randrange(99))
+    file = image_files.encode(image, kind, quality=d.randint(5, 100), subsampling=d.randrange(3))
+    op = d.choice(["DecodeImage", "Decode" + kind.title(), "DecodeAndCropJpeg"])
+    top, left = d.randrange(height), d.randrange(width)
+    window = [top, left, d.randint(1, height - top), d.randint(1, width - left)]
+    return d.op(
+        op,
+        # An .npy file drops the zero bytes that end a string.
+        d.given(np.array(file, object), fed=0 if file.endswith(b"\0") else 0.8),
+        *[window] * ("Crop" in op),
+        channels=d.choice([0, 1, 3, 4]),
+        ratio=d.choice([1, 1, 2, 4, 8]),
+        acceptable_fraction=1.0,
+        dct_method=d.choice(["", "INTEGER_FAST", "INTEGER_ACCURATE"]),
+    )
+
+
+@scene()
+def beam_search(d):
+    steps, batch, classes = d.ints(3, 1, 9)
+    # Not in eighths, since the order of equally likely paths is open.
+    logits = d.numbers.normal(0, 2, (steps, batch, classes)).astype(d.one("float32 float64"))
+    sizes = {"beam_width": d.randint(1, 12), "top_paths": d.randint(1, 3)}
+    return d.op("CTCBeamSearchDecoder", logits, d.ints(batch, 0, steps), **sizes)
 
 
 @scene()

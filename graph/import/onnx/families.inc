@@ -52,6 +52,7 @@ SLUICE_ONNX_FAMILY(Text)
 SLUICE_ONNX_FAMILY(Random)
 
 // image
+SLUICE_ONNX_FAMILY(Decode)
 SLUICE_ONNX_FAMILY(Image)
 
 // signal

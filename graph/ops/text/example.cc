@@ -26,19 +26,25 @@ absl::Status CheckDense(const ExampleFeature& feature,
   return ExpectDType(fallback, type.dtype, "its default");
 }
 
-absl::Status ParseExampleRule(ShapeContext& c) {
-  const TensorInfo& records = c.input(0);
+absl::Status CheckRecords(const TensorInfo& records,
+                          absl::Span<const ExampleFeature> features) {
   RETURN_IF_ERROR(ExpectDType(records, DType::kString, "the records"));
   if (records.rank() > 1) {
     return Invalid("the records must be a scalar or a vector");
   }
-  const auto& features = c.attrs<ParseExampleAttrs>().features;
   for (const auto& [key, type] : features) {
     if (type.dtype != DType::kString && type.dtype != DType::kFloat32 &&
         type.dtype != DType::kInt64) {
       return Invalid("feature '", key, "' must be string, float32 or int64");
     }
   }
+  return absl::OkStatus();
+}
+
+absl::Status ParseExampleRule(ShapeContext& c) {
+  const TensorInfo& records = c.input(0);
+  const auto& features = c.attrs<ParseExampleAttrs>().features;
+  RETURN_IF_ERROR(CheckRecords(records, features));
   const int64_t dense = std::ranges::count_if(
       features, [](const auto& feature) { return feature.type.ranked; });
   if (c.num_inputs() != 1 + dense ||
@@ -65,6 +71,29 @@ absl::Status ParseExampleRule(ShapeContext& c) {
   return absl::OkStatus();
 }
 
+absl::Status ParseFeatureListsRule(ShapeContext& c) {
+  const auto& features = c.attrs<ParseFeatureListsAttrs>().features;
+  RETURN_IF_ERROR(CheckRecords(c.input(0), features));
+  RETURN_IF_ERROR(ExpectDType(c.input(1), DType::kBool, "what is optional"));
+  if (!MergeDims(c.input(1).size(), std::ssize(features)).ok() ||
+      c.num_outputs() != 3 * std::ssize(features)) {
+    return Invalid("the inputs and outputs do not fit the features");
+  }
+  int output = 0;
+  for (const auto& [key, type] : features) {
+    if (type.ranked && type.size() < 0) {
+      return Invalid("a step of '", key, "' cannot be ", type.ToString());
+    }
+    TensorInfo& values = c.output(output++);
+    values = TensorInfo::Ranked(type.dtype, 1);
+    values.dims.insert(values.dims.end(), type.dims.begin(), type.dims.end());
+    c.output(output++) =
+        TensorInfo::Of(DType::kInt64, {c.input(0).count() + 1});
+    c.output(output++) = TensorInfo::Ranked(DType::kInt64, 1);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 ParseExampleAttrs ParseExampleAttrs::Of(std::vector<ExampleFeature> features) {
@@ -79,5 +108,10 @@ const OpWith<ParseExampleAttrs> kParseExample =
                              .max_inputs = kVariadic,
                              .num_outputs = kVariadic,
                              .rule = ParseExampleRule});
+const OpWith<ParseFeatureListsAttrs> kParseFeatureLists =
+    With<ParseFeatureListsAttrs>({.name = "ParseFeatureLists",
+                                  .min_inputs = 2,
+                                  .num_outputs = kVariadic,
+                                  .rule = ParseFeatureListsRule});
 
 }  // namespace sluice::ops

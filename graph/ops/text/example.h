@@ -32,6 +32,18 @@ struct ParseExampleAttrs {
 };
 extern const OpWith<ParseExampleAttrs> kParseExample;
 
+// (a scalar or vector of records, bool optional[features]) -> for each list of
+// features in turn: its values, the int64 splits of the records into steps, and
+// those of the steps into values.
+//
+// For a ranked type, which is that of one step, the values are [steps,
+// type...]. A record may lack only the lists that are optional.
+struct ParseFeatureListsAttrs {
+  std::vector<ExampleFeature> features;
+  int64_t num_outputs = 0;
+};
+extern const OpWith<ParseFeatureListsAttrs> kParseFeatureLists;
+
 }  // namespace sluice::ops
 
 #endif  // GRAPH_OPS_TEXT_EXAMPLE_H_

@@ -71,7 +71,10 @@ expect "version 3: forty-two." "$build/serve_in_process" "$scratch/models"
 
 echo "The Debian package"
 cpack --config "$build/CPackConfig.cmake" -B "$scratch/deb" >/dev/null
-dpkg-deb --field "$scratch"/deb/*.deb Depends | grep libtbb
+depends=$(dpkg-deb --field "$scratch"/deb/*.deb Depends)
+for name in tbb gif jpeg png webp; do
+  [[ $depends == *lib$name* ]] || fail "the package does not depend on lib$name"
+done
 dpkg-deb --extract "$scratch"/deb/*.deb "$scratch/root"
 diff <(cd "$prefix" && find . | sort) <(cd "$scratch/root/usr" && find . | sort)
 expect 5 grep -c "=> $scratch/root/" <(ldd "$scratch/root/usr${library#"$prefix"}")

@@ -184,6 +184,35 @@ def attention(folder: Path) -> dict[str, Any]:
 EXPORTERS["attention"] = attention
 
 
+def augmented_files(folder: Path) -> dict[str, Any]:
+    """Each range is a single number, so that no answer depends on chance."""
+    augment = keras.Sequential([
+        layers.RandomRotation((0.1, 0.1)),
+        layers.RandomZoom((0.2, 0.2), fill_mode="wrap"),
+        layers.RandomTranslation((0.1, 0.1), (-0.2, -0.2), fill_mode="constant"),
+        layers.RandomSaturation((0.3, 0.3)),
+    ])  # fmt: skip
+
+    def read(file: Any) -> Any:
+        return tf.image.resize(tf.io.decode_image(file, 3, expand_animations=False), [16, 16])
+
+    def serve(files: Any) -> Any:
+        images = tf.map_fn(read, files, fn_output_signature=tf.float32)
+        return tf.image.adjust_hue(augment(images, training=True), 0.2)
+
+    augment(floats(1, 16, 16, 3))
+    archive = keras.export.ExportArchive()
+    archive.track(augment)
+    archive.add_endpoint("serve", serve, [tf.TensorSpec([None], tf.string, "files")])
+    archive.write_out(folder, verbose=False)
+    pixels = ints(20, 30, 3, dtype=np.uint8, low=0, high=256)
+    files = [encode(pixels).numpy() for encode in (tf.io.encode_jpeg, tf.io.encode_png)]
+    return {"files": np.array(files, object)}
+
+
+EXPORTERS["augmented_files"] = augmented_files
+
+
 @function(x=floats(3, 8))
 def loops_with_break(module: Any, x: Any) -> Any:
     steps = tf.TensorArray(tf.float32, 0, dynamic_size=True)

@@ -1,8 +1,11 @@
-"""Ops that resample images and select boxes."""
+"""Ops that resample and recolour images, and select boxes."""
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
+import tensorflow as tf
 from table import Table, floats, ints
 
 
@@ -62,4 +65,50 @@ def suppression(t: Table) -> None:
          pad_per_class=True, clip_boxes=False)  # fmt: skip
 
 
-GROUPS = [resizing, cropping, suppression]
+def colors(t: Table) -> None:
+    greys_and_ties = np.float32([[0, 0, 0], [0.5, 0.5, 0.5], [1, 1, 0], [0, 1, 1], [1, 0, 1]])
+    for rgb in floats(2, 3, 4, 3, low=0, high=1), greys_and_ties[None], floats(2, 2, 3) * 100:
+        t.op("RGBToHSV", rgb)
+        for delta in 0.0, 0.3, -0.45, 1.0:
+            t.op("AdjustHue", rgb, delta, tolerance=1e-5 * max(1, rgb.max()))
+        for factor in 0.0, 0.4, 7.0:
+            t.op("AdjustSaturation", rgb, factor, tolerance=1e-5 * max(1, rgb.max()))
+        t.op("AdjustContrastv2", rgb, 1.7)
+    t.op("RGBToHSV", floats(3, dtype=np.float64, low=0), shaped=False)
+    t.op("RGBToHSV", floats(0, 3))
+    t.op("RGBToHSV", floats(2, 4), fails=True)
+    t.op("HSVToRGB", floats(40, 3, low=0, high=1))
+    t.op("HSVToRGB", floats(9, 3, dtype=np.float64))
+    t.op("AdjustHue", floats(1, 2, 3, low=0), [0.1, 0.2], fails=True)
+    t.op("AdjustContrastv2", floats(2, 2, 3, 4, 5), -0.5, shaped=False)
+    t.op("AdjustContrastv2", floats(3, 3), 2.0, fails=True)
+    pixels = ints(2, 4, 4, 3, dtype=np.uint8, low=0, high=256)
+    t.case("grey", tf.image.rgb_to_grayscale, pixels)
+    t.case("yuv", lambda x: tf.image.yuv_to_rgb(tf.image.rgb_to_yiq(x)), floats(2, 2, 3))
+    t.case("gamma", lambda x: tf.image.adjust_gamma(tf.image.adjust_brightness(x, 0.1), 2), pixels)
+
+
+def warping(t: Table) -> None:
+    turn = [0.8, -0.6, 2.3, 0.6, 0.8, -1.1, 0, 0]
+    far = [3.1, 0.2, -17.3, -0.4, 4.2, -9.6, 0.02, -0.01]
+    vanishing = [1, 0, 0, 0, 1, 0, -0.5, 0]
+    halves = [1, 0, -2.5, 0, 1, 0.5, 0, 0]
+    transforms = np.float32([turn, far, vanishing, halves])
+    for interpolation in "NEAREST", "BILINEAR":
+        for mode in "CONSTANT", "REFLECT", "WRAP", "NEAREST":
+            attrs = {"interpolation": interpolation, "fill_mode": mode}
+            warp = partial(t.op, "ImageProjectiveTransformV3", **attrs)
+            warp(floats(4, 5, 6, 2), transforms, [7, 9], 0.5)
+            warp(floats(2, 1, 2, 1, dtype=np.float64), transforms[1:2], [3, 9], -1.0)
+            warp(ints(1, 4, 4, 3, dtype=np.uint8, low=0, high=256), transforms[3:], [4, 4], 9.0)
+            t.op("ImageProjectiveTransformV2", ints(2, 3, 3, 1), transforms[:1], [3, 4], **attrs)
+    for dtype in np.int32, np.int64:
+        large = np.iinfo(dtype).max - ints(1, 3, 3, 1, dtype=dtype, low=0)
+        warp(large, transforms[:1], [3, 3], 2.0, interpolation="NEAREST", fill_mode="CONSTANT")
+    warp(floats(0, 2, 2, 1), transforms[:1], [2, 2], 0.0)
+    warp(floats(3, 2, 2, 1), transforms[:2], [2, 2], 0.0, fails=True)
+    warp(floats(1, 2, 2, 1), transforms[:1, :6], [2, 2], 0.0, fails=True)
+    warp(floats(1, 2, 2, 1), transforms[:1], [0, 2], 0.0, fails=True)
+
+
+GROUPS = [resizing, cropping, suppression, colors, warping]

@@ -1,10 +1,12 @@
-"""Matrix products and recurrent cells."""
+"""Matrix products, linear systems and recurrent cells."""
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
-from table import Table, floats, ints
+from table import Table, complexes, floats, ints
 
 
 def products(t: Table) -> None:
@@ -65,4 +67,66 @@ def determinants(t: Table) -> None:
     t.op("MatrixDeterminant", floats(2, 3, 3))
 
 
-GROUPS = [products, recurrent, einsums, determinants]
+def steady(*shape: int, dtype: Any = np.float32) -> Any:
+    """Matrices that are far from singular, also within either triangle."""
+    draw = complexes if np.dtype(dtype).kind == "c" else floats
+    return draw(*shape, dtype=dtype) / 2 + (shape[-1] * np.eye(*shape[-2:])).astype(dtype)
+
+
+def systems(t: Table) -> None:
+    for dtype in np.float32, np.float64, np.complex64, np.complex128:
+        a, b = steady(2, 4, 4, dtype=dtype), steady(2, 4, 3, dtype=dtype)
+        for adjoint in False, True:
+            t.op("MatrixInverse", a[:, ::-1], adjoint=adjoint)
+            t.op("MatrixSolve", a[:, ::-1], b, adjoint=adjoint, shaped=adjoint)
+            for lower in False, True:
+                t.op("MatrixTriangularSolve", a[:, None], b, lower=lower, adjoint=adjoint)
+        for rows, columns in (5, 3), (3, 5):
+            sides = steady(2, rows, columns, dtype=dtype), steady(2, rows, 2, dtype=dtype)
+            for weight, fast in (0, True), (0.7, True), (0.7, False):
+                t.op("MatrixSolveLs", *sides, np.float64(weight), fast=fast)
+    t.op("MatrixInverse", steady(70, 70))
+    t.op("MatrixInverse", steady(2, 2, dtype=np.float16), tolerance=2e-3)
+    t.op("MatrixSolve", steady(3, 3), floats(3, 150))
+    t.op("MatrixSolveLs", np.ones((3, 2)), floats(3, 1, dtype="d"), np.float64(0), fast=False)
+    for empty in floats(0, 2, 2), floats(2, 0, 0):
+        t.op("MatrixInverse", empty)
+        t.op("MatrixSolve", empty, empty)
+    singular = np.float32([[1, 2], [2, 4]])
+    t.op("MatrixInverse", singular, fails=True)
+    t.op("MatrixInverse", floats(2, 3), fails=True)
+    t.op("MatrixInverse", floats(2), fails=True)
+    t.op("MatrixSolve", singular, floats(2, 1), fails=True)
+    t.op("MatrixSolve", steady(2, 2), floats(3, 1), fails=True)
+    for lower in False, True:
+        t.op("MatrixTriangularSolve", np.float32([[1, 2], [3, 0]]), floats(2, 1), lower=lower)
+    t.op("MatrixSolveLs", floats(3, 2), floats(3, 1), np.float64(-1), fails=True)
+    t.case("expm", tf.linalg.expm, floats(2, 3, 3), tolerance=1e-4)
+
+
+def factors(t: Table) -> None:
+    for dtype in np.float32, np.float64, np.complex64:
+        a = steady(2, 4, 4, dtype=dtype)
+        positive = a @ a.conj().mT
+        t.op("Cholesky", np.tril(positive))
+        t.case("cholesky_solve", lambda x: tf.linalg.cholesky_solve(tf.linalg.cholesky(x), x + 1),
+               positive)  # fmt: skip
+        t.case("logdet", tf.linalg.logdet, positive)
+    # TensorFlow leaves the upper triangle unset where it fails.
+    t.case("indefinite", lambda x: tf.linalg.band_part(tf.linalg.cholesky(x), -1, 0),
+           np.float32([[[1, 2], [2, 1]], [[4, 0], [2, 5]]]))  # fmt: skip
+    t.op("Cholesky", floats(2, 3), fails=True)
+    t.op("Lu", floats(3, 5, 5))
+    t.op("Lu", floats(3, 3, dtype=np.float64), output_idx_type=tf.int64, shaped=False)
+    t.op("Lu", np.zeros((2, 2), np.float32), fails=True)
+    t.case("lu_solve", lambda a, b: tf.linalg.lu_solve(*tf.linalg.lu(a), b),
+           steady(3, 3)[::-1], floats(3, 2))  # fmt: skip
+    for dtype in np.complex64, np.complex128:
+        t.op("Lu", complexes(3, 4, 4, dtype=dtype))
+        t.op("LogMatrixDeterminant", complexes(5, 3, 3, dtype=dtype))
+    t.op("Lu", np.ones((2, 2), np.complex64), fails=True)
+    for a in floats(6, 3, 3), floats(2, 0, 0), np.float64([[1, 2], [2, 4]]):
+        t.op("LogMatrixDeterminant", a)
+
+
+GROUPS = [products, recurrent, einsums, determinants, systems, factors]

@@ -93,4 +93,20 @@ def ragged(t: Table) -> None:
     t.op("RaggedTensorToSparse", (np.int64([0, 0, 2, 3]),), floats(3, 2, 2), shaped=False)
 
 
-GROUPS = [sparse, crosses, ragged]
+def beam_search(t: Table) -> None:
+    search = partial(t.op, "CTCBeamSearchDecoder")
+    for width, paths in (1, 1), (2, 2), (5, 3), (100, 4):
+        for merge in False, True:
+            options = {"beam_width": width, "top_paths": paths, "merge_repeated": merge}
+            search(floats(20, 6, 4), [20, 19, 3, 11, 20, 7], **options)
+    one = {"beam_width": 3, "top_paths": 1}
+    search(floats(60, 2, 30, dtype=np.float64) * 3, [60, 41], beam_width=16, top_paths=2)
+    search(floats(4, 2, 3), [0, 4], **one, shaped=False)
+    search(floats(4, 2, 1), [2, 4], **one)
+    search(floats(4, 2, 3), [5, 4], **one, fails=True)
+    search(floats(4, 2, 3), [4], **one, fails=True)
+    search(floats(4, 1, 3), [4], beam_width=2, top_paths=3, fails=True)
+    search(floats(1, 1, 2), [1], beam_width=9, top_paths=3, fails=True)
+
+
+GROUPS = [sparse, crosses, ragged, beam_search]

@@ -161,6 +161,82 @@ def examples(t: Table) -> None:
     )
 
 
+def sequence(context: bytes, **lists: list[list[Any] | None]) -> bytes:
+    message = tf.train.SequenceExample.FromString(context)
+    for key, steps in lists.items():
+        features = message.feature_lists.feature_list[key].feature
+        for values in steps:
+            parsed = tf.train.Example.FromString(example(**{key: values}))
+            features.append(parsed.features.feature[key])
+    return bytes(message.SerializeToString(deterministic=True))
+
+
+SEQUENCES = [
+    sequence(example(i=[4], s=[b"x", b"y"]), f=[[1, 2], [3, 4]], s=[[b"a"], [], [b"b", b"c"]]),
+    sequence(example(f=[0.5]), f=[], i=[[1], [2], [3]], s2=[[b"p"]]),
+    sequence(b"", f=[[5, 6]], s=[None, [b"d"]], s2=[[b"q"], [b"r"]]),
+]
+
+
+def sequence_examples(t: Table) -> None:
+    def parse_all(context: Any, lists: Any, records: Any, single: bool = False) -> Any:
+        function = tf.io.parse_single_sequence_example if single else tf.io.parse_sequence_example
+        return tf.nest.flatten(function(records, context, lists), expand_composites=True)
+
+    steps = tf.io.FixedLenSequenceFeature
+    context = {
+        "i": tf.io.FixedLenFeature([], tf.int64, -1),
+        "s": tf.io.VarLenFeature(tf.string),
+        "f": tf.io.RaggedFeature(tf.float32),
+    }
+    lists = {
+        "f": steps([2], tf.float32),
+        "s": tf.io.VarLenFeature(tf.string),
+        "s2": steps([], tf.string, allow_missing=True),
+        "i": tf.io.RaggedFeature(tf.int64, row_splits_dtype=tf.int64),
+    }
+    for wanted in (context, lists), (context, None), (None, lists):
+        t.case("sequences", partial(parse_all, *wanted), SEQUENCES)
+    # TensorFlow takes ragged features only from records of a known rank.
+    regular = {"i": context["i"], "s": context["s"]}, {"f": lists["f"], "s": lists["s"]}
+    for records in SEQUENCES, SEQUENCES[0]:
+        t.case("sequences", partial(parse_all, *regular), records, shaped=False)
+    t.case("no_sequences", partial(parse_all, context, lists), np.zeros(0, "S1"))
+    for record in SEQUENCES:
+        t.case("sequence", partial(parse_all, context, lists, single=True), record)
+    for wrong in (
+        {"f": steps([3], tf.float32)},
+        {"f": steps([2], tf.int64)},
+        {"i": steps([], tf.int64)},
+        {"s": tf.io.VarLenFeature(tf.float32)},
+    ):
+        t.case("sequences", partial(parse_all, None, wrong), SEQUENCES, fails=True)
+    required = {"i": tf.io.FixedLenFeature([], tf.int64)}
+    t.case("sequences", partial(parse_all, required, None), SEQUENCES, fails=True)
+    t.case("sequences", partial(parse_all, *regular), [SEQUENCES[0][:-1]], fails=True)
+
+
+def older_sequence_examples(t: Table) -> None:
+    keys = {"context_sparse_keys": ["s"], "context_dense_keys": ["i"]}
+    keys |= {"feature_list_sparse_keys": ["s"], "feature_list_dense_keys": ["f", "s2"]}
+    common = keys | {
+        "feature_list_dense_missing_assumed_empty": ["s2"],
+        "context_dense_defaults": [np.int64([-1])],
+        "context_sparse_types": [tf.string],
+        "context_dense_shapes": [[1]],
+        "feature_list_sparse_types": [tf.string],
+        "feature_list_dense_types": [tf.float32, tf.string],
+        "feature_list_dense_shapes": [[2], []],
+    }
+    counts = {"N" + name.removesuffix("_keys"): len(value) for name, value in keys.items()}
+    batched = partial(tf.raw_ops.ParseSequenceExample, debug_name=[], **common, **counts)
+    t.case("ParseSequenceExample", lambda x: batched(serialized=x), SEQUENCES)
+    single = partial(tf.raw_ops.ParseSingleSequenceExample, debug_name="", **common)
+    for record in SEQUENCES:
+        t.case("ParseSingleSequenceExample", lambda x: single(serialized=x), record)
+    t.case("ParseSingleSequenceExample", lambda x: single(serialized=x), example(i=[1]), fails=True)
+
+
 def formats(t: Table) -> None:
     numbers = [0.1, 1 / 3, 123456.7, 1e10, np.nan]
     for x in (*(np.array(numbers, dtype) for dtype in ("f4", "f8")), np.float16(0.1)):
@@ -171,3 +247,4 @@ def formats(t: Table) -> None:
 
 
 GROUPS = [mappings, hashes, encodings, tokens, examples, formats]
+GROUPS += [sequence_examples, older_sequence_examples]
