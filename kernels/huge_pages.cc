@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "graph/base/fork.h"
 #include "graph/base/status.h"
 #include "graph/tensor/tensor_util.h"
 
@@ -65,7 +66,7 @@ absl::StatusOr<Tensor> AllocateInHugePages(DType dtype, const Shape& shape) {
   if (bytes < kSmallestBytes) return AllocateTensor(dtype, shape);
   bytes = RoundUp(bytes, getpagesize());
 
-  static std::mutex mutex;
+  static ForkSafeMutex mutex;
   static auto* const newest = new std::weak_ptr<Slab>;
   const std::lock_guard lock(mutex);
   std::shared_ptr<Slab> slab = newest->lock();
