@@ -4,6 +4,7 @@
 #   perf/bench.sh [WORKLOAD | CASE_FOLDER]... [FLAG of perf/compare.py]...
 #   perf/bench.sh traffic [WORKLOAD | GROUP]... [FLAG of perf/traffic/traffic.py]...
 #   perf/bench.sh generation | lockstep | new-shapes | served [FLAG of that script]...
+#   perf/bench.sh chart   draws the tables of docs/performance.md
 #   perf/bench.sh micro [FLAG of Google Benchmark]...
 #
 # Without names it runs all seven workloads. The first run installs the peers
@@ -38,6 +39,10 @@ if [[ -z ${SLUICE_PEERS:-} ]] && ! cmp -s {"$root/perf","$peers"}/requirements.t
   # Its only other dependency is a telemetry package.
   "$peers/bin/pip" install --quiet --no-deps openvino==2026.5.1
   cp "$root/perf/requirements.txt" "$peers/"
+fi
+
+if [[ ${1:-} == chart ]]; then
+  exec "$peers/bin/python" "$root/perf/chart.py" "$root"/docs/{performance.md,speed-up.svg}
 fi
 
 if [[ ${1:--} == -* ]]; then

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times Sluice beside its peers and prints a Markdown table.
 
-    compare.py build/sluice FOLDER... [--threads N] [--rounds N] [--chart FILE.svg]
+    compare.py build/sluice FOLDER... [--threads N] [--rounds N]
 
 A folder is a workload of make_workloads.py or a test case with a case.json. A workload runs on
 every peer and in both of Sluice's formats, of which the slower counts; a case runs on the
@@ -29,13 +29,13 @@ import numpy as np
 
 # Speed-ups over the fastest peer.
 TARGETS = {
-    "small-dag": 3.0,
-    "branchy-loop": 10.0,
-    "lstm-loop": 2.5,
-    "towers": 1.15,
-    "encoder": 1.1,
-    "mobilenet-v2": 1.1,
-    "resnet50": 1.1,
+    "small-dag": 4.0,
+    "branchy-loop": 35.0,
+    "lstm-loop": 3.5,
+    "towers": 1.18,
+    "encoder": 1.15,
+    "mobilenet-v2": 1.2,
+    "resnet50": 1.3,
 }
 CASE_TARGET = 0.9
 TIME_PEER = Path(__file__).resolve().with_name("time_peer.py")
@@ -121,28 +121,6 @@ def agree(got_file: Path, want_file: Path) -> bool:
     return np.allclose(got, want, rtol=1e-3, atol=1e-3 * want.std())
 
 
-def draw_chart(contests: list[Contest], threads: int, file: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7, 1 + 0.3 * len(contests)), layout="constrained")
-    axes = figure.subplots()
-    gains = [contest.speed_up() for contest in contests]
-    bars = axes.barh(
-        [contest.folder.name for contest in contests],
-        [gain - 1 for gain in gains],
-        left=1,
-        color=["tab:blue" if gain >= 1 else "tab:red" for gain in gains],
-    )
-    axes.bar_label(bars, [f"{gain:.2f}x" for gain in gains], padding=3)
-    axes.axvline(1, color="black", linewidth=1)
-    axes.set_xscale("log", base=2)
-    axes.set_xlim(min(*gains, 1) / 1.5 or None, max(*gains, 1) * 1.8)
-    axes.xaxis.set_major_formatter("{x:g}x")
-    axes.invert_yaxis()
-    axes.set_xlabel(f"speed-up over the fastest peer (threads: {threads})")
-    figure.savefig(file, metadata={"Date": None})
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -152,7 +130,6 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1, help="for each turn")
-    parser.add_argument("--chart", type=Path, metavar="FILE.svg")
     args = parser.parse_intermixed_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: args.threads])
 
@@ -167,8 +144,6 @@ def main() -> int:
     if all(contest.sound for contest in contests):
         mean = statistics.geometric_mean(contest.speed_up() for contest in contests)
         print(f"\nGeometric mean: {mean:.2f}x")
-    if args.chart:
-        draw_chart(contests, args.threads, args.chart)
     return 0 if all(contest.speed_up() >= contest.target() for contest in contests) else 1
 
 
