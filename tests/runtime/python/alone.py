@@ -58,6 +58,7 @@ class WheelTest(unittest.TestCase):
         # pip fetches its own CMake and Ninja, and builds no tests.
         needed -= {"ccache", "cmake", "lld", "ninja-build"}
         needed -= {"libbenchmark-dev", "libgmock-dev", "libgtest-dev"}
+        needed -= {"libsimde-dev", "nlohmann-json3-dev"}
         self.assertEqual(named | {"g++"}, needed | {"python3-dev"})
 
 
