@@ -41,10 +41,13 @@ void Dispatcher::Submit(absl::StatusOr<Job> job, Service::Callback done) {
     return done(std::move(admission));
   }
   arrival.front().done = Reply(std::move(done));
+  // Whoever takes a job wakes a worker for the next, so one call serves a whole
+  // burst. Waking costs the submitter a quarter of a small request.
+  const bool is_first = queue_.empty();
   queue_.splice(queue_.end(), arrival);
   WakeWatcher();
   lock.unlock();
-  work_arrived_.notify_one();
+  if (is_first) work_arrived_.notify_one();
 }
 
 // Threads start on demand, since a repository may hold many quiet models.
