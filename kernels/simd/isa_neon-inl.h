@@ -34,12 +34,14 @@ struct Neon {
   static HWY_INLINE Words ShortDots(Words a, Words b) {
     const auto x = As<int16x8_t>(a);
     const auto y = As<int16x8_t>(b);
-    return As<Words>(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+    return As<Words>(vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)),
+                                vmull_high_s16(x, y)));
   }
   // Each product fits a short.
   static HWY_INLINE Words AddQuadDots(Words u, Words s, Words sum) {
     const auto x = As<UnsignedShorts>(u);
-    const Shorts even = As<Shorts>(x & 255) * (As<Shorts>(As<UnsignedShorts>(s) << 8) >> 8);
+    const Shorts even =
+        As<Shorts>(x & 255) * (As<Shorts>(As<UnsignedShorts>(s) << 8) >> 8);
     const Shorts odd = As<Shorts>(x >> 8) * (As<Shorts>(s) >> 8);
     return As<Words>(vpadalq_s16(vpadalq_s16(As<int32x4_t>(sum), even), odd));
   }

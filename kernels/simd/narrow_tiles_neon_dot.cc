@@ -13,12 +13,14 @@ namespace {
 // Its dot products take two signed operands.
 struct NeonDot : Neon {
   static HWY_INLINE Words AddSignedQuadDots(Words a, Words b, Words sum) {
-    return As<Words>(vdotq_s32(As<int32x4_t>(sum), As<int8x16_t>(a), As<int8x16_t>(b)));
+    return As<Words>(
+        vdotq_s32(As<int32x4_t>(sum), As<int8x16_t>(a), As<int8x16_t>(b)));
   }
   // u * s = (u - 128) * s - (-128 * s), whose last term a tile computes once.
   static HWY_INLINE Words AddQuadDots(Words u, Words s, Words sum) {
     const Words least = 0x80808080 - Words{};
-    return AddSignedQuadDots(u ^ least, s, sum) - AddSignedQuadDots(least, s, Words{});
+    return AddSignedQuadDots(u ^ least, s, sum) -
+           AddSignedQuadDots(least, s, Words{});
   }
 };
 

@@ -20,7 +20,8 @@ using Sixteen [[gnu::vector_size(16 * sizeof(T))]] = T;
 
 template <typename Result, typename From, typename To, typename Vector>
 Result Converted(Vector x) {
-  return std::bit_cast<Result>(__builtin_convertvector(std::bit_cast<Sixteen<From>>(x), Sixteen<To>));
+  return std::bit_cast<Result>(
+      __builtin_convertvector(std::bit_cast<Sixteen<From>>(x), Sixteen<To>));
 }
 
 __m512 FromHalves(__m256i x) {
@@ -66,13 +67,16 @@ std::vector<simd::Tiles> FindAllTiles() {
   const auto lacks = [&](std::string_view name) {
     return std::ranges::count(all, name, &simd::Tiles::name) == 0;
   };
-  const simd::Tiles wide = Vectors<Unpinned<simd::Avx512<false>>>::AllTiles("emulated AVX-512");
+  const simd::Tiles wide =
+      Vectors<Unpinned<simd::Avx512<false>>>::AllTiles("emulated AVX-512");
   if (lacks("AVX-512")) all.push_back(wide);
   if (lacks("AVX-512 VNNI")) {
-    all.push_back(Vectors<simd::Avx512<true>>::WithByteTiles("emulated AVX-512 VNNI", wide));
+    all.push_back(Vectors<simd::Avx512<true>>::WithByteTiles(
+        "emulated AVX-512 VNNI", wide));
   }
   if (lacks("AVX-VNNI") && !lacks("AVX2")) {
-    all.push_back(Vectors<simd::Avx2<true>>::WithByteTiles("emulated AVX-VNNI", simd::Avx2Tiles()));
+    all.push_back(Vectors<simd::Avx2<true>>::WithByteTiles("emulated AVX-VNNI",
+                                                           simd::Avx2Tiles()));
   }
 #endif
   return all;

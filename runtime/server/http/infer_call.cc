@@ -133,7 +133,7 @@ absl::StatusOr<Tensor> ReadRawInput(const TensorSpec& spec,
   }
   RETURN_IF_ERROR(lease.Add(body.size()));
   ASSIGN_OR_RETURN(Tensor tensor, AllocateLeased(spec.dtype, shape, lease));
-  *tensor.mutable_data<std::string>() = std::string(body);
+  *tensor.mutable_data<std::string>() = std::string{body};
   return tensor;
 }
 

@@ -92,7 +92,7 @@ absl::StatusOr<Inputs> ReadNamedRows(const Json& instances,
       ASSIGN_OR_RETURN(inputs, AllocateRows(instances, item, signature, lease));
     }
     const auto is_input = [&](const auto& member) {
-      return std::ranges::count(inputs, member.first, &NamedTensor::name) > 0;
+      return std::ranges::count(inputs, member.key, &NamedTensor::name) > 0;
     };
     const auto is_member = [&](const NamedTensor& input) {
       return item.Find(input.name) != nullptr;

@@ -80,8 +80,8 @@ absl::StatusOr<Json> TakeOutline(absl::string_view& text,
       if (++members > kMaxJsonMembers) {
         return Invalid("an object has more than ", kMaxJsonMembers, " members");
       }
-      value =
-          &objects.back()->members.emplace_back(token.decoded, Json()).second;
+      objects.back()->members.push_back({std::string{token.decoded}});
+      value = &objects.back()->members.back().value;
     } else if (token.kind == JsonKind::kObjectEnd) {
       extend(*objects.back());
       objects.pop_back();
@@ -117,7 +117,7 @@ absl::StatusOr<Json> Json::ParseObject(absl::string_view text,
 
 const Json* Json::Find(absl::string_view key) const {
   for (size_t i = members.size(); i-- > 0;) {
-    if (members[i].first == key) return &members[i].second;
+    if (members[i].key == key) return &members[i].value;
   }
   return nullptr;
 }
@@ -161,7 +161,7 @@ absl::StatusOr<std::optional<std::string>> Json::OptionalString(
   if (member == nullptr) return std::nullopt;
   std::string decoded;
   RETURN_IF_ERROR(ScanJson(member->text, budget, [&](const JsonToken& token) {
-                    decoded = std::string(token.decoded);
+                    decoded = std::string{token.decoded};
                     return absl::OkStatus();
                   }).status());
   return decoded;
@@ -174,8 +174,8 @@ absl::StatusOr<std::string> Json::RequiredString(absl::string_view key) const {
 }
 
 bool Json::is_base64() const {
-  return members.size() == 1 && members[0].first == "b64" &&
-         members[0].second.kind == JsonKind::kString;
+  return members.size() == 1 && members[0].key == "b64" &&
+         members[0].value.kind == JsonKind::kString;
 }
 
 absl::StatusOr<Json> Json::FirstItem() const {

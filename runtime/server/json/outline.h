@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -23,6 +22,8 @@ inline constexpr int kMaxJsonMembers = 10'000;
 // The outline of a JSON value: objects have their members, but an array is only
 // measured, and stays text until somebody reads it. It borrows that text.
 struct Json {
+  struct Member;
+
   // Checks all of `text`, which must hold one object.
   static absl::StatusOr<Json> ParseObject(absl::string_view text,
                                           MemoryBudget* budget);
@@ -56,11 +57,16 @@ struct Json {
   JsonKind kind = JsonKind::kNull;
   absl::string_view text;
   MemoryBudget* budget = nullptr;
-  std::vector<std::pair<std::string, Json>> members;
+  std::vector<Member> members;
   int64_t items = 0;
   // By the nesting of arrays, in which an object is one element. None if the
   // arrays differ in length.
   std::optional<Shape> shape = Shape();
+};
+
+struct Json::Member {
+  std::string key;
+  Json value;
 };
 
 }  // namespace sluice::server

@@ -115,7 +115,7 @@ class ElementReader {
     };
     if (is(Awaited::kElement, JsonKind::kString)) {
       RETURN_IF_ERROR(lease_.Add(token.decoded.size()));
-      *next++ = std::string(token.decoded);
+      *next++ = std::string{token.decoded};
     } else if (is(Awaited::kElement, JsonKind::kObject)) {
       awaited_ = Awaited::kKey;
     } else if (is(Awaited::kKey, JsonKind::kKey) && token.decoded == "b64") {

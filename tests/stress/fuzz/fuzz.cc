@@ -114,11 +114,14 @@ Target ChosenTarget() {
       {"pbtxt", FuzzModel<ModelFormat::kGraphDefText>},
       {"onnx", FuzzModel<ModelFormat::kOnnx>},
       {"saved", FuzzSavedModel},
-{"http", stress::FuzzHttp},{"grpc", stress::FuzzGrpc},{"c", stress::FuzzCArguments}};
+      {"http", stress::FuzzHttp},
+      {"grpc", stress::FuzzGrpc},
+      {"c", stress::FuzzCArguments}};
   const char* name = std::getenv("SLUICE_FUZZ");
   const auto found = targets.find(name ? name : "");
   if (found != targets.end()) return found->second;
-  std::cerr << "set SLUICE_FUZZ to npy, pb, pbtxt, onnx, saved, http, grpc or c\n";
+  std::cerr
+      << "set SLUICE_FUZZ to npy, pb, pbtxt, onnx, saved, http, grpc or c\n";
   std::_Exit(2);
 }
 

@@ -24,8 +24,8 @@ server::Backend* NewBackend() {
   for (const std::string name : {"double", "echo", "weights"}) {
     const fs::path folder = fs::path("models") / name / "1";
     fs::create_directories(folder);
-    fs::copy_file(fs::path(SLUICE_TEST_MODELS) / (name + ".pbtxt"), folder / "model.pbtxt",
-                  fs::copy_options::overwrite_existing);
+    fs::copy_file(fs::path(SLUICE_TEST_MODELS) / (name + ".pbtxt"),
+                  folder / "model.pbtxt", fs::copy_options::overwrite_existing);
   }
   const Engine engine = server::NewBudgetedEngine({.threads = 1});
   return new server::Backend(
@@ -33,7 +33,8 @@ server::Backend* NewBackend() {
       {.request_timeout = absl::Seconds(10),
        .max_request_bytes = kMaxRequestBytes,
        .memory = server::MemoryLimit(64 << 20),
-       .streams = {16, absl::Seconds(1), {{"double", {.state = {{"x", "y"}}}}}}});
+       .streams = {
+           16, absl::Seconds(1), {{"double", {.state = {{"x", "y"}}}}}}});
 }
 
 server::Backend& TheBackend() {
@@ -59,8 +60,9 @@ void Check(const server::HttpResponse& response) {
   const absl::string_view body = response.body.view();
   Require(response.status != 500, body);
   if (absl::string_view(response.content_type).find("text/") == 0) return;
-  const auto rest = server::ScanJson(body.substr(0, response.json_length.value_or(body.size())), nullptr,
-                                     [](const server::JsonToken&) { return absl::OkStatus(); });
+  const auto rest = server::ScanJson(
+      body.substr(0, response.json_length.value_or(body.size())), nullptr,
+      [](const server::JsonToken&) { return absl::OkStatus(); });
   Require(rest.ok() && rest->empty(), body);
 }
 
@@ -68,13 +70,14 @@ void Check(const server::HttpResponse& response) {
 
 void FuzzHttp(absl::string_view bytes) {
   server::RequestReader reader(kMaxRequestBytes, &TheBackend().budget());
-  const size_t piece = bytes.size() % 2 == 0 ? bytes.size() : 1 + bytes.size() % 23;
+  const size_t piece =
+      bytes.size() % 2 == 0 ? bytes.size() : 1 + bytes.size() % 23;
   std::string unparsed;
   for (size_t at = 0; !reader.is_complete() && !reader.refusal(); at += piece) {
     if (at >= bytes.size()) {
       reader.CutShort();
     } else {
-      unparsed += std::string(bytes.substr(at, piece));
+      unparsed += std::string{bytes.substr(at, piece)};
       unparsed.erase(0, reader.Take(unparsed));
     }
   }
@@ -85,13 +88,16 @@ void FuzzHttp(absl::string_view bytes) {
 }
 
 void FuzzGrpc(absl::string_view message) {
-  for (const char* method : {"ModelInfer", "ModelStreamInfer", "ModelConfig", "ModelStatistics", "RepositoryIndex"}) {
+  for (const char* method : {"ModelInfer", "ModelStreamInfer", "ModelConfig",
+                             "ModelStatistics", "RepositoryIndex"}) {
     const grpc::Slice slice(message.data(), message.size());
     grpc::ByteBuffer request(&slice, 1);
-    const auto response = Await<absl::StatusOr<grpc::ByteBuffer>>([&](server::Answer answer) {
-      Invoke(TheBackend(), absl::StrCat("/inference.GRPCInferenceService/", method), request,
-             absl::InfiniteFuture(), std::move(answer));
-    });
+    const auto response =
+        Await<absl::StatusOr<grpc::ByteBuffer>>([&](server::Answer answer) {
+          Invoke(TheBackend(),
+                 absl::StrCat("/inference.GRPCInferenceService/", method),
+                 request, absl::InfiniteFuture(), std::move(answer));
+        });
     Require(!absl::IsInternal(response.status()), response.status().message());
   }
 }
