@@ -13,9 +13,9 @@ endfunction()
 
 function(quicken_sanitizer_build)
   if(SLUICE_PREBUILT)
-    instrument_only(graph "^(analysis/|tensor/tensor|base/fork)")
+    instrument_only(graph "^(analysis/|tensor/tensor|base/fork|ops/state/)")
     instrument_only(kernels
-      "^(kernel|run_kernel|weight_cache|state/list.*|math/elementwise(_select)?)[.]cc")
+      "^(kernel|run_kernel|weight_cache|growing|state/(list.*|variable|table)|math/elementwise(_select)?)[.]cc")
   endif()
   foreach(target sluice_graph sluice_kernels sluice_scheduler sluice_runtime
       stress_support)
