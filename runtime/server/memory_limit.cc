@@ -1,5 +1,7 @@
 #include "runtime/server/memory_limit.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "runtime/machine.h"
@@ -16,7 +18,12 @@ constexpr size_t kTrimAfterBytes = 16 << 20;
 MemoryLimit::MemoryLimit(size_t fixed)
     : fixed_(fixed),
       free_at_start_(FreeMemory()),
-      room_after_trim_(free_at_start_) {}
+      room_after_trim_(free_at_start_) {
+  // Left to itself, malloc learns to keep twice the largest body in the arena
+  // of each thread: under a limit of 64 MB, six times as much as was in use.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
+}
 
 size_t MemoryLimit::Update(size_t used) {
   // Memory that is leased but not yet written counts twice in this sum.

@@ -11,6 +11,7 @@ namespace sluice::server {
 class MemoryLimit {
  public:
   // `fixed` is the operator's limit, or 0. To be made before any model loads.
+  // It also has malloc keep little of what is freed.
   explicit MemoryLimit(size_t fixed);
 
   // `used` is what the holders have now, which is not free but is theirs.
