@@ -27,5 +27,8 @@ unpack() (
 cmake -S . -B build-arm -G Ninja --log-level=WARNING --toolchain tests/arm/toolchain.cmake \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
 cmake --build build-arm --target sluice-stress {graph,kernels,scheduler,serving,runtime,cases}_tests
+# Under qemu-user the resident memory is the emulator's, a program cannot start
+# itself again, and the child of a fork cannot start a thread.
+export GTEST_FILTER=-RepositoryTest.HundredSwaps*:ExitTest.AThreadMayGoOn*:ShapesTest.MemoryFalls*
 ctest --test-dir build-arm --output-on-failure --parallel "$CMAKE_BUILD_PARALLEL_LEVEL" \
   --tests-regex '^(graph|kernels|scheduler|serving|runtime|cases|stress)$'
