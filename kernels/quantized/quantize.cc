@@ -1,10 +1,12 @@
 #include "graph/ops/quantized/quantize.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "graph/ops/array/geometry.h"
 #include "kernels/array/elements.h"
 #include "kernels/kernel.h"
+#include "kernels/simd/ceil_div.h"
 #include "kernels/simd/quantize.h"
 
 namespace sluice {
@@ -50,32 +52,53 @@ absl::Status RunDequantize(const KernelContext& c) {
   return absl::OkStatus();
 }
 
+// Bytes from `at` on, with a scale and a zero point each from `first` on.
+template <typename Byte>
+void DequantizeEach(const KernelContext& c, int64_t at, int64_t count,
+                    int64_t first) {
+  const Byte* x = c.input(0).data<Byte>() + at;
+  const float* scales = c.input(1).data<float>() + first;
+  const int64_t zero_step = c.input(2).rank() == 0 ? 0 : 1;
+  const Byte* zeros = c.input(2).data<Byte>() + first * zero_step;
+  float* out = c.output().mutable_data<float>() + at;
+  for (int64_t i = 0; i < count; ++i) {
+    out[i] = static_cast<float>(x[i] - zeros[i * zero_step]) * scales[i];
+  }
+}
+
 struct DequantizeAlong {
   absl::Status operator()(const KernelContext& c) const {
     c.ParallelFor(x.outer * x.length, static_cast<double>(x.inner),
                   [&](int64_t begin, int64_t end) {
-                    for (int64_t row = begin; row < end; ++row) Row(c, row);
+                    while (begin < end) begin += Rows(c, begin, end - begin);
                   });
     return absl::OkStatus();
   }
 
-  // The elements that differ only in the axes after the scales' own.
-  void Row(const KernelContext& c, int64_t row) const {
+  // A row is the elements that differ only in the axes after the scales' own.
+  // Returns how many it did, from one to `most`.
+  int64_t Rows(const KernelContext& c, int64_t row, int64_t most) const {
+    const auto each = c.input(2).dtype() == DType::kInt8
+                          ? DequantizeEach<int8_t>
+                          : DequantizeEach<uint8_t>;
     const int64_t index = row % x.length;
-    if (block == 0 && x.inner > 1) {
-      return DequantizeRun(c, row * x.inner, (row + 1) * x.inner, index);
-    }
-    const int64_t first =
+    const int64_t span = std::max<int64_t>(block, 1);
+    const int64_t scale =
         block == 0
             ? index
-            : (row / x.length * ((x.length - 1) / block + 1) + index / block) *
-                  x.inner;
-    for (int64_t i = 0, at = row * x.inner; i < x.inner; ++i, ++at) {
-      const simd::Quantization how = QuantizationOf(c, 1, first + i);
-      const int steps = (c.input(0).data<uint8_t>()[at] - how.lowest) % 256;
-      c.output().mutable_data<float>()[at] =
-          static_cast<float>(steps + how.lowest - how.zero) * how.scale;
+            : row / x.length * simd::CeilDiv(x.length, block) + index / block;
+    most = std::min(most, x.length - index);
+    if (block == 0 && x.inner == 1) {
+      each(c, row, most, scale);
+      return most;
     }
+    if (block > 0 && x.inner > 1) {
+      each(c, row * x.inner, x.inner, scale * x.inner);
+      return 1;
+    }
+    const int64_t rows = std::min(most, span - index % span);
+    DequantizeRun(c, row * x.inner, (row + rows) * x.inner, scale);
+    return rows;
   }
 
   array::AroundAxis x;

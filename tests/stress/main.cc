@@ -8,11 +8,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
 #include <string>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -24,7 +27,8 @@
 namespace sluice::stress {
 namespace {
 
-constexpr unsigned kSecondsForHang = 120;
+constexpr int kSecondsForHang = 120;
+constexpr int kSecondsForHangWhileShrinking = 5;
 constexpr absl::Duration kTimeToShrink = absl::Seconds(60);
 // A race needs several chances to show again.
 constexpr int kTriesWhileShrinking = 3;
@@ -38,7 +42,7 @@ struct Flags {
 
 // What a child leaves for its parent.
 struct Progress {
-  uint64_t seed;
+  std::atomic<uint64_t> seed;
   char mismatch[1024];
 };
 
@@ -49,8 +53,28 @@ Progress& SharedProgress() {
   return *progress;
 }
 
+// Returns the child's status, and sends it SIGALRM once it has spent `seconds`
+// on one seed. They are counted one by one, so that a run which is suspended
+// and resumed is not taken for one that hangs.
+int Supervise(pid_t child, int seconds) {
+  sigset_t ended;
+  sigemptyset(&ended);
+  sigaddset(&ended, SIGCHLD);
+  pthread_sigmask(SIG_BLOCK, &ended, nullptr);
+  constexpr timespec kSecond = {.tv_sec = 1};
+  uint64_t seed = SharedProgress().seed;
+  int status = 0;
+  for (int left = seconds; waitpid(child, &status, WNOHANG) == 0; --left) {
+    const uint64_t now = SharedProgress().seed;
+    if (std::exchange(seed, now) != now) left = seconds;
+    if (left == 0) kill(child, SIGALRM);
+    sigtimedwait(&ended, nullptr, &kSecond);
+  }
+  return status;
+}
+
 // Returns the mismatch that `work` returns, or how its process died.
-std::string InChild(absl::FunctionRef<std::string()> work) {
+std::string InChild(int seconds, absl::FunctionRef<std::string()> work) {
   Progress& progress = SharedProgress();
   progress.mismatch[0] = '\0';
   std::cout.flush();
@@ -60,9 +84,8 @@ std::string InChild(absl::FunctionRef<std::string()> work) {
                   work().c_str());
     std::exit(EXIT_SUCCESS);  // LeakSanitizer runs now.
   }
-  int status = 0;
-  if (child < 0 || waitpid(child, &status, 0) < 0)
-    return absl::StrCat("no process: ", std::strerror(errno));
+  if (child < 0) return absl::StrCat("no process: ", std::strerror(errno));
+  const int status = Supervise(child, seconds);
   if (WIFSIGNALED(status)) {
     return WTERMSIG(status) == SIGALRM
                ? "hang: the run did not end"
@@ -77,8 +100,7 @@ std::string KindOf(const std::string& mismatch) {
 
 void PrintShrunk(uint64_t seed, std::string mismatch) {
   const auto still_fails = [&](const Case& c) {
-    const std::string again = InChild([&] {
-      alarm(5);
+    const std::string again = InChild(kSecondsForHangWhileShrinking, [&] {
       close(STDERR_FILENO);
       std::string found;
       for (int i = 0; i < kTriesWhileShrinking && found.empty(); ++i)
@@ -101,10 +123,9 @@ int Run(const char* program, const Flags& flags) {
     return progress.seed - flags.seed < flags.graphs;
   };
   for (progress.seed = flags.seed; remains(); ++progress.seed) {
-    const std::string mismatch = InChild([&] {
+    const std::string mismatch = InChild(kSecondsForHang, [&] {
       ExplainOnAlarm();
       for (;; ++progress.seed) {
-        alarm(kSecondsForHang);
         std::string found = Try(GenerateCase(progress.seed), progress.seed);
         if (!found.empty() || progress.seed + 1 - flags.seed == flags.graphs)
           return found;
