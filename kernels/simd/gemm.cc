@@ -32,6 +32,8 @@ struct Tile {
   const float* b;
   // An address, as it may lie past the end of B.
   uintptr_t prefetch;
+  // In each turn of the tile's loop.
+  uintptr_t prefetch_bytes;
   float* c;
   int64_t c_stride;
   int64_t columns;
@@ -83,8 +85,33 @@ HWY_INLINE void FinishTile(Vector (&sums)[kRows][kVectors], const Tile& tile) {
   }
 }
 
-template <int kRows, int kVectors, int kStep>
-HWY_INLINE void MultiplyTile(const Tile& tile) {
+// Adds the products of kSteps floats of each row, from `k` on.
+template <int kSteps, int kRows, int kVectors>
+HWY_INLINE void AddSteps(const float* const (&a)[kRows], int64_t k,
+                         const float*& b, Vector (&sums)[kRows][kVectors]) {
+  const Floats d;
+  SLUICE_UNROLL for (int i = 0; i < kSteps; ++i, b += kVectors * kLanes) {
+    Vector weights[kVectors];
+    SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      weights[v] = hn::LoadU(d, b + v * kLanes);
+    }
+    SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Vector x = hn::Set(d, a[r][k + i]);
+      SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+      }
+    }
+  }
+}
+
+// Steps between two tests of a tile's loop, each of which prefetches once.
+// On Zen 3, one step reaches 92% of the multiply-add peak and two 96%. With
+// more, GCC spills the sums of a whole panel.
+constexpr int StepsAtOnce(int64_t vectors) { return vectors == 1 ? 4 : 2; }
+
+template <int kRows, int kVectors>
+HWY_INLINE void MultiplyTile(const Tile& tile, uintptr_t& prefetch) {
+  constexpr int kSteps = StepsAtOnce(kVectors);
   const Floats d;
   Vector sums[kRows][kVectors];
   SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -100,27 +127,17 @@ HWY_INLINE void MultiplyTile(const Tile& tile) {
     }
   }
   const float* b = tile.b;
-  uintptr_t prefetch = tile.prefetch;
   const int64_t depth = tile.depth;
   const float* a[kRows];
   SLUICE_UNROLL for (int r = 0; r < kRows; ++r) a[r] = tile.rows[r];
   for (int64_t tap = 0; tap < tile.taps; ++tap) {
     const int64_t first = tile.tap_offsets[tap] + tile.depth_begin;
-    for (int64_t k = first; k < first + depth; k += kStep) {
+    int64_t k = first;
+    for (; k < first + depth % kSteps; ++k) AddSteps<1>(a, k, b, sums);
+    for (; k < first + depth; k += kSteps) {
       __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
-      prefetch += kCacheLine;
-      SLUICE_UNROLL for (int i = 0; i < kStep; ++i, b += kVectors * kLanes) {
-        Vector weights[kVectors];
-        SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
-          weights[v] = hn::LoadU(d, b + v * kLanes);
-        }
-        SLUICE_UNROLL for (int r = 0; r < kRows; ++r) {
-          const Vector x = hn::Set(d, a[r][k + i]);
-          SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
-            sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
-          }
-        }
-      }
+      prefetch += tile.prefetch_bytes;
+      AddSteps<kSteps>(a, k, b, sums);
     }
   }
   FinishTile(sums, tile);
@@ -130,22 +147,18 @@ HWY_INLINE void MultiplyTile(const Tile& tile) {
 // Meanwhile they fetch the next slice of B: a model's weights seldom stay in
 // the cache from one run to the next.
 //
-// kPlain promises one tap and a whole panel. The checks that this saves, with
+// kPlain promises one tap, an even depth and a whole panel. The checks that this saves, with
 // the call for each tile, cost a network of shallow products 4% on AVX2.
-//
-// kStep divides the depth.
-template <int kRows, int kVectors, bool kPlain = false, int kStep = 1>
+template <int kRows, int kVectors, bool kPlain = false>
 void MultiplyTiles(Tile& next, int64_t count) {
   Tile tile = next;  // No store to C can alias a copy.
   if constexpr (kPlain) {
     tile.taps = 1;
+    tile.depth &= -2;
     tile.columns = kPanelColumns;
   }
-  const int64_t steps = tile.taps * tile.depth;
-  const auto slice = reinterpret_cast<uintptr_t>(tile.b);
-  const uintptr_t slice_bytes = steps * kVectors * kLanes * sizeof(float);
   for (; count > 0; --count) {
-    MultiplyTile<kRows, kVectors, kStep>(tile);
+    MultiplyTile<kRows, kVectors>(tile, tile.prefetch);
     if (HWY_UNLIKELY(RunsAfterStore(tile.epilogue.activation))) {
       Activate(next.epilogue.activation, tile.c, kRows, tile.columns,
                tile.c_stride);
@@ -155,8 +168,6 @@ void MultiplyTiles(Tile& next, int64_t count) {
     if (tile.epilogue.residual != nullptr) {
       tile.epilogue.residual += kRows * tile.c_stride;
     }
-    tile.prefetch += steps / kStep * kCacheLine;
-    if (tile.prefetch >= slice + 2 * slice_bytes) tile.prefetch = slice;
   }
   next.rows = tile.rows;
   next.c = tile.c;
@@ -212,15 +223,15 @@ void MultiplySlice(Tile& tile, int64_t count) {
   const int64_t vectors = CeilDiv(tile.columns, kLanes);
   tile.prefetch = reinterpret_cast<uintptr_t>(tile.b + tile.taps * tile.depth *
                                                            vectors * kLanes);
+  // Spread over the column, since a burst would hold up the loads of A.
+  tile.prefetch_bytes = std::min(
+      kCacheLine, CeilDiv(StepsAtOnce(vectors) * vectors * sizeof(Vector),
+                          CeilDiv(count, kGemmTileRows)));
   const auto multiply = [&](int64_t rows, int64_t tiles) {
     if (rows == 0 || tiles == 0) return;
-    if (rows == kGemmTileRows && tile.taps == 1 &&
+    if (rows == kGemmTileRows && tile.taps == 1 && tile.depth % 2 == 0 &&
         tile.columns == kPanelColumns) {
       MultiplyTiles<kGemmTileRows, kPanelVectors, /*kPlain=*/true>(tile, tiles);
-    } else if (rows == kGemmTileRows && vectors == 1 && tile.depth % 4 == 0) {
-      // As in a grouped convolution, where counting would be half of the work.
-      MultiplyTiles<kGemmTileRows, 1, /*kPlain=*/false, /*kStep=*/4>(tile,
-                                                                     tiles);
     } else {
       kTileFunctions[(vectors - 1) * kGemmTileRows + rows - 1](tile, tiles);
     }
@@ -266,6 +277,7 @@ void MultiplyPanel(const GemmArgs& args, const float* const* rows, int64_t row,
                  .depth = std::min(slice_depth, layout.depth - k),
                  .b = b,
                  .prefetch = 0,
+                 .prefetch_bytes = 0,
                  .c = args.c + at,
                  .c_stride = args.c_stride,
                  .columns = columns,
