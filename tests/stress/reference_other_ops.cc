@@ -39,8 +39,12 @@ Values Cast(const Call& c) {
   })};
 }
 
-Values NewVariable(const Call&) {
-  return {{.dtype = DType::kObject, .store = std::make_shared<Store>()}};
+Values NewVariable(const Call& c) {
+  Value declared;
+  for (const Dim& dim : c.attrs.As<ops::NewVariableAttrs>().type.dims)
+    declared.shape.push_back(dim.number());
+  const Store store = {{1, std::make_shared<const Value>(declared)}};
+  return {{.dtype = DType::kObject, .store = std::make_shared<Store>(store)}};
 }
 
 Values ReadVariable(const Call& c) {
@@ -49,6 +53,9 @@ Values ReadVariable(const Call& c) {
 }
 
 Values AssignVariable(const Call& c) {
+  Require(std::ranges::equal(
+      c[0].store->at(1)->shape, c[1].shape,
+      [](int64_t want, int64_t got) { return want < 0 || want == got; }));
   (*c[0].store)[0] = c.inputs[1];
   return {};
 }

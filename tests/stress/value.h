@@ -15,7 +15,8 @@ namespace sluice::stress {
 struct Value;
 using ValuePtr = std::shared_ptr<const Value>;
 
-// A table's values by key. A variable has the one key 0.
+// A table's values by key. A variable has its value at 0, and at 1 the shape
+// that it was declared with.
 using Store = std::map<double, ValuePtr>;
 
 // An array or, if the dtype is kObject, a list, a variable or a table.
