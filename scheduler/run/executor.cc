@@ -201,6 +201,7 @@ absl::Status Executor::CopyResults(absl::Span<const Tensor> feeds,
 void Executor::Drain(ReadyStrand first) noexcept {
   ReadyStrands ready;
   Drain(first, ready);
+  if (group_ != nullptr) loops_.Dismiss();
 }
 
 void Executor::Drain(ReadyStrand& strand, ReadyStrands& ready) noexcept {
@@ -237,6 +238,7 @@ void Executor::HandOff(ReadyStrands& ready) {
            group_->Spawn(kDrain, this, strands->back().iteration,
                          strands->back().strand)) {
       strands->pop_back();
+      loops_.Dismiss();
     }
   }
 }

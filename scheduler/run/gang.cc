@@ -28,6 +28,7 @@ void Gang::Run(absl::Span<Executor* const> founders) {
     group_ = group;
     Enlist(founders);
     while (!members_.empty()) Step();
+    loops_.Dismiss();
   });
 }
 

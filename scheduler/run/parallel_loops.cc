@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -14,6 +15,7 @@ namespace {
 constexpr double kLongestChunkNs = 2'000'000;
 constexpr double kShortestChunkNs = 3'000;
 constexpr int kMostShares = 16;
+constexpr std::chrono::microseconds kLinger(100);
 
 int64_t ItemsIn(double ns, double item_ns) {
   return static_cast<int64_t>(
@@ -117,9 +119,13 @@ void ParallelLoops::Run(TaskGroup* group, int threads, int64_t count,
   {
     const std::lock_guard lock(mutex_);
     loop.older = std::exchange(open_, &loop);
+    openings_.fetch_add(1, std::memory_order_relaxed);
     const int64_t wanted = std::min<int64_t>(threads, count / loop.unit) - 1;
-    while (on_their_way_ < wanted && group->Spawn(Help, this, group, 0))
-      ++on_their_way_;
+    while (idle_helpers_ < wanted &&
+           group->Spawn(Help, this, group,
+                        dismissals_.load(std::memory_order_relaxed))) {
+      ++idle_helpers_;
+    }
   }
   loop.Drain(group->Seat());
   {
@@ -132,23 +138,46 @@ void ParallelLoops::Run(TaskGroup* group, int threads, int64_t count,
   SpinUntil([&] { return loop.helpers.load(std::memory_order_acquire) == 0; });
 }
 
-void ParallelLoops::Help(void* context, void* group, uint32_t) {
+void ParallelLoops::Dismiss() {
+  dismissals_.fetch_add(1, std::memory_order_relaxed);
+}
+
+ParallelLoops::Loop* ParallelLoops::FindWork() const {
+  Loop* loop = open_;
+  while (loop != nullptr && !loop->HasWork()) loop = loop->older;
+  return loop;
+}
+
+void ParallelLoops::Help(void* context, void* group, uint32_t dismissals) {
   auto& self = *static_cast<ParallelLoops*>(context);
   const int seat = static_cast<TaskGroup*>(group)->Seat();
   std::unique_lock lock(self.mutex_);
-  --self.on_their_way_;
-  for (Loop* loop = self.open_; loop != nullptr;) {
-    if (!loop->HasWork()) {
-      loop = loop->older;
+  for (bool lingers = true;;) {
+    if (Loop* loop = self.FindWork()) {
+      --self.idle_helpers_;
+      loop->helpers.fetch_add(1, std::memory_order_relaxed);
+      lock.unlock();
+      loop->Drain(seat);
+      lock.lock();
+      // Idle before its loop can end, so that the next one spawns no other.
+      ++self.idle_helpers_;
+      loop->helpers.fetch_sub(1, std::memory_order_release);
       continue;
     }
-    loop->helpers.fetch_add(1, std::memory_order_relaxed);
+    if (!lingers) break;
+    const uint32_t openings = self.openings_.load(std::memory_order_relaxed);
     lock.unlock();
-    loop->Drain(seat);
-    loop->helpers.fetch_sub(1, std::memory_order_release);
+    const auto end = std::chrono::steady_clock::now() + kLinger;
+    SpinUntil([&] {
+      lingers =
+          self.dismissals_.load(std::memory_order_relaxed) == dismissals &&
+          std::chrono::steady_clock::now() < end;
+      return !lingers ||
+             self.openings_.load(std::memory_order_relaxed) != openings;
+    });
     lock.lock();
-    loop = self.open_;
   }
+  --self.idle_helpers_;
 }
 
 }  // namespace sluice

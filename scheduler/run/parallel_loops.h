@@ -1,6 +1,7 @@
 #ifndef SCHEDULER_RUN_PARALLEL_LOOPS_H_
 #define SCHEDULER_RUN_PARALLEL_LOOPS_H_
 
+#include <atomic>
 #include <cstdint>
 
 #include "kernels/kernel.h"
@@ -14,21 +15,32 @@ namespace sluice {
 // A kernel never waits inside TBB, where it would pick up unrelated strands
 // with its scratch memory in use. It works through its own chunks, and then
 // waits only for those that a helper has already begun.
-class ParallelLoops {
+//
+// A helper lingers for the next loop. Calling it back through TBB takes about
+// 10 microseconds, which is half of a decoder's product.
+class alignas(64) ParallelLoops {
  public:
   // Calls `body`, which throws nothing, on chunks that cover [0, count).
   void Run(TaskGroup* group, int threads, int64_t count, double item_ns,
            KernelHost::Range body);
 
+  // Returns the lingering helpers to TBB, which has strands for them or is
+  // about to wait for them.
+  void Dismiss();
+
  private:
   struct Loop;
 
-  static void Help(void* self, void*, uint32_t);
+  static void Help(void* self, void* group, uint32_t dismissals);
+  Loop* FindWork() const;
 
   SpinLock mutex_;
   Loop* open_ = nullptr;
-  // Helpers that are spawned but not yet running. Any of them serves any loop.
-  int on_their_way_ = 0;
+  // Helpers that are spawned or lingering. Any of them serves any loop.
+  int idle_helpers_ = 0;
+  // Counts that lingering helpers watch. They publish nothing: the lock does.
+  std::atomic<uint32_t> openings_ = 0;
+  std::atomic<uint32_t> dismissals_ = 0;
 };
 
 }  // namespace sluice
