@@ -17,6 +17,8 @@ namespace sluice {
 namespace {
 
 constexpr int64_t kBlockRows = 8 * simd::kGemmTileRows;
+// That take a decoder's step together.
+constexpr int64_t kMostHeads = 16;
 
 struct Attention {
   // One thread's working memory.
@@ -29,11 +31,14 @@ struct Attention {
   };
 
   absl::Status operator()(const KernelContext& context) const {
+    const int64_t share = CeilDiv(out.count(), context.host().threads());
     return context.ParallelFor(
-        out.count() * blocks(), BlockNs(), [&](int64_t begin, int64_t end) {
+        out.count() * blocks(), BlockNs(),
+        [&](int64_t begin, int64_t end) {
           return IsOneStep() ? AttendStep(context, begin, end)
                              : AttendRange(context, begin, end);
-        });
+        },
+        IsOneStep() ? std::min(share, kMostHeads) : 1);
   }
 
   int64_t blocks() const { return CeilDiv(q.rows, kBlockRows); }
@@ -42,8 +47,12 @@ struct Attention {
 
   double BlockNs() const {
     constexpr int64_t kSoftmaxAsDepth = 16;
-    return ProductNs(block_rows(), q.columns + v.columns + kSoftmaxAsDepth,
-                     keys());
+    const int64_t depth = q.columns + v.columns;
+    // A step finds its cache in memory.
+    constexpr double kStepNsPerFloat = 0.15;
+    return IsOneStep()
+               ? kStepNsPerFloat * static_cast<double>(depth * keys())
+               : ProductNs(block_rows(), depth + kSoftmaxAsDepth, keys());
   }
 
   absl::Status AttendRange(const KernelContext& context, int64_t begin,
@@ -105,7 +114,6 @@ struct Attention {
   // together, a few keys at a time, each fetching a part of the next few.
   absl::Status AttendStep(const KernelContext& context, int64_t begin,
                           int64_t end) const {
-    constexpr int64_t kMostHeads = 16;
     ASSIGN_OR_RETURN(
         Tensor memory,
         context.Temporary(DType::kFloat32,
@@ -154,16 +162,22 @@ struct Attention {
   void InPieces(std::span<const simd::RowProductArgs> heads, int64_t stride,
                 int64_t length, Narrow narrow) const {
     constexpr int64_t kKeys = 32;
-    constexpr int64_t kCacheLineFloats = 16;
+    // The heads that share a B each fetch a part of it.
+    int64_t first[kMostHeads];
+    int64_t share[kMostHeads];
+    for (int64_t i = 0; i < std::ssize(heads); ++i) {
+      const auto sharers = [&](auto among) {
+        return std::ranges::count(among, heads[i].b, &simd::RowProductArgs::b);
+      };
+      share[i] = CeilDiv(kKeys, sharers(heads));
+      first[i] = kKeys + share[i] * sharers(heads.first(i));
+    }
     for (int64_t key = 0; key < keys(); key += kKeys) {
-      const int64_t next_end = std::min(key + 2 * kKeys, keys());
       for (int64_t i = 0; i < std::ssize(heads); ++i) {
         simd::RowProductArgs piece = heads[i];
-        for (int64_t next = key + kKeys + i % group; next < next_end;
-             next += group) {
-          for (int64_t j = 0; j < length; j += kCacheLineFloats) {
-            __builtin_prefetch(piece.b + next * stride + j, 0, 2);
-          }
+        if (const int64_t next = key + first[i]; next < keys()) {
+          piece.ahead = {piece.b + next * stride, stride,
+                         std::min(share[i], keys() - next), length};
         }
         piece.b += key * stride;
         narrow(piece, key, std::min(kKeys, keys() - key));
@@ -229,7 +243,6 @@ struct Attention {
   Matrices mask;
   Matrices blank;
   Matrices out;
-  int64_t group;
   float scale;
   bool zero_nans;
   simd::MapLines softmax = simd::FindFloatReductions().softmax;
@@ -246,7 +259,6 @@ absl::StatusOr<Kernel> PrepareAttention(const PrepareContext& context) {
       .k = Matrices::Of(context.input(1).shape(), attrs.perm_k),
       .v = Matrices::Of(context.input(2).shape(), attrs.perm_v),
       .out = Matrices::Of(context.output().shape(), inverse),
-      .group = attrs.group,
       .scale = static_cast<float>(attrs.scale),
       .zero_nans = attrs.zero_nans};
   Matrices& mask = attention.mask;

@@ -13,32 +13,67 @@ HWY_BEFORE_NAMESPACE();
 namespace sluice::simd::HWY_NAMESPACE {
 namespace {
 
+// Prefetches some Runs evenly over a number of steps.
+class Fetcher {
+ public:
+  Fetcher(const Runs& runs, int64_t steps) : runs_(runs), steps_(steps) {}
+
+  HWY_INLINE void Step() {
+    constexpr int64_t kCacheLineFloats = 16;
+    for (owed_ += runs_.count; owed_ > 0; owed_ -= steps_) {
+      for (int64_t i = 0; i < runs_.length; i += kCacheLineFloats) {
+        __builtin_prefetch(runs_.first + at_ + i, 0, 2);
+      }
+      at_ += runs_.stride;
+    }
+  }
+
+ private:
+  const Runs runs_;
+  const int64_t steps_;
+  int64_t owed_ = 0;  // in runs, times `steps_`
+  int64_t at_ = 0;
+};
+
 HWY_INLINE void Finish(const RowProductArgs& args, int64_t column, Vector sum) {
   const Vector sums[] = {sum};
   FinishPixels(sums, 1, args.epilogue, column,
                FirstLanes(args.layout.columns - column), args.c, column, 0);
 }
 
-// Adds up dense rows of B, kVectors at a time from `column` on, then fewer.
+// Adds up kVectors of each dense row of B, the last of which has `last` lanes.
+template <int kVectors>
+HWY_INLINE void SumVectors(const RowProductArgs& args, int64_t column,
+                           FirstLanes last) {
+  const WeightLayout layout = args.layout;
+  Vector sums[kVectors];
+  SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
+  Fetcher fetcher(column == 0 ? args.ahead : Runs(), layout.depth);
+  for (int64_t k = 0; k < layout.depth; ++k) {
+    fetcher.Step();
+    const float* row = args.b + k * layout.depth_stride + column;
+    const Vector x = hn::Set(Floats(), args.a[k]);
+    SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+      sums[v] = hn::MulAdd(x, LoadColumns<kVectors>(row, v, last), sums[v]);
+    }
+  }
+  SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
+    Finish(args, column + v * kLanes, sums[v]);
+  }
+}
+
+// Takes kVectors at a time from `column` on, then fewer.
 template <int kVectors>
 void SumRows(const RowProductArgs& args, int64_t column) {
-  const WeightLayout layout = args.layout;
-  for (; column + (kVectors - 1) * kLanes < layout.columns;
-       column += kVectors * kLanes) {
-    const FirstLanes last(layout.columns - column - (kVectors - 1) * kLanes);
-    Vector sums[kVectors];
-    SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
-    for (int64_t k = 0; k < layout.depth; ++k) {
-      const float* row = args.b + k * layout.depth_stride + column;
-      const Vector x = hn::Set(Floats(), args.a[k]);
-      SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sums[v] = hn::MulAdd(x, LoadColumns<kVectors>(row, v, last), sums[v]);
-      }
-    }
-    for (int v = 0; v < kVectors; ++v)
-      Finish(args, column + v * kLanes, sums[v]);
+  const int64_t columns = args.layout.columns;
+  for (; column + kVectors * kLanes <= columns; column += kVectors * kLanes) {
+    SumVectors<kVectors>(args, column, FirstLanes(kLanes));
   }
-  if constexpr (kVectors > 1) SumRows<kVectors / 2>(args, column);
+  if constexpr (kVectors > 1) {
+    SumRows<kVectors / 2>(args, column);
+  } else if (column < columns) {
+    SumVectors<1>(args, column, FirstLanes(columns - column));
+  }
 }
 
 // Several at once, as each sum waits for its last multiply-add.
@@ -67,12 +102,15 @@ HWY_INLINE void Dots(const RowProductArgs& args, int64_t column, float* dots) {
 void DotColumns(const RowProductArgs& args) {
   // Enough that the first are stored by the time that they are read again.
   constexpr int64_t kAtOnce = 32;
+  Fetcher fetcher(args.ahead, args.layout.columns / kWideSums);
   for (int64_t left = 0; left < args.layout.columns; left += kAtOnce) {
     const int64_t count = std::min(kAtOnce, args.layout.columns - left);
     HWY_ALIGN float dots[kAtOnce] = {};
     int64_t j = 0;
-    for (; j + kWideSums <= count; j += kWideSums)
+    for (; j + kWideSums <= count; j += kWideSums) {
+      fetcher.Step();
       Dots<kWideSums>(args, left + j, dots + j);
+    }
     for (; j < count; ++j) Dots<1>(args, left + j, dots + j);
     for (j = 0; j < count; j += kLanes)
       Finish(args, left + j, hn::Load(Floats(), dots + j));

@@ -9,6 +9,14 @@
 
 namespace sluice::simd {
 
+// `count` runs of `length` floats, `stride` apart.
+struct Runs {
+  const float* first = nullptr;
+  int64_t stride = 0;
+  int64_t count = 0;
+  int64_t length = 0;
+};
+
 struct RowProductArgs {
   const float* a = nullptr;
   const float* b = nullptr;
@@ -16,6 +24,9 @@ struct RowProductArgs {
   WeightLayout layout;
   float* c = nullptr;
   Epilogue epilogue;
+  // To prefetch, a little between any two steps. A burst would fill the queue
+  // of misses, and leave it empty during the arithmetic.
+  Runs ahead;
 };
 
 void RowProduct(const RowProductArgs& args);
