@@ -145,8 +145,9 @@ absl::StatusOr<Kernel> PrepareConv(const PrepareContext& context) {
   if (add == nullptr && SuitsDilated(geometry)) {
     return PrepareDilated(context, geometry);
   }
-  if (add == nullptr && context.is_weight(1) && SuitsWinograd(geometry)) {
-    return PrepareWinograd(context, geometry);
+  if (add == nullptr && context.is_weight(1)) {
+    if (const auto tiles = ChooseWinograd(geometry))
+      return PrepareWinograd(context, geometry, *tiles);
   }
 
   ASSIGN_OR_RETURN(Patches patches,

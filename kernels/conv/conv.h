@@ -11,6 +11,7 @@
 #include "kernels/kernel.h"
 #include "kernels/linalg/products.h"
 #include "kernels/simd/depthwise.h"
+#include "kernels/simd/winograd.h"
 
 namespace sluice {
 
@@ -26,7 +27,7 @@ struct DirectConv {
   ops::PlacedEpilogue epilogue;
 };
 
-// One group for each input channel.
+// One group for each input channel, or for a few.
 struct DepthwiseConv {
   static DepthwiseConv Prepare(const PrepareContext& context,
                                const ops::ConvLink& link);
@@ -39,7 +40,7 @@ struct DepthwiseConv {
   ops::WindowGeometry geometry;
   ops::PlacedEpilogue epilogue;
   int filter_input = 1;
-  bool channels_first = false;
+  simd::WeightLayout layout;
   std::optional<PackedInput> constant_filter;
   double cost_ns = 0;
 };
@@ -52,10 +53,12 @@ bool SuitsDilated(const ops::WindowGeometry& geometry);
 absl::StatusOr<Kernel> PrepareDilated(const PrepareContext& context,
                                       const ops::WindowGeometry& geometry);
 
-bool SuitsWinograd(const ops::WindowGeometry& geometry);
+std::optional<simd::WinogradTiles> ChooseWinograd(
+    const ops::WindowGeometry& geometry);
 // The filter must be constant.
 absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
-                                       const ops::WindowGeometry& geometry);
+                                       const ops::WindowGeometry& geometry,
+                                       const simd::WinogradTiles& tiles);
 
 absl::StatusOr<Kernel> PrepareConvChain(const PrepareContext& context);
 

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "kernels/conv/conv.h"
-#include "kernels/linalg/matrices.h"
 #include "kernels/simd/depthwise.h"
 
 namespace sluice {
@@ -11,11 +10,20 @@ namespace {
 // Long rows, as in a 1-D convolution, are divided among threads too.
 constexpr int64_t kSegmentPixels = 252;
 
-// Reorders a [channels, taps] filter as [taps, channels].
-void ToTapsFirst(const Tensor& filter, float* to) {
-  Matrices taps = Matrices::Of({filter.dim(0), filter.size() / filter.dim(0)});
-  taps.Transpose();
-  CopyToDenseRows(filter.data<float>(), taps, to);
+// Into the order of simd::DepthwiseArgs.
+void Reorder(const float* filter, const simd::WeightLayout& layout,
+             int64_t taps_across, int64_t channels, float* to) {
+  for (int64_t row = 0; row < layout.taps; row += taps_across) {
+    for (int64_t k = 0; k < layout.depth; ++k) {
+      for (int64_t tap = row; tap < row + taps_across; ++tap) {
+        const float* from =
+            filter + tap * layout.tap_stride + k * layout.depth_stride;
+        for (int64_t c = 0; c < channels; ++c) {
+          *to++ = from[c * layout.column_stride];
+        }
+      }
+    }
+  }
 }
 
 // The input with `multiplier` channels for each of its own.
@@ -38,24 +46,30 @@ DepthwiseConv DepthwiseConv::Prepare(const PrepareContext& context,
                                      const ops::ConvLink& link) {
   constexpr double kMultiplyAddsPerNs = 25;
   const ops::WindowGeometry& geometry = link.geometry;
+  const simd::WeightLayout layout =
+      FilterMatrices(link.filter_layout, geometry).layout;
   DepthwiseConv conv = {
       .geometry = geometry,
       .epilogue = link.epilogue,
       .filter_input = link.filter_input(),
-      .channels_first = link.filter_layout == ops::FilterLayout::kOutInSpatial,
+      .layout = layout,
       .cost_ns = static_cast<double>(geometry.Output(DType::kFloat32).size()) *
-                 static_cast<double>(geometry.taps() + 1) / kMultiplyAddsPerNs};
+                 static_cast<double>(layout.taps * layout.depth + 1) /
+                 kMultiplyAddsPerNs};
   if (!context.is_weight(conv.filter_input)) return conv;
   // Even a filter in the right order is copied, to align it.
-  const auto pack = [channels_first = conv.channels_first](
-                        Weight& weight) -> absl::StatusOr<Weight::FormPtr> {
+  const int64_t across = geometry.window[2].taps;
+  const int64_t channels = geometry.out_channels;
+  const auto pack = [=](Weight& weight) -> absl::StatusOr<Weight::FormPtr> {
     ASSIGN_OR_RETURN(const Tensor filter, weight.Read());
     Tensor packed = filter.Clone();
-    if (channels_first) ToTapsFirst(filter, packed.mutable_data<float>());
+    Reorder(filter.data<float>(), layout, across, channels,
+            packed.mutable_data<float>());
     return std::make_shared<TensorForm>(std::move(packed));
   };
-  conv.constant_filter = context.Pack(conv.filter_input, "taps first",
-                                      {conv.channels_first}, pack);
+  conv.constant_filter =
+      context.Pack(conv.filter_input, "taps first",
+                   {layout.tap_stride, layout.depth, across}, pack);
   return conv;
 }
 
@@ -64,10 +78,11 @@ absl::StatusOr<simd::DepthwiseArgs> DepthwiseConv::Bind(
   const Tensor* filter = &context.input(filter_input);
   if (constant_filter) {
     filter = &context.form<TensorForm>(*constant_filter).tensor;
-  } else if (channels_first) {
+  } else if (layout.column_stride > 1 || layout.depth > 1) {
     ASSIGN_OR_RETURN(scratch,
                      context.Temporary(DType::kFloat32, {filter->size()}));
-    ToTapsFirst(*filter, scratch.mutable_data<float>());
+    Reorder(filter->data<float>(), layout, geometry.window[2].taps,
+            geometry.out_channels, scratch.mutable_data<float>());
     filter = &scratch;
   }
   return simd::DepthwiseArgs{.input = context.input(0).data<float>(),
@@ -76,6 +91,7 @@ absl::StatusOr<simd::DepthwiseArgs> DepthwiseConv::Bind(
                              .y = geometry.window[1],
                              .x = geometry.window[2],
                              .channels = geometry.out_channels,
+                             .group = layout.depth,
                              .epilogue = BindEpilogue(epilogue, context)};
 }
 
@@ -106,9 +122,12 @@ absl::Status DepthwiseConv::operator()(const KernelContext& context) const {
 bool SuitsDepthwise(const ops::WindowGeometry& geometry) {
   // With many outputs for each input, a group's product fills its vectors.
   constexpr int64_t kMaxMultiplier = 15;
-  return geometry.spatial_rank <= 2 && geometry.groups > 1 &&
-         geometry.groups == geometry.in_channels &&
-         geometry.out_channels <= kMaxMultiplier * geometry.groups;
+  if (geometry.spatial_rank > 2 || geometry.groups == 1) return false;
+  const int64_t group = geometry.in_channels / geometry.groups;
+  if (group == 1)
+    return geometry.out_channels <= kMaxMultiplier * geometry.groups;
+  return (group == 4 || group == 8) && geometry.window[2].taps == 3 &&
+         geometry.out_channels == geometry.in_channels;
 }
 
 absl::StatusOr<Kernel> PrepareDepthwise(const PrepareContext& context,

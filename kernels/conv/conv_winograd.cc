@@ -15,19 +15,16 @@ constexpr int64_t kChunkTiles = 54;
 constexpr int64_t kPlaneGap = 16;
 constexpr double kTransformNsPerFloat = 0.14;
 
-simd::WinogradTiles TilesOf(const ops::WindowGeometry& geometry) {
-  return {geometry.window[1], geometry.window[2]};
-}
-
 double TransformNs(int64_t floats) {
   return kTransformNsPerFloat * static_cast<double>(floats);
 }
 
-double TilesNs(const ops::WindowGeometry& geometry, int64_t count) {
-  const int64_t inputs = geometry.in_channels;
+double TilesNs(const ops::WindowGeometry& geometry,
+               const simd::WinogradTiles& tiles, int64_t count) {
+  const int64_t inputs = tiles.stacked() * geometry.in_channels;
   const int64_t outputs = geometry.out_channels;
   constexpr int64_t kCallAsChannels = 16;
-  return static_cast<double>(TilesOf(geometry).planes()) *
+  return static_cast<double>(tiles.planes()) *
          (ProductNs(count, inputs, outputs) +
           static_cast<double>(count) *
               TransformNs(inputs + outputs + kCallAsChannels));
@@ -52,7 +49,7 @@ struct WinogradConv {
         return absl::OkStatus();
       };
       RETURN_IF_ERROR(context.ParallelFor(
-          chunks, TilesNs(direct.geometry, size), convolve));
+          chunks, TilesNs(direct.geometry, tiles, size), convolve));
     }
     return finite ? absl::OkStatus() : direct(context);
   }
@@ -60,9 +57,9 @@ struct WinogradConv {
   absl::Status Convolve(const KernelContext& context, int64_t first,
                         int64_t size, bool split,
                         std::atomic<bool>& finite) const {
-    const int64_t inputs = direct.geometry.in_channels;
+    const int64_t channels = direct.geometry.in_channels;
+    const int64_t inputs = tiles.stacked() * channels;
     const int64_t outputs = direct.geometry.out_channels;
-    const simd::WinogradTiles tiles = TilesOf(direct.geometry);
     const int64_t planes = tiles.planes();
     const int64_t in_stride = size * inputs + kPlaneGap;
     const int64_t out_stride = size * outputs + kPlaneGap;
@@ -81,7 +78,7 @@ struct WinogradConv {
 
     for_each(size, TransformNs(planes * inputs), [&](int64_t i) {
       simd::WinogradInput(tiles, first + i, context.input(0).data<float>(),
-                          {patches + i * inputs, in_stride, inputs});
+                          {patches + i * inputs, in_stride, channels});
     });
     for_each(planes, ProductNs(size, inputs, outputs), [&](int64_t i) {
       simd::Gemm({.a = patches + i * in_stride,
@@ -105,6 +102,7 @@ struct WinogradConv {
 
   // For inputs that hold infinities or NaNs.
   DirectConv direct;
+  simd::WinogradTiles tiles;
   PackedInput planes_of_filter;  // [plane, packed matrix]
   int64_t count;                 // of tiles
 };
@@ -112,10 +110,11 @@ struct WinogradConv {
 absl::StatusOr<Weight::FormPtr> TransformFilter(
     Weight& weight, WeightSet set, const simd::WinogradTiles& tiles) {
   ASSIGN_OR_RETURN(const Tensor filter, weight.Read());
-  // Each tap becomes a matrix of its own.
-  set.count = set.layout.taps;
+  // Each tap that is transformed becomes a matrix of its own.
+  set.count = set.layout.taps / tiles.stacked();
   set.stride = set.layout.tap_stride;
-  set.layout.taps = 1;
+  set.layout.taps = tiles.stacked();
+  set.layout.tap_stride *= set.count;
   const int64_t size = set.PackedSize();
   ASSIGN_OR_RETURN(Tensor planes, AllocateInHugePages(DType::kFloat32,
                                                       {tiles.planes(), size}));
@@ -127,44 +126,57 @@ absl::StatusOr<Weight::FormPtr> TransformFilter(
 }  // namespace
 
 // The batch plays no part, so that an image gives the same bits in any batch.
-bool SuitsWinograd(const ops::WindowGeometry& geometry) {
-  const simd::WinogradTiles tiles = TilesOf(geometry);
-  if (geometry.spatial_rank > 2 || geometry.groups != 1 || !tiles.supported()) {
-    return false;
-  }
-  // The filter grows up to fourfold, and enough tiles must use it to pay for
-  // reading and keeping it: 3 x 3 x 256 x 256 needs a 14 x 14 image.
-  constexpr int64_t kMinTiles = 8;
-  constexpr int64_t kChannelPairsPerTile = 256 * 256 / 16;
-  const int64_t count = tiles.down() * tiles.across();
+std::optional<simd::WinogradTiles> ChooseWinograd(
+    const ops::WindowGeometry& geometry) {
+  const auto& [z, y, x] = geometry.window;
   const int64_t inputs = geometry.in_channels;
   const int64_t outputs = geometry.out_channels;
-  const double direct_ns = ProductNs(tiles.y.output * tiles.x.output,
-                                     geometry.taps() * inputs, outputs);
   // Narrow results have a direct kernel that is better than its estimate.
   constexpr int64_t kMinOutputs = 9;
+  if (geometry.spatial_rank > 2 || geometry.groups != 1 ||
+      outputs < kMinOutputs) {
+    return std::nullopt;
+  }
+  // The filter grows up to fourfold, and enough tiles must use it to pay for
+  // reading and keeping it. 3 x 3 x 256 x 256 needs a 14 x 14 image, and
+  // 3 x 3 x 512 x 512, across only, one of 7 x 7.
+  constexpr int64_t kMinTiles = 8;
+  constexpr int64_t kAddedFloatsPerTile = 170'000;
   constexpr double kMinGain = 1.2;
-  return count >= kMinTiles && outputs >= kMinOutputs &&
-         inputs * outputs / kChannelPairsPerTile <= count &&
-         kMinGain * TilesNs(geometry, count) < direct_ns;
+  const double direct_ns =
+      ProductNs(y.output * x.output, geometry.taps() * inputs, outputs);
+  for (const bool across_only : {false, true}) {
+    const simd::WinogradTiles tiles = {y, x, across_only};
+    if (!tiles.supported()) continue;
+    const int64_t count = tiles.down() * tiles.across();
+    const int64_t added =
+        (tiles.planes() * tiles.stacked() - geometry.taps()) * inputs * outputs;
+    if (count >= kMinTiles && added / kAddedFloatsPerTile <= count &&
+        kMinGain * TilesNs(geometry, tiles, count) < direct_ns) {
+      return tiles;
+    }
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,
-                                       const ops::WindowGeometry& geometry) {
+                                       const ops::WindowGeometry& geometry,
+                                       const simd::WinogradTiles& tiles) {
   const auto& attrs = context.attrs<ops::ConvAttrs>();
   const WeightSet set = FilterMatrices(attrs.filter_layout, geometry);
-  const simd::WinogradTiles tiles = TilesOf(geometry);
   const PackedInput planes = context.Pack(
-      1, "winograd", {set.layout.tap_stride, tiles.planes()},
+      1, "winograd", {set.layout.tap_stride, tiles.planes(), tiles.stacked()},
       [=](Weight& weight) { return TransformFilter(weight, set, tiles); });
   ASSIGN_OR_RETURN(Patches patches, Patches::Of(geometry, /*merge_taps=*/true));
   WinogradConv conv = {
       .direct = {geometry, std::move(patches), PackedWeights(context, set),
                  attrs.placed_epilogue()},
+      .tiles = tiles,
       .planes_of_filter = planes,
       .count = geometry.batch * tiles.down() * tiles.across()};
   // Not in place: falling back on `direct` reads the residual again.
-  Kernel kernel = {.cost_ns = TilesNs(geometry, conv.count), .splits = true};
+  Kernel kernel = {.cost_ns = TilesNs(geometry, tiles, conv.count),
+                   .splits = true};
   kernel.run = std::move(conv);
   return kernel;
 }

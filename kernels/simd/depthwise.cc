@@ -37,10 +37,36 @@ struct Rows {
   int64_t spacing;
 };
 
+// Gives each of the channels from `channel` on input `k` of its group.
+template <int kGroup>
+class GroupInput {
+ public:
+  HWY_INLINE GroupInput(int64_t channel, int k)
+      : offset_(kGroup < kLanes ? k : k - channel % kGroup) {}
+
+  HWY_INLINE Vector Load(const float* from, FirstLanes lanes) const {
+    const Floats d;
+    if constexpr (kGroup == 1) {
+      return lanes.Load(from);
+    } else if constexpr (kGroup >= kLanes) {
+      return hn::Set(d, from[offset_]);
+    } else {
+      const hn::RebindToSigned<Floats> ints;
+      const auto firsts = hn::And(hn::Iota(ints, 0), hn::Set(ints, -kGroup));
+      return hn::TableLookupLanes(
+          lanes.Load(from),
+          hn::IndicesFromVec(d, hn::Add(firsts, hn::Set(ints, offset_))));
+    }
+  }
+
+ private:
+  int offset_;
+};
+
 // Loads each input once for all the windows that hold it. Unless kAtEdge, only
 // half a window may lie in the padding on either side. Returns the channel at
 // which it stopped.
-template <int kTaps, int kStride, bool kAtEdge>
+template <int kGroup, int kTaps, int kStride, bool kAtEdge>
 HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
                                int64_t x, int64_t count,
                                int64_t first_channel) {
@@ -58,23 +84,26 @@ HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
     SLUICE_UNROLL for (Vector& sum : sums) sum = hn::Zero(Floats());
     const float* filter = rows.filter + c;
     int64_t row = rows.first;
-    for (int64_t r = 0; r < rows.count;
-         ++r, row = rows.After(row), filter += kTaps * channels) {
-      Vector weights[kTaps];
-      SLUICE_UNROLL for (int t = 0; t < kTaps; ++t) {
-        weights[t] = lanes.Load(filter + t * channels);
-      }
-      int64_t at = row + start * channels + c;
-      SLUICE_UNROLL for (int j = 0; j < kColumns; ++j, at += step) {
-        const bool checked =
-            kAtEdge || j < kTaps / 2 || j >= kColumns - kTaps / 2;
-        if (checked && static_cast<uint64_t>(start + j * rows.spacing) >= width)
-          continue;
-        const Vector value = lanes.Load(args.input + at);
-        SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
-          const int t = j - p * kStride;
-          if (t < 0 || t >= kTaps) continue;
-          sums[p] = hn::MulAdd(value, weights[t], sums[p]);
+    for (int64_t r = 0; r < rows.count; ++r, row = rows.After(row)) {
+      for (int k = 0; k < kGroup; ++k, filter += kTaps * channels) {
+        const GroupInput<kGroup> input(c, k);
+        Vector weights[kTaps];
+        SLUICE_UNROLL for (int t = 0; t < kTaps; ++t) {
+          weights[t] = lanes.Load(filter + t * channels);
+        }
+        int64_t at = row + start * channels + c;
+        SLUICE_UNROLL for (int j = 0; j < kColumns; ++j, at += step) {
+          const bool checked =
+              kAtEdge || j < kTaps / 2 || j >= kColumns - kTaps / 2;
+          if (checked &&
+              static_cast<uint64_t>(start + j * rows.spacing) >= width)
+            continue;
+          const Vector value = input.Load(args.input + at, lanes);
+          SLUICE_UNROLL for (int p = 0; p < kPixels; ++p) {
+            const int t = j - p * kStride;
+            if (t < 0 || t >= kTaps) continue;
+            sums[p] = hn::MulAdd(value, weights[t], sums[p]);
+          }
         }
       }
     }
@@ -84,6 +113,7 @@ HWY_INLINE int64_t SumAdjacent(const DepthwiseArgs& args, const Rows& rows,
   return end;
 }
 
+template <int kGroup>
 void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
                    int64_t count, int64_t first_channel) {
   const int64_t channels = args.channels;
@@ -96,15 +126,18 @@ void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
     const float* filter = rows.filter + c;
     int64_t row = rows.first;
     for (int64_t r = 0; r < rows.count; ++r, row = rows.After(row)) {
-      const float* input = args.input + row + c;
-      for (int64_t t = 0; t < axis.taps; ++t, filter += channels) {
-        const Vector weight = lanes.Load(filter);
-        int64_t column = axis.Start(x) + t * axis.dilation;
-        SLUICE_UNROLL for (int p = 0; p < kPixels;
-                           ++p, column += axis.stride * rows.spacing) {
-          if (static_cast<uint64_t>(column) >= width) continue;
-          sums[p] = hn::MulAdd(lanes.Load(input + column * channels), weight,
-                               sums[p]);
+      const float* pixels = args.input + row + c;
+      for (int k = 0; k < kGroup; ++k) {
+        const GroupInput<kGroup> input(c, k);
+        for (int64_t t = 0; t < axis.taps; ++t, filter += channels) {
+          const Vector weight = lanes.Load(filter);
+          int64_t column = axis.Start(x) + t * axis.dilation;
+          SLUICE_UNROLL for (int p = 0; p < kPixels;
+                             ++p, column += axis.stride * rows.spacing) {
+            if (static_cast<uint64_t>(column) >= width) continue;
+            sums[p] = hn::MulAdd(input.Load(pixels + column * channels, lanes),
+                                 weight, sums[p]);
+          }
         }
       }
     }
@@ -113,33 +146,38 @@ void SumAnyWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
   }
 }
 
-template <int kTaps, int kStride>
+template <int kGroup, int kTaps, int kStride>
 int64_t SumCommonWindows(const DepthwiseArgs& args, const Rows& rows, int64_t x,
                          int64_t count, int64_t first_channel) {
   const int64_t half = kTaps / 2 * rows.spacing;
   const bool inside =
       count == kPixels && args.x.Start(x) + half >= 0 &&
       args.x.Start(x + (kPixels - 1) * rows.spacing) + half < args.x.input;
-  return inside ? SumAdjacent<kTaps, kStride, false>(args, rows, x, count,
-                                                     first_channel)
-                : SumAdjacent<kTaps, kStride, true>(args, rows, x, count,
-                                                    first_channel);
+  return inside ? SumAdjacent<kGroup, kTaps, kStride, false>(
+                      args, rows, x, count, first_channel)
+                : SumAdjacent<kGroup, kTaps, kStride, true>(
+                      args, rows, x, count, first_channel);
 }
 
 using CommonSum = int64_t (*)(const DepthwiseArgs&, const Rows&, int64_t,
                               int64_t, int64_t);
 
-CommonSum FindCommonSum(const WindowAxis& x) {
-  if (x.stride > (x.dilation > 1 ? 1 : 2)) return nullptr;
-  if (x.taps == 3) {
-    return x.stride == 1 ? SumCommonWindows<3, 1> : SumCommonWindows<3, 2>;
-  }
-  if (x.taps == 5) {
-    return x.stride == 1 ? SumCommonWindows<5, 1> : SumCommonWindows<5, 2>;
-  }
-  return x.taps == 7 && x.stride == 1 ? SumCommonWindows<7, 1> : nullptr;
+template <int kGroup, int kTaps>
+CommonSum ByStride(const WindowAxis& x) {
+  return x.stride == 1 ? SumCommonWindows<kGroup, kTaps, 1>
+                       : SumCommonWindows<kGroup, kTaps, 2>;
 }
 
+template <int kGroup>
+CommonSum FindCommonSum(const WindowAxis& x) {
+  if (x.stride > (x.dilation > 1 ? 1 : 2)) return nullptr;
+  if (x.taps == 3) return ByStride<kGroup, 3>(x);
+  if (kGroup > 1) return nullptr;
+  if (x.taps == 5) return ByStride<1, 5>(x);
+  return x.taps == 7 && x.stride == 1 ? SumCommonWindows<1, 7, 1> : nullptr;
+}
+
+template <int kGroup>
 void SumPixels(const DepthwiseArgs& args, const Rows& rows, CommonSum common,
                int64_t x, int64_t count) {
   const int64_t channels = args.channels;
@@ -149,11 +187,12 @@ void SumPixels(const DepthwiseArgs& args, const Rows& rows, CommonSum common,
   if (0 < done && done < channels && args.epilogue.residual != args.output) {
     done = common(args, rows, x, count, channels - kLanes);
   }
-  if (done < channels) SumAnyWindows(args, rows, x, count, done);
+  if (done < channels) SumAnyWindows<kGroup>(args, rows, x, count, done);
 }
 
-void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
-                 int64_t x_end) {
+template <int kGroup>
+void ConvolveGroups(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
+                    int64_t x_end) {
   const int64_t channels = args.channels;
   const int64_t y = row % args.y.output;
   const WindowAxis::Range taps = args.y.TapsInside(y);
@@ -168,17 +207,18 @@ void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
     const int64_t first = row / args.y.output * args.y.input + args.y.Start(y) +
                           taps.begin * args.y.dilation;
     rows.first = first % args.input_rows * row_size;
-    rows.filter += taps.begin * args.x.taps * channels;
+    rows.filter += taps.begin * kGroup * args.x.taps * channels;
     rows.stride = rows.count > 1 ? args.y.dilation * row_size : 0;
   }
-  const CommonSum common = FindCommonSum(args.x);
+  const CommonSum common = FindCommonSum<kGroup>(args.x);
   rows.spacing = common == nullptr ? 1 : args.x.dilation;
   for (int64_t first = x_begin; first < x_end;
        first += kPixels * rows.spacing) {
     const int64_t end = std::min(first + kPixels * rows.spacing, x_end);
     for (int64_t x = first; x < std::min(first + rows.spacing, end); ++x) {
-      SumPixels(args, rows, common, x,
-                rows.spacing == 1 ? end - x : CeilDiv(end - x, rows.spacing));
+      SumPixels<kGroup>(
+          args, rows, common, x,
+          rows.spacing == 1 ? end - x : CeilDiv(end - x, rows.spacing));
     }
     if (RunsAfterStore(args.epilogue.activation)) {
       Activate(args.epilogue.activation,
@@ -186,6 +226,14 @@ void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
                (end - first) * channels, 0);
     }
   }
+}
+
+void ConvolveRow(const DepthwiseArgs& args, int64_t row, int64_t x_begin,
+                 int64_t x_end) {
+  const auto convolve = args.group == 1   ? ConvolveGroups<1>
+                        : args.group == 4 ? ConvolveGroups<4>
+                                          : ConvolveGroups<8>;
+  convolve(args, row, x_begin, x_end);
 }
 
 }  // namespace

@@ -138,10 +138,12 @@ struct Transforms {
   }
 
   static void Input(const WinogradTiles& tiles, int64_t tile,
-                    const float* input, const WinogradPlanes& planes) {
+                    int64_t stacked_row, const float* input,
+                    const WinogradPlanes& planes) {
     const auto [data, stride, channels] = planes;
     const Corner<Y, X> corner(tiles, tile);
-    const int64_t top = tiles.y.Start(corner.y);
+    const int64_t top =
+        tiles.y.Start(corner.y) + stacked_row * tiles.y.dilation;
     const int64_t left = tiles.x.Start(corner.x);
     const auto height = static_cast<uint64_t>(tiles.y.input);
     const auto width = static_cast<uint64_t>(tiles.x.input);
@@ -220,10 +222,10 @@ struct Transforms {
 template <typename Visit>
 auto WithTransforms(const WinogradTiles& tiles, Visit visit) {
   if (tiles.x.taps == 3) {
-    return tiles.y.taps == 1 ? visit(Transforms<1, 3>())
+    return tiles.across_only ? visit(Transforms<1, 3>())
                              : visit(Transforms<3, 3>());
   }
-  return tiles.y.taps == 1 ? visit(Transforms<1, 5>())
+  return tiles.across_only ? visit(Transforms<1, 5>())
                            : visit(Transforms<5, 5>());
 }
 
@@ -254,7 +256,12 @@ void WinogradFilter(const WinogradTiles& tiles, const WinogradPlanes& planes) {
 
 void WinogradInput(const WinogradTiles& tiles, int64_t tile, const float* input,
                    const WinogradPlanes& planes) {
-  HWY_DYNAMIC_DISPATCH(FindInput)(tiles)(tiles, tile, input, planes);
+  const auto transform = HWY_DYNAMIC_DISPATCH(FindInput)(tiles);
+  WinogradPlanes part = planes;
+  for (int64_t row = 0; row < tiles.stacked(); ++row) {
+    transform(tiles, tile, row, input, part);
+    part.data += part.channels;
+  }
 }
 
 bool WinogradOutput(const WinogradTiles& tiles, int64_t tile,

@@ -25,17 +25,24 @@ constexpr int WinogradTile(int64_t taps) {
 // below need a window that is `supported`.
 struct WinogradTiles {
   bool supported() const {
-    return (x.taps == 3 || x.taps == 5) && (y.taps == 1 || y.taps == x.taps) &&
-           x.stride * y.stride == 1 && x.dilation * y.dilation == 1;
+    const auto is_dense = [](const WindowAxis& axis) {
+      return (axis.taps == 3 || axis.taps == 5) &&
+             axis.stride * axis.dilation == 1;
+    };
+    return is_dense(x) && (across_only || (is_dense(y) && y.taps == x.taps));
   }
+  int64_t taps_down() const { return across_only ? 1 : y.taps; }
+  // The rows of the window that are not transformed, but summed by the product.
+  int64_t stacked() const { return y.taps / taps_down(); }
   int64_t planes() const {
-    return int64_t{WinogradPatch(y.taps)} * WinogradPatch(x.taps);
+    return int64_t{WinogradPatch(taps_down())} * WinogradPatch(x.taps);
   }
-  int64_t down() const { return CeilDiv(y.output, WinogradTile(y.taps)); }
+  int64_t down() const { return CeilDiv(y.output, WinogradTile(taps_down())); }
   int64_t across() const { return CeilDiv(x.output, WinogradTile(x.taps)); }
 
   WindowAxis y;
   WindowAxis x;
+  bool across_only = false;
 };
 
 // The channels of each plane are `stride` floats from those of the last.
@@ -48,7 +55,8 @@ struct WinogradPlanes {
 // Transforms in place. On entry the first planes hold the filter's taps.
 void WinogradFilter(const WinogradTiles& tiles, const WinogradPlanes& planes);
 
-// Writes the planes of tile number `tile`.
+// Writes the planes of tile number `tile`, with the channels of one stacked row
+// after another.
 void WinogradInput(const WinogradTiles& tiles, int64_t tile, const float* input,
                    const WinogradPlanes& planes);
 

@@ -226,7 +226,25 @@ TEST(ConvTest, WindowsThatMostlyReadPaddingMatchANaiveLoop) {
 
 TEST(ConvTest, GroupsOfALargeImageMatchANaiveLoop) {
   Dice dice(1);
-  Check(Conv{Square(15, 17, 3, 1), 5, 4, 4}.Forward(dice));
+  Check(Conv{Square(15, 17, 3, 1), 5, 4, 6}.Forward(dice));
+}
+
+TEST(ConvTest, NarrowGroupsMatchANaiveLoopAndKeepAnInfinityToThemselves) {
+  for (int seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    Slider slider =
+        Square(dice.Roll(1, 5), dice.Pick({1, 7, 17}), 3, dice.Roll(1, 3));
+    slider.dilations = {dice.Roll(1, 2), dice.Pick({1, 1, 2})};
+    slider.Fit();
+    const int64_t width = dice.Pick({4, 8});
+    const Conv conv = {slider, dice.Roll(2, 5), width, width,
+                       static_cast<FilterLayout>(dice.Roll(0, 1))};
+    Check(conv.Forward(dice));
+    Tensor image = dice.Fill(kFloat, conv.InputShape());
+    image.mutable_data<float>()[image.size() / 2] = kInfinity;
+    Check(conv.Forward(image, dice.Fill(kFloat, conv.FilterShape())));
+  }
 }
 
 TEST(ConvTest, AnImageThatIsPaddedInBandsMatchesANaiveLoop) {
@@ -335,10 +353,20 @@ std::vector<Conv> WinogradConvs() {
     slider.Fit();
     return slider;
   };
+  const auto downward = [](int64_t stride, int64_t dilation) {
+    Slider slider = Square(9, 11, 3, 1);
+    slider.strides[0] = stride;
+    slider.dilations[0] = dilation;
+    slider.Fit();
+    return slider;
+  };
   return {{Square(11, 15, 3, 1), 1, 19, 30, FilterLayout::kOutInSpatial},
           {Square(32, 30, 3, 1), 1, 17, 18},
           {unit(2, {14, 13}, {3, 3}, {0, 2, 0, 0}), 1, 20, 33},
           {Square(7, 10, 5, 1), 1, 30, 35},
+          {downward(2, 1), 1, 48, 65},
+          {downward(1, 2), 1, 51, 64, FilterLayout::kOutInSpatial},
+          {unit(1, {9, 12}, {2, 5}, {0, 1, 2, 2}), 1, 64, 70},
           {unit(2, {50}, {3}, {1, 1}), 1, 70, 67},
           {unit(1, {39, 1}, {5, 1}, {4, 0, 0, 0}), 1, 81, 80}};
 }
@@ -355,7 +383,7 @@ TEST(ConvTest, WinogradsMethodMatchesANaiveLoop) {
                           TensorInfo::Constant(test.inputs[1])));
     auto& [z, y, x] = geometry.window;
     if (x.input == 1) std::swap(x, y);
-    EXPECT_TRUE(SuitsWinograd(geometry));
+    EXPECT_TRUE(ChooseWinograd(geometry).has_value());
     Check(test);
   }
 }
