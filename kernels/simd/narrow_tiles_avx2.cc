@@ -10,7 +10,7 @@ HWY_POP_ATTRIBUTES
 
 namespace sluice::simd {
 
-Tiles Avx2Tiles() { return Vectors<Avx2<false>>::AllTiles("AVX2"); }
+Tiles Avx2Tiles() { return TilesFor<Avx2<false>>("AVX2"); }
 
 }  // namespace sluice::simd
 #endif

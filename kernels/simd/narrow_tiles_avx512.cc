@@ -10,7 +10,7 @@ HWY_POP_ATTRIBUTES
 
 namespace sluice::simd {
 
-Tiles Avx512Tiles() { return Vectors<Avx512<false>>::AllTiles("AVX-512"); }
+Tiles Avx512Tiles() { return TilesFor<Avx512<false>>("AVX-512"); }
 
 }  // namespace sluice::simd
 #endif

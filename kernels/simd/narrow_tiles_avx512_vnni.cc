@@ -12,7 +12,7 @@ HWY_POP_ATTRIBUTES
 namespace sluice::simd {
 
 Tiles Avx512VnniTiles() {
-  return Vectors<Avx512<true>>::WithByteTiles("AVX-512 VNNI", Avx512Tiles());
+  return WithByteTiles<Avx512<true>>("AVX-512 VNNI", Avx512Tiles());
 }
 
 }  // namespace sluice::simd

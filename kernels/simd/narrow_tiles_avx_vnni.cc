@@ -11,7 +11,7 @@ HWY_POP_ATTRIBUTES
 namespace sluice::simd {
 
 Tiles AvxVnniTiles() {
-  return Vectors<Avx2<true>>::WithByteTiles("AVX-VNNI", Avx2Tiles());
+  return WithByteTiles<Avx2<true>>("AVX-VNNI", Avx2Tiles());
 }
 
 }  // namespace sluice::simd

@@ -8,7 +8,7 @@
 
 namespace sluice::simd {
 
-Tiles NeonTiles() { return Vectors<Neon>::AllTiles("NEON"); }
+Tiles NeonTiles() { return TilesFor<Neon>("NEON"); }
 
 }  // namespace sluice::simd
 #endif

@@ -31,7 +31,7 @@ HWY_POP_ATTRIBUTES
 namespace sluice::simd {
 
 Tiles NeonDotTiles() {
-  return Vectors<NeonDot>::WithByteTiles("NEON dot products", NeonTiles());
+  return WithByteTiles<NeonDot>("NEON dot products", NeonTiles());
 }
 
 }  // namespace sluice::simd

@@ -53,6 +53,6 @@ struct Portable {
 
 }  // namespace
 
-Tiles PortableTiles() { return Vectors<Portable>::AllTiles("portable"); }
+Tiles PortableTiles() { return TilesFor<Portable>("portable"); }
 
 }  // namespace sluice::simd

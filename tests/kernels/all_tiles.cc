@@ -63,20 +63,21 @@ struct Unpinned : Isa {
 std::vector<simd::Tiles> FindAllTiles() {
   std::vector all(simd::RunnableTiles().begin(), simd::RunnableTiles().end());
 #if HWY_ARCH_X86
-  using simd::Vectors;
+  using simd::TilesFor;
+  using simd::WithByteTiles;
   const auto lacks = [&](std::string_view name) {
     return std::ranges::count(all, name, &simd::Tiles::name) == 0;
   };
   const simd::Tiles wide =
-      Vectors<Unpinned<simd::Avx512<false>>>::AllTiles("emulated AVX-512");
+      TilesFor<Unpinned<simd::Avx512<false>>>("emulated AVX-512");
   if (lacks("AVX-512")) all.push_back(wide);
   if (lacks("AVX-512 VNNI")) {
-    all.push_back(Vectors<simd::Avx512<true>>::WithByteTiles(
-        "emulated AVX-512 VNNI", wide));
+    all.push_back(
+        WithByteTiles<simd::Avx512<true>>("emulated AVX-512 VNNI", wide));
   }
   if (lacks("AVX-VNNI") && !lacks("AVX2")) {
-    all.push_back(Vectors<simd::Avx2<true>>::WithByteTiles("emulated AVX-VNNI",
-                                                           simd::Avx2Tiles()));
+    all.push_back(WithByteTiles<simd::Avx2<true>>("emulated AVX-VNNI",
+                                                  simd::Avx2Tiles()));
   }
 #endif
   return all;
