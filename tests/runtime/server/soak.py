@@ -2,14 +2,13 @@
 
     soak.py [SECONDS]
 
-Every request must get the right answer, or be refused for want of room. At the end the server must
-hold nothing, and its memory must not have grown between the second quarter and the last.
+Every request must get the right answer, or be refused for want of room. After each burst the server
+must hold nothing, and its memory then must not grow between the second quarter and the last.
 """
 
 import collections
 import random
 import shutil
-import statistics
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +20,7 @@ from replica import Replica, call, post_bytes, running_total, triton_inputs, wai
 from tritonclient.utils import InferenceServerException
 
 MB = 1 << 20
+BURSTS = 12
 NO_ROOM = ("429", "StatusCode.RESOURCE_EXHAUSTED")
 
 
@@ -96,25 +96,25 @@ def load(server, seed, end):
 def main(seconds):
     flags = ["--max-memory=64MB", "--stream-timeout-ms=10000", "--timeout-ms=600000"]
     with Replica(*flags) as server, ThreadPoolExecutor(8) as pool:
-        end = time.monotonic() + seconds
-        clients = [pool.submit(load, server, seed, end) for seed in range(8)]
-        sizes, version = [], 1
-        while time.monotonic() < end:
-            version += 1
-            server.put_onnx("total", version, running_total(version))
-            server.await_version("total", version)
-            shutil.rmtree(server.root / "total" / str(version - 1))
-            for _ in range(10):
-                time.sleep(0.1)
-                sizes.append(server.status_bytes("RssAnon") / MB)
-        counts = sum((client.result() for client in clients), collections.Counter())
-        wait_until(lambda: server.metric("sluice_stream_memory_bytes") == 0)
-        wait_until(lambda: server.metric("sluice_memory_used_bytes") < MB)
+        sizes, version, counts = [], 1, collections.Counter()
+        for burst in range(BURSTS):
+            end = time.monotonic() + seconds / BURSTS
+            clients = [pool.submit(load, server, 8 * burst + i, end) for i in range(8)]
+            while time.monotonic() < end:
+                version += 1
+                server.put_onnx("total", version, running_total(version))
+                server.await_version("total", version)
+                shutil.rmtree(server.root / "total" / str(version - 1))
+                time.sleep(1)
+            counts += sum((client.result() for client in clients), collections.Counter())
+            wait_until(lambda: server.metric("sluice_stream_memory_bytes") == 0)
+            wait_until(lambda: server.metric("sluice_memory_used_bytes") < MB)
+            sizes.append(round(server.status_bytes("RssAnon") / MB, 1))
         server.process.terminate()
         assert server.process.wait(25) == 0
-    quarters = [round(statistics.median(part)) for part in np.array_split(sizes, 4)]
+    quarters = [max(part) for part in np.array_split(sizes, 4)]
     print(f"{version} versions; {dict(sorted(counts.items()))}")
-    print(f"median MB in each quarter: {quarters}; peak {max(sizes):.0f}")
+    print(f"MB at rest: {sizes}")
     assert quarters[3] <= 1.1 * quarters[1], "memory grew"
 
 
