@@ -7,6 +7,7 @@
 #define SLUICE_OVER_C_TENSOR_H_
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <memory>
 #include <new>
@@ -33,8 +34,13 @@ class TensorAccess {
 
   // Whether a result may be written over its elements.
   static bool IsReusable(const Tensor& tensor) {
-    return !tensor.borrowed_ && tensor.dtype_ != DType::kString &&
-           tensor.owner_.use_count() == 1;
+    if (tensor.borrowed_ || tensor.dtype_ == DType::kString ||
+        tensor.owner_.use_count() != 1) {
+      return false;
+    }
+    // The reads of a thread that has only just let go come before the writes.
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return true;
   }
 
   static void SetType(Tensor& tensor, const sluice_tensor& type) {
