@@ -32,15 +32,33 @@ absl::Span<const TreeNode::Vote> ItemsOf(const Forest& forest, uint32_t node) {
 
 using Places = uint32_t[kWalks];
 
+// Some trees that are walked together. The last is repeated to fill it up.
+struct Group {
+  Group(const Forest& forest, int64_t first)
+      : size(std::min<int64_t>(kWalks, std::ssize(forest.roots) - first)) {
+    for (int i = 0; i < kWalks; ++i) {
+      const int64_t tree = first + std::min<int64_t>(i, size - 1);
+      roots[i] = forest.roots[tree];
+      height = std::max(height, forest.heights[tree]);
+    }
+  }
+
+  int64_t size;
+  Places roots;
+  uint32_t height = 0;
+};
+
 // Takes walks to their leaves. Most trees are shallow and nearly full, so the
-// first `sure_steps` are taken without asking whether any is left.
+// first steps are taken without asking whether any is left.
 template <typename Next>
-[[gnu::always_inline]] inline void Walk(Places& at, uint32_t sure_steps,
-                                        uint32_t height, Next next) {
+[[gnu::always_inline]] inline void Walk(const Group& group, Places& at,
+                                        Next next) {
+  const uint32_t sure_steps = std::min(group.height, kMostSureSteps);
+  SLUICE_UNROLL for (int i = 0; i < kWalks; ++i) at[i] = group.roots[i];
   for (uint32_t step = 0; step < sure_steps; ++step) {
     SLUICE_UNROLL for (uint32_t& place : at) place = next(place);
   }
-  for (uint32_t moved = height - sure_steps; moved != 0;) {
+  for (uint32_t moved = group.height - sure_steps; moved != 0;) {
     moved = 0;
     SLUICE_UNROLL for (uint32_t& place : at) {
       const uint32_t to = next(place);
@@ -59,24 +77,6 @@ uint32_t Next(const Forest& forest, uint32_t place, const T* row) {
     second = IsMember(forest, place, x);
   return node.next[second | (std::isnan(x) & detail.second_if_missing)];
 }
-
-// Some trees that are walked together. The last is repeated to fill it up.
-struct Group {
-  Group(const Forest& forest, int64_t first)
-      : size(std::min<int64_t>(kWalks, std::ssize(forest.roots) - first)) {
-    for (int i = 0; i < kWalks; ++i) {
-      const int64_t tree = first + std::min<int64_t>(i, size - 1);
-      roots[i] = forest.roots[tree];
-      height = std::max(height, forest.heights[tree]);
-    }
-    sure_steps = std::min(height, kMostSureSteps);
-  }
-
-  int64_t size;
-  Places roots;
-  uint32_t height = 0;
-  uint32_t sure_steps;
-};
 
 bool Adds(ops::Tally tally) {
   return tally == ops::Tally::kSum || tally == ops::Tally::kMean;
@@ -127,12 +127,11 @@ void TallyRows(const Forest& forest, ops::Tally tally, const T* x,
     for (int64_t row = 0; row < rows; ++row) {
       const T* const values = x + row * features;
       Places at;
-      SLUICE_UNROLL for (int i = 0; i < kWalks; ++i) at[i] = group.roots[i];
       if (needs_details[row]) {
-        Walk(at, group.sure_steps, group.height,
+        Walk(group, at,
              [&](uint32_t place) { return Next(forest, place, values); });
       } else {
-        Walk(at, group.sure_steps, group.height, [&](uint32_t place) {
+        Walk(group, at, [&](uint32_t place) {
           const Forest::Node& node = nodes[place];
           return node.next[values[node.feature] > node.threshold];
         });

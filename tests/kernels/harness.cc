@@ -243,6 +243,15 @@ void AddEpilogue(Dice& dice, Case& test) {
   for (double& value : test.want) value = Activate(epilogue.activation, value);
 }
 
+void OnEveryTarget(absl::FunctionRef<void()> test) {
+  const absl::Cleanup restore = [] { hwy::SetSupportedTargetsForTest(0); };
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    test();
+  }
+}
+
 void Check(const Case& test, double tolerance) {
   const absl::Cleanup restore = [] {
     hwy::SetSupportedTargetsForTest(0);

@@ -57,6 +57,9 @@ void AddEpilogue(Dice& dice, Case& test);
 // threads or working in place must not change a bit.
 void Check(const Case& test, double tolerance = 1e-4);
 
+// Forces each instruction set that this processor has in turn.
+void OnEveryTarget(absl::FunctionRef<void()> test);
+
 // The last output of a kernel that was told only the values of its shape
 // inputs, and gets parallel work in short ranges, last first.
 absl::StatusOr<Tensor> RunChopped(const Operation& operation,

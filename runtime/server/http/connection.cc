@@ -165,6 +165,7 @@ void Connection::Take(absl::string_view bytes) {
 
 void Connection::Parse(absl::string_view bytes) {
   Backend& backend = commons_.backend;
+  // A stray line break begins no request, and so starts no timer for one.
   if (phase_ == Phase::kIdle && unparsed_.empty()) {
     bytes.remove_prefix(
         std::min(bytes.find_first_not_of("\r\n"), bytes.size()));

@@ -10,7 +10,6 @@
 #include <numbers>
 
 #include "absl/strings/str_split.h"
-#include "hwy/targets.h"
 #include "kernels/math/rows.h"
 #include "kernels/registry.h"
 #include "tests/kernels/harness.h"
@@ -20,15 +19,6 @@ namespace {
 
 constexpr float kInf = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-
-void OnEveryTarget(absl::FunctionRef<void()> test) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
-    test();
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
 
 Tensor CastTo(DType dtype, const Tensor& x) {
   return Apply(ops::kCast({.dtype = dtype}), {x}).value();

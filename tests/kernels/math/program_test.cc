@@ -6,9 +6,8 @@
 #include <random>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "graph/ops/math/elementwise.h"
-#include "hwy/targets.h"
+#include "tests/kernels/harness.h"
 
 namespace sluice::simd {
 namespace {
@@ -67,15 +66,12 @@ void CheckRandomProgram(int length, std::mt19937& random) {
 }
 
 TEST(ProgramTest, GivesWhatItsOpsGiveOneByOne) {
-  const absl::Cleanup restore = [] { hwy::SetSupportedTargetsForTest(0); };
   std::mt19937 random(1);
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
+  kernel_test::OnEveryTarget([&] {
     for (int trial = 0; trial < 20 * kMaxProgramLength; ++trial)
       ASSERT_NO_FATAL_FAILURE(
           CheckRandomProgram(1 + trial % kMaxProgramLength, random));
-  }
+  });
 }
 
 }  // namespace

@@ -7,8 +7,7 @@
 #include <limits>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
-#include "hwy/targets.h"
+#include "tests/kernels/harness.h"
 #include "tests/support/tensors.h"
 
 namespace sluice {
@@ -56,15 +55,45 @@ void CheckDynamicQuantize(absl::Span<const float> x) {
 TEST(QuantizeTest, MatchesScalarCodeAtEveryLengthOnEveryTarget) {
   std::vector<float> x = {kInfinity, -kInfinity, 1e30F, -1e30F, kNan};
   for (int i = 0; i < 70; ++i) x.push_back(i * (i % 2 ? 9.0F : -7.0F));
-  const absl::Cleanup restore = [] { hwy::SetSupportedTargetsForTest(0); };
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
+  kernel_test::OnEveryTarget([&] {
     for (size_t length = 0; length <= x.size(); ++length) {
       CheckQuantize<uint8_t>(absl::MakeSpan(x).first(length), 7);
       CheckQuantize<int8_t>(absl::MakeSpan(x).first(length), -3);
       CheckDynamicQuantize(absl::MakeSpan(x).subspan(4, length));
     }
+  });
+}
+
+TEST(QuantizeTest, DequantizesAlongAnyAxisWithOrWithoutBlocks) {
+  kernel_test::Dice dice(1);
+  for (int trial = 0; trial < 40; ++trial) {
+    SCOPED_TRACE(trial);
+    const int64_t outer = dice.Pick({1, 3});
+    const int64_t length = dice.Pick({2, 37});
+    const int64_t inner = dice.Pick({1, 11});
+    const int64_t block = dice.Pick({0, 0, 1, 16});
+    const int64_t blocks = block == 0 ? length : (length + block - 1) / block;
+    const Shape shape =
+        block == 0 ? Shape{length} : Shape{outer, blocks, inner};
+    const DType dtype = dice.Flip() ? DType::kInt8 : DType::kUint8;
+    const Tensor x = dice.Fill(dtype, {outer, length, inner});
+    const Tensor scales = dice.Fill(DType::kFloat32, shape);
+    const Tensor zeros = dice.Fill(dtype, dice.Flip() ? shape : Shape());
+    kernel_test::Case test = {
+        ops::kDequantizeAlong({.axis = 1, .block = block}),
+        {x, scales, zeros},
+        x.shape()};
+    for (int64_t i = 0; i < x.size(); ++i) {
+      const int64_t index = i / inner % length;
+      const int64_t at =
+          block == 0 ? index
+                     : (i / inner / length * blocks + index / block) * inner +
+                           i % inner;
+      test.want.push_back(
+          (DoubleAt(x, i) - DoubleAt(zeros, at % zeros.size())) *
+          DoubleAt(scales, at));
+    }
+    kernel_test::Check(test);
   }
 }
 

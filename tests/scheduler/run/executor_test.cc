@@ -424,6 +424,7 @@ TEST(ParallelLoopsTest, EveryItemIsVisitedOnce) {
                 [&](int64_t begin, int64_t end) {
                   for (int64_t i = begin; i < end; ++i) ++visits[i];
                 });
+      if (round % 3 == 0) loops.Dismiss();
     }
   });
   EXPECT_EQ(std::ranges::count(visits, 20), visits.size());
