@@ -229,7 +229,9 @@ inline Tensor Tensor::View(DType dtype, const void* data, Shape shape,
 
 inline Tensor Tensor::Clone() const {
   if (DTypeSize(dtype_) == 0 || size_ < 0) return *this;
-  sluice_tensor elements = over_c::TypeToC(dtype_, {size_});
+  sluice_tensor elements = over_c::TypeToC(dtype_, {});
+  elements.rank = 1;
+  elements.shape[0] = size_;
   over_c::Require(sluice_tensor_allocate(&elements));
   Tensor copy = over_c::Adopt(elements);
   copy.shape_ = shape_;
