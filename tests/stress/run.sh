@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Random graphs and fuzzers under sanitizers.
 #
-#   run.sh           100,000 graphs, 5,000 under each sanitizer, ten minutes of
-#                    each fuzzer, and what --peers runs
+#   run.sh           1,000,000 graphs, ten minutes of each fuzzer, and what --peers
+#                    and --sanitize run
+#   run.sh --sanitize [GRAPHS]   the scheduler's and the service's tests and 20,000
+#                    graphs under each sanitizer, with everything instrumented
 #   run.sh --peers   50,000 ONNX files and 10,000 GraphDefs beside their runtimes
 #   run.sh --short   the scheduler's tests, the version swap, gangs and 300 graphs,
 #                    with only the engine's core instrumented
@@ -50,16 +52,21 @@ compare_with_peers() {
   python3 tests/differential/graph_defs.py build/sluice-worker --graphs 10000
 }
 
+# sanitize GRAPHS
+sanitize() {
+  for sanitizer in asan tsan; do
+    build $sanitizer sluice-stress scheduler_tests serving_tests
+    for tests in scheduler_tests serving_tests; do build-$sanitizer/$tests --gtest_brief=1; done
+    build-$sanitizer/sluice-stress --graphs "$1"
+  done
+}
+
 case ${1:-} in
   "")
     compare_with_peers
     cmake --build build --target sluice-stress
-    build/sluice-stress --graphs 100000
-    for sanitizer in asan tsan; do
-      build $sanitizer sluice-stress scheduler_tests serving_tests
-      for tests in scheduler_tests serving_tests; do build-$sanitizer/$tests; done
-      build-$sanitizer/sluice-stress --graphs 5000
-    done
+    build/sluice-stress --graphs 1000000
+    sanitize 20000
     build asan sluice-fuzz
     for target in npy pb pbtxt onnx saved http grpc c; do fuzz $target 600; done
     ;;
@@ -76,6 +83,7 @@ case ${1:-} in
     done
     build-tsan/serving_tests --gtest_brief=1 --gtest_filter='*Swaps*:Lockstep*'
     ;;
+  --sanitize) sanitize "${2:-20000}" ;;
   --peers) compare_with_peers ;;
   --soak)
     cmake --build build --target sluice
