@@ -4,7 +4,7 @@
 #   run.sh           1,000,000 graphs, ten minutes of each fuzzer, and what --peers
 #                    and --sanitize run
 #   run.sh --sanitize [GRAPHS]   the scheduler's and the service's tests and 20,000
-#                    graphs under each sanitizer, with everything instrumented
+#                    graphs under each sanitizer, with all that they reach instrumented
 #   run.sh --peers   50,000 ONNX files and 10,000 GraphDefs beside their runtimes
 #   run.sh --short   the scheduler's tests, the version swap, gangs and 300 graphs,
 #                    with only the engine's core instrumented
@@ -23,7 +23,7 @@ declare -A flags=(
 export TSAN_OPTIONS=halt_on_error=1:suppressions=$PWD/tests/stress/tsan.supp
 export UBSAN_OPTIONS=print_stacktrace=1
 export ASAN_OPTIONS=allocator_may_return_null=1
-prebuilt=
+instrumented=all
 
 # build SANITIZER TARGET...
 build() {
@@ -32,7 +32,7 @@ build() {
     -DCMAKE_CXX_FLAGS="-O1 -DNDEBUG -Xclang -fno-pch-timestamp ${flags[$1]}" \
     -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld \
     -DCMAKE_PROJECT_sluice_INCLUDE="$PWD/tests/stress/sanitize.cmake" \
-    -DSLUICE_PREBUILT="$prebuilt" >/dev/null
+    -DSLUICE_INSTRUMENT=$instrumented >/dev/null
   cmake --build "build-$1" --target "${@:2}"
 }
 
@@ -54,7 +54,10 @@ compare_with_peers() {
 
 # sanitize GRAPHS
 sanitize() {
+  cmake --build build --target sluice_kernels
   for sanitizer in asan tsan; do
+    local instrumented=all
+    [[ $sanitizer == asan ]] || instrumented=stressed
     build $sanitizer sluice-stress scheduler_tests serving_tests
     for tests in scheduler_tests serving_tests; do build-$sanitizer/$tests --gtest_brief=1; done
     build-$sanitizer/sluice-stress --graphs "$1"
@@ -72,7 +75,7 @@ case ${1:-} in
     ;;
   --short)
     cmake --build build --target sluice_kernels
-    prebuilt=$PWD/build
+    instrumented=core
     # Code without ASan cannot keep up the poisoning of Abseil's containers.
     ASAN_OPTIONS+=:allow_user_poisoning=0
     build asan sluice-stress scheduler_tests

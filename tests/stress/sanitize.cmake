@@ -1,21 +1,25 @@
 # Adapts the sanitizer builds of run.sh. It is given to them as
 # CMAKE_PROJECT_sluice_INCLUDE, and acts once all targets exist.
 
-# Compiles only the layer's sources that match `pattern`, and takes the rest
-# from the release build in SLUICE_PREBUILT.
-function(instrument_only layer pattern)
+# Filters the layer's sources, and takes the rest from the release build.
+function(instrument layer mode pattern)
   get_target_property(sources sluice_${layer} SOURCES)
-  list(FILTER sources INCLUDE REGEX ${pattern})
+  list(FILTER sources ${mode} REGEX ${pattern})
   set_target_properties(sluice_${layer} PROPERTIES SOURCES "${sources}")
   target_link_libraries(sluice_${layer} PUBLIC
-    ${SLUICE_PREBUILT}/${layer}/libsluice_${layer}.a)
+    ${CMAKE_SOURCE_DIR}/build/${layer}/libsluice_${layer}.a)
 endfunction()
 
 function(quicken_sanitizer_build)
-  if(SLUICE_PREBUILT)
-    instrument_only(graph "^(analysis/|tensor/tensor|base/fork|ops/state/)")
-    instrument_only(kernels
+  if(SLUICE_INSTRUMENT STREQUAL core)
+    instrument(graph INCLUDE "^(analysis/|tensor/tensor|base/fork|ops/state/)")
+    instrument(kernels INCLUDE
       "^(kernel|run_kernel|weight_cache|growing|state/(list.*|variable|table)|math/elementwise(_select)?)[.]cc")
+  elseif(SLUICE_INSTRUMENT STREQUAL stressed)
+    # No random graph reaches these, which take half of the build's time.
+    instrument(graph EXCLUDE "^(import/|ops/(image|signal|sparse|trees)/)")
+    instrument(kernels EXCLUDE
+      "^(image/|signal/|sparse/|trees/|linalg/(eigen|solve|determinant))")
   endif()
   foreach(target sluice_graph sluice_kernels sluice_scheduler sluice_runtime
       stress_support)
