@@ -5,8 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
+#include <functional>
 
+#include "kernels/linalg/cache_pass.h"
 #include "kernels/linalg/matrices.h"
 #include "kernels/linalg/products.h"
 #include "kernels/linalg/varying_operand.h"
@@ -17,8 +18,6 @@ namespace sluice {
 namespace {
 
 constexpr int64_t kBlockRows = 8 * simd::kGemmTileRows;
-// That take a decoder's step together.
-constexpr int64_t kMostHeads = 16;
 
 struct Attention {
   // One thread's working memory.
@@ -31,14 +30,11 @@ struct Attention {
   };
 
   absl::Status operator()(const KernelContext& context) const {
-    const int64_t share = CeilDiv(out.count(), context.host().threads());
-    return context.ParallelFor(
-        out.count() * blocks(), BlockNs(),
-        [&](int64_t begin, int64_t end) {
-          return IsOneStep() ? AttendStep(context, begin, end)
-                             : AttendRange(context, begin, end);
-        },
-        IsOneStep() ? std::min(share, kMostHeads) : 1);
+    if (IsOneStep()) return AttendStep(context);
+    return context.ParallelFor(out.count() * blocks(), BlockNs(),
+                               [&](int64_t begin, int64_t end) {
+                                 return AttendRange(context, begin, end);
+                               });
   }
 
   int64_t blocks() const { return CeilDiv(q.rows, kBlockRows); }
@@ -48,10 +44,8 @@ struct Attention {
   double BlockNs() const {
     constexpr int64_t kSoftmaxAsDepth = 16;
     const int64_t depth = q.columns + v.columns;
-    // A step finds its cache in memory.
-    constexpr double kStepNsPerFloat = 0.15;
     return IsOneStep()
-               ? kStepNsPerFloat * static_cast<double>(depth * keys())
+               ? CachePass::kNsPerFloat * static_cast<double>(depth * keys())
                : ProductNs(block_rows(), depth + kSoftmaxAsDepth, keys());
   }
 
@@ -110,80 +104,64 @@ struct Attention {
            k.row_stride == 1 && v.column_stride == 1;
   }
 
-  // A decoder's step waits for its cache. So neighbouring heads go through that
-  // together, a few keys at a time, each fetching a part of the next few.
-  absl::Status AttendStep(const KernelContext& context, int64_t begin,
-                          int64_t end) const {
+  absl::Status AttendStep(const KernelContext& context) const {
+    const int64_t heads = out.count();
+    const int64_t sums_size = CeilDiv(keys(), CachePass::kKeys) * v.columns;
     ASSIGN_OR_RETURN(
         Tensor memory,
         context.Temporary(DType::kFloat32,
-                          {1 + std::min(kMostHeads, end - begin), keys()}));
+                          {keys() + heads * (keys() + sums_size)}));
     float* scales = memory.mutable_data<float>();
     float* scores = scales + keys();
+    float* sums = scores + heads * keys();  // [head, piece, column]
     std::fill_n(scales, keys(), scale);
-    for (; begin < end; begin += kMostHeads) {
-      const int64_t count = std::min(kMostHeads, end - begin);
-      simd::RowProductArgs heads[kMostHeads];
-      for (int64_t i = 0; i < count; ++i) {
-        const simd::GemmArgs args =
-            Scores(context, begin + i, 0, 1,
-                   {.scores = scores + i * keys(), .scales = scales});
-        heads[i] = {args.a,
-                    context.input(1).data<float>() + k.Offset(begin + i),
-                    k.AsWeights(), args.c, args.epilogue};
-      }
-      InPieces({heads, heads + count}, k.column_stride, k.rows,
-               [](auto& piece, int64_t key, int64_t keys) {
-                 piece.layout.columns = keys;
-                 piece.c += key;
-                 piece.epilogue = piece.epilogue.At(key, key);
-               });
-      ToWeights(scores, count);
-      for (int64_t i = 0; i < count; ++i) {
-        if (context.num_inputs() > 4)
-          Blank(context, begin + i, 0, 1, scores + i * keys());
-        heads[i] = {
-            scores + i * keys(),
-            context.input(2).data<float>() + v.Offset(begin + i), v.AsWeights(),
-            context.output().mutable_data<float>() + out.Offset(begin + i)};
-      }
-      InPieces({heads, heads + count}, v.row_stride, v.columns,
-               [](auto& piece, int64_t key, int64_t keys) {
-                 piece.layout.depth = keys;
-                 piece.a += key;
-                 if (key > 0) piece.epilogue.residual = piece.c;
-               });
-    }
-    return absl::OkStatus();
-  }
+    const auto for_each_head = [&](int64_t ns, auto visit) {
+      context.ParallelFor(heads, static_cast<double>(ns),
+                          [&](int64_t begin, int64_t end) {
+                            for (; begin < end; ++begin) visit(begin);
+                          });
+    };
 
-  // Each key has `length` floats of B, `stride` after those of the last.
-  template <typename Narrow>
-  void InPieces(std::span<const simd::RowProductArgs> heads, int64_t stride,
-                int64_t length, Narrow narrow) const {
-    constexpr int64_t kKeys = 32;
-    // The heads that share a B each fetch a part of it.
-    int64_t first[kMostHeads];
-    int64_t share[kMostHeads];
-    for (int64_t i = 0; i < std::ssize(heads); ++i) {
-      const auto sharers = [&](auto among) {
-        return std::ranges::count(among, heads[i].b, &simd::RowProductArgs::b);
-      };
-      share[i] = CeilDiv(kKeys, sharers(heads));
-      first[i] = kKeys + share[i] * sharers(heads.first(i));
-    }
-    for (int64_t key = 0; key < keys(); key += kKeys) {
-      for (int64_t i = 0; i < std::ssize(heads); ++i) {
-        simd::RowProductArgs piece = heads[i];
-        if (const int64_t next = key + first[i]; next < keys()) {
-          piece.ahead = {piece.b + next * stride, stride,
-                         std::min(share[i], keys() - next), length};
-        }
-        piece.b += key * stride;
-        narrow(piece, key, std::min(kKeys, keys() - key));
-        simd::RowProduct(piece);
+    CachePass{heads, keys(), k.column_stride, k.rows}.Run(
+        context,
+        [&](int64_t head) -> simd::RowProductArgs {
+          const simd::GemmArgs args =
+              Scores(context, head, 0, 1,
+                     {.scores = scores + head * keys(), .scales = scales});
+          return {args.a, context.input(1).data<float>() + k.Offset(head),
+                  k.AsWeights(), args.c, args.epilogue};
+        },
+        [](simd::RowProductArgs& piece, int64_t key, int64_t keys) {
+          piece.layout.columns = keys;
+          piece.c += key;
+          piece.epilogue = piece.epilogue.At(key, key);
+        });
+    for_each_head(keys(), [&](int64_t head) {
+      ToWeights(scores + head * keys(), 1);
+      if (context.num_inputs() > 4)
+        Blank(context, head, 0, 1, scores + head * keys());
+    });
+    CachePass{heads, keys(), v.row_stride, v.columns}.Run(
+        context,
+        [&](int64_t head) -> simd::RowProductArgs {
+          return {scores + head * keys(),
+                  context.input(2).data<float>() + v.Offset(head),
+                  v.AsWeights(), sums + head * sums_size};
+        },
+        [&](simd::RowProductArgs& piece, int64_t key, int64_t keys) {
+          piece.layout.depth = keys;
+          piece.a += key;
+          piece.c += key / CachePass::kKeys * v.columns;
+        });
+    for_each_head(sums_size / 4, [&](int64_t head) {
+      const float* from = sums + head * sums_size;
+      float* to = context.output().mutable_data<float>() + out.Offset(head);
+      std::copy_n(from, v.columns, to);
+      for (int64_t at = v.columns; at < sums_size; at += v.columns) {
+        std::transform(to, to + v.columns, from + at, to, std::plus());
       }
-    }
+    });
+    return absl::OkStatus();
   }
 
   // The product that leaves the scores of some rows in `scratch.scores`.

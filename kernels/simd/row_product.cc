@@ -16,22 +16,27 @@ namespace {
 // Prefetches some Runs evenly over a number of steps.
 class Fetcher {
  public:
-  Fetcher(const Runs& runs, int64_t steps) : runs_(runs), steps_(steps) {}
+  Fetcher(const Runs& runs, int64_t steps)
+      : runs_(runs),
+        lines_(runs.count * CeilDiv(runs.length, kLineFloats)),
+        steps_(steps) {}
 
   HWY_INLINE void Step() {
-    constexpr int64_t kCacheLineFloats = 16;
-    for (owed_ += runs_.count; owed_ > 0; owed_ -= steps_) {
-      for (int64_t i = 0; i < runs_.length; i += kCacheLineFloats) {
-        __builtin_prefetch(runs_.first + at_ + i, 0, 2);
-      }
-      at_ += runs_.stride;
+    for (owed_ += lines_; owed_ > 0; owed_ -= steps_) {
+      __builtin_prefetch(runs_.first + start_ + at_, 0, 2);
+      at_ += kLineFloats;
+      if (at_ >= runs_.length) at_ = 0, start_ += runs_.stride;
     }
   }
 
  private:
+  static constexpr int64_t kLineFloats = 16;
+
   const Runs runs_;
+  const int64_t lines_;
   const int64_t steps_;
-  int64_t owed_ = 0;  // in runs, times `steps_`
+  int64_t owed_ = 0;  // in lines, times `steps_`
+  int64_t start_ = 0;
   int64_t at_ = 0;
 };
 
@@ -78,7 +83,8 @@ void SumRows(const RowProductArgs& args, int64_t column) {
 
 // Several at once, as each sum waits for its last multiply-add.
 template <int kColumns>
-HWY_INLINE void Dots(const RowProductArgs& args, int64_t column, float* dots) {
+HWY_INLINE void Dots(const RowProductArgs& args, int64_t column, float* dots,
+                     Fetcher& fetcher) {
   const Floats d;
   const int64_t depth = args.layout.depth;
   const int64_t stride = args.layout.column_stride;
@@ -92,7 +98,10 @@ HWY_INLINE void Dots(const RowProductArgs& args, int64_t column, float* dots) {
     }
   };
   int64_t k = 0;
-  for (; k + kLanes <= depth; k += kLanes) add(k, FirstLanes(kLanes));
+  for (; k + kLanes <= depth; k += kLanes) {
+    if (kColumns > 1) fetcher.Step();
+    add(k, FirstLanes(kLanes));
+  }
   if (k < depth) add(k, FirstLanes(depth - k));
   SLUICE_UNROLL for (int j = 0; j < kColumns; ++j) {
     dots[j] = hn::GetLane(hn::SumOfLanes(d, sums[j]));
@@ -102,16 +111,16 @@ HWY_INLINE void Dots(const RowProductArgs& args, int64_t column, float* dots) {
 void DotColumns(const RowProductArgs& args) {
   // Enough that the first are stored by the time that they are read again.
   constexpr int64_t kAtOnce = 32;
-  Fetcher fetcher(args.ahead, args.layout.columns / kWideSums);
+  Fetcher fetcher(args.ahead, args.layout.columns / kWideSums *
+                                  (args.layout.depth / kLanes));
   for (int64_t left = 0; left < args.layout.columns; left += kAtOnce) {
     const int64_t count = std::min(kAtOnce, args.layout.columns - left);
     HWY_ALIGN float dots[kAtOnce] = {};
     int64_t j = 0;
     for (; j + kWideSums <= count; j += kWideSums) {
-      fetcher.Step();
-      Dots<kWideSums>(args, left + j, dots + j);
+      Dots<kWideSums>(args, left + j, dots + j, fetcher);
     }
-    for (; j < count; ++j) Dots<1>(args, left + j, dots + j);
+    for (; j < count; ++j) Dots<1>(args, left + j, dots + j, fetcher);
     for (j = 0; j < count; j += kLanes)
       Finish(args, left + j, hn::Load(Floats(), dots + j));
   }

@@ -348,5 +348,30 @@ TEST(AttentionTest, MatchesItsDefinition) {
   }
 }
 
+TEST(AttentionTest, AStepThroughALongCacheMatchesItsDefinition) {
+  for (int seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const Shape batch = {dice.Roll(1, 2), dice.Pick({3, 9})};
+    const Shape shared = {batch[0], dice.Flip() ? 1 : batch[1]};
+    const int64_t depth = dice.Pick({16, 21});
+    const int64_t keys = dice.Pick({64, 201});
+    // Step, batch, head and depth, as a stream keeps them.
+    const Shape timeline = {keys, shared[0], shared[1], depth};
+    Case test = {
+        ops::kAttention(
+            {.scale = 1, .perm_k = {1, 2, 3, 0}, .perm_v = {1, 2, 0, 3}}),
+        {dice.Fill(kFloat, Matrix(batch, 1, depth)),
+         dice.Fill(kFloat, timeline), dice.Fill(kFloat, timeline)}};
+    const auto input = [&](int i) {
+      return Operand{test.inputs[i].shape(), Doubles(test.inputs[i])};
+    };
+    Operand scores = Multiply(input(0), Permute(input(1), {1, 2, 3, 0}), batch);
+    Softmax(scores);
+    Check(Expecting(test,
+                    Multiply(scores, Permute(input(2), {1, 2, 0, 3}), batch)));
+  }
+}
+
 }  // namespace
 }  // namespace sluice::kernel_test
