@@ -41,13 +41,15 @@ template <typename Isa>
 template <int kBits>
 struct Vectors<Isa>::CodesTile {
   static constexpr int kPerWord = kBits == kUnpacked ? 1 : 32 / kBits;
+  static constexpr int kUnpackedStep = 2;
   static constexpr int kMostRowsAtOnce = std::min(4, Isa::kFloatRows);
 
   static void CoverAtOnce(const NarrowProduct& p, const Strip& strip) {
     CoverFloats<CodesTile, kMostRowsAtOnce>(p, strip);
   }
-  static void CoverUnpacked(const NarrowProduct& p, const Strip& strip) {
-    Cover<CodesTile<kUnpacked>, Isa::kFloatRows>(p, strip);
+  static void CoverUnpacked(const NarrowProduct& p, const Strip& strip,
+                            const Next& next) {
+    CoverFetching<CodesTile<kUnpacked>, Isa::kFloatRows>(p, strip, next);
   }
 
   static HWY_INLINE Floats Centred(Words word, int i, Floats zero) {
@@ -78,7 +80,7 @@ struct Vectors<Isa>::CodesTile {
   template <int kRows, int kPanels = 1>
   static void Run(const NarrowProduct& p, const Strip& strip, Ahead ahead) {
     constexpr int kVectors = 2 * kPanels;
-    constexpr int kStep = std::max(kPerWord, 2);
+    constexpr int kStep = std::max(kPerWord, kUnpackedStep);
     const float* a[kRows];
     FindRows(strip, a);
     const int64_t panel_words = p.panel_words;
@@ -95,8 +97,8 @@ struct Vectors<Isa>::CodesTile {
       const int64_t end = std::min(
           {(block + 1) * size, (k | (kPartDepth - 1)) + 1, strip.depth_end});
       do {
-        if (kBits != kUnpacked)
-          ahead.template Fetch<4 * kWidth>(kPanels, p.panel_words);
+        ahead.template Fetch<kBits == kUnpacked ? kCacheLine : 4 * kWidth>(
+            kPanels, p.panel_words);
         SLUICE_UNROLL for (int i = 0; i < kStep; ++i) {
           Floats weights[kVectors];
           SLUICE_UNROLL for (int v = 0; v < kVectors; ++v) {

@@ -13,13 +13,15 @@ template <int kBits>
 struct Vectors<Isa>::RoundedTile {
   static constexpr int kStride = kBits == kUnpacked ? 8 : kBits;
   static constexpr int kPerWord = 32 / kStride;
+  static constexpr int kUnpackedStep = kDepthStep;
   static constexpr int kMostRowsAtOnce = kBits == 8 ? INT_MAX : Isa::kByteRows;
 
   static void CoverAtOnce(const NarrowProduct& p, const Strip& strip) {
     Cover<RoundedTile, Isa::kByteRows>(p, strip);
   }
-  static void CoverUnpacked(const NarrowProduct& p, const Strip& strip) {
-    RoundedTile<kUnpacked>::CoverAtOnce(p, strip);
+  static void CoverUnpacked(const NarrowProduct& p, const Strip& strip,
+                            const Next& next) {
+    CoverFetching<RoundedTile<kUnpacked>, Isa::kByteRows>(p, strip, next);
   }
 
   // kFieldBits of each code of a quad, from bit kShift on.
@@ -91,8 +93,9 @@ struct Vectors<Isa>::RoundedTile {
     for (int64_t k = strip.depth_begin, end = strip.depth_end; k < end;
          k += kGroup, b += kGroup / kPerWord * kWidth,
                  factors += sizeof(GroupFactors)) {
-      if (kBits != kUnpacked)
-        ahead.template Fetch<kGroup * kStride / 8 * kWidth>();
+      ahead.template Fetch<kBits == kUnpacked
+                               ? kGroup / kUnpackedStep * kCacheLine
+                               : kGroup * kStride / 8 * kWidth>();
       Words dots[kRows][2];
       if constexpr (kBits == 8 && !Isa::kHasQuadDots) {
         Dots<kGroup, 4, 0>(a, k, b, dots);

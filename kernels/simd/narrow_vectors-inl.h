@@ -72,30 +72,46 @@ struct Vectors {
     return {Tile::template Run<kLess + 1>...};
   }
 
-  static HWY_INLINE Ahead AheadOf(const NarrowProduct& p, const Strip& strip,
-                                  int64_t tiles) {
-    const uintptr_t panel_bytes = p.panel_words * sizeof(uint32_t);
-    return {reinterpret_cast<uintptr_t>(p.b) +
-                (strip.panel + strip.panels) * panel_bytes,
-            static_cast<uintptr_t>(CeilDiv(kCacheLine, tiles))};
+  // What the tiles of a strip fetch between them: `turns` times `turn_bytes`.
+  // Each tile prefetches once in each turn.
+  struct Next {
+    HWY_INLINE Ahead ShareOf(int64_t tiles) const {
+      return {reinterpret_cast<uintptr_t>(first),
+              static_cast<uintptr_t>(
+                  std::min(kCacheLine, CeilDiv(turn_bytes, tiles)))};
+    }
+
+    const uint32_t* first;
+    int64_t turns;
+    int64_t turn_bytes;
+  };
+
+  static HWY_INLINE Next NextPanel(const NarrowProduct& p, const Strip& strip) {
+    return {p.b + (strip.panel + strip.panels) * p.panel_words,
+            4 * p.panel_words / kCacheLine, kCacheLine};
   }
 
   // Covers a strip with tiles, of which none is needlessly short.
   template <typename Tile, int kMostRows>
   static void Cover(const NarrowProduct& p, const Strip& strip) {
+    CoverFetching<Tile, kMostRows>(p, strip, NextPanel(p, strip));
+  }
+
+  template <typename Tile, int kMostRows>
+  static HWY_INLINE void CoverFetching(const NarrowProduct& p,
+                                       const Strip& strip, const Next& next) {
     static constexpr auto kByHeight =
         ByHeight<Tile>(std::make_integer_sequence<int, kMostRows>());
     if (strip.count <= kMostRows) {
-      return kByHeight[strip.count - 1](p, strip, AheadOf(p, strip, 1));
+      return kByHeight[strip.count - 1](p, strip, next.ShareOf(1));
     }
-    const int64_t tiles = CeilDiv(strip.count, kMostRows);
-    Ahead ahead = AheadOf(p, strip, tiles);
+    Ahead ahead = next.ShareOf(CeilDiv(strip.count, kMostRows));
     for (Strip rest = strip; rest.count > 0;) {
       const int64_t rows = rest.count >= 2 * kMostRows ? kMostRows
                            : rest.count > kMostRows    ? (rest.count + 1) / 2
                                                        : rest.count;
       kByHeight[rows - 1](p, rest, ahead);
-      ahead.address += 4 * p.panel_words / kCacheLine * ahead.step;
+      ahead.address += next.turns * ahead.step;
       rest.rows += rows;
       rest.count -= rows;
       rest.sums += rows * kWidth;
@@ -105,7 +121,7 @@ struct Vectors {
   template <typename Tile, int kMostRows>
   static void CoverFloats(const NarrowProduct& p, const Strip& strip) {
     if (strip.panels == 1) return Cover<Tile, kMostRows>(p, strip);
-    const Ahead ahead = AheadOf(p, strip, 1);
+    const Ahead ahead = NextPanel(p, strip).ShareOf(1);
     if (strip.count == 1)
       return Tile::template Run<1, kWideRows>(p, strip, ahead);
     Tile::template Run<2, kWideRows / 2>(p, strip, ahead);
@@ -175,14 +191,13 @@ struct Vectors {
     for (int64_t k = 0; k < p.depth; k += kPartDepth) {
       strip.depth_begin = k;
       strip.depth_end = std::min(k + kPartDepth, p.depth);
-      const int64_t words = kPartDepth / Tile::kPerWord * kWidth;
-      const int64_t ahead = std::min(words, p.panel_words);
-      for (int64_t i = 0; i < ahead; i += kCacheLine / sizeof(uint32_t)) {
-        __builtin_prefetch(codes + ahead + i, 0, 2);
-      }
       Tile::Unpack(p, strip, codes, unpacked);
-      Tile::CoverUnpacked(p, strip);
-      codes += words;
+      const int64_t depth = strip.depth_end - k;
+      codes += depth / Tile::kPerWord * kWidth;
+      // After a panel's last part comes the next panel's first.
+      Tile::CoverUnpacked(p, strip,
+                          {codes, depth / Tile::kUnpackedStep,
+                           Tile::kUnpackedStep * 4 * kWidth / Tile::kPerWord});
     }
   }
 
