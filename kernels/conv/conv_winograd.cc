@@ -137,11 +137,11 @@ std::optional<simd::WinogradTiles> ChooseWinograd(
       outputs < kMinOutputs) {
     return std::nullopt;
   }
-  // The filter grows up to fourfold, and enough tiles must use it to pay for
-  // reading and keeping it. 3 x 3 x 256 x 256 needs a 14 x 14 image, and
-  // 3 x 3 x 512 x 512, across only, one of 7 x 7.
+  // The filter grows up to fourfold beside its original, and enough tiles must
+  // use it to pay for reading and keeping it: 3 x 3 x 256 x 256 needs a 14 x 14
+  // image. On 7 x 7, ResNet-50 would gain 2% of speed for 23% more memory.
   constexpr int64_t kMinTiles = 8;
-  constexpr int64_t kAddedFloatsPerTile = 170'000;
+  constexpr int64_t kChannelPairsPerTile = 256 * 256 / 16;
   constexpr double kMinGain = 1.2;
   const double direct_ns =
       ProductNs(y.output * x.output, geometry.taps() * inputs, outputs);
@@ -149,9 +149,8 @@ std::optional<simd::WinogradTiles> ChooseWinograd(
     const simd::WinogradTiles tiles = {y, x, across_only};
     if (!tiles.supported()) continue;
     const int64_t count = tiles.down() * tiles.across();
-    const int64_t added =
-        (tiles.planes() * tiles.stacked() - geometry.taps()) * inputs * outputs;
-    if (count >= kMinTiles && added / kAddedFloatsPerTile <= count &&
+    if (count >= kMinTiles &&
+        inputs * outputs / kChannelPairsPerTile <= count &&
         kMinGain * TilesNs(geometry, tiles, count) < direct_ns) {
       return tiles;
     }
