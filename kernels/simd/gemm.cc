@@ -147,14 +147,15 @@ HWY_INLINE void MultiplyTile(const Tile& tile, uintptr_t& prefetch) {
 // Meanwhile they fetch the next slice of B: a model's weights seldom stay in
 // the cache from one run to the next.
 //
-// kPlain promises one tap, an even depth and a whole panel. The checks that this saves, with
-// the call for each tile, cost a network of shallow products 4% on AVX2.
+// kPlain promises one tap, an even depth and a whole panel. The checks that
+// this saves, with the call for each tile, cost a network of shallow products
+// 4% on AVX2.
 template <int kRows, int kVectors, bool kPlain = false>
 void MultiplyTiles(Tile& next, int64_t count) {
   Tile tile = next;  // No store to C can alias a copy.
   if constexpr (kPlain) {
     tile.taps = 1;
-    tile.depth &= -2;
+    tile.depth &= ~int64_t{1};
     tile.columns = kPanelColumns;
   }
   for (; count > 0; --count) {
