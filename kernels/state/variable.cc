@@ -72,6 +72,12 @@ absl::StatusOr<Kernel> PrepareUpdate(const PrepareContext& p) {
                         const KernelContext& c, Variable& variable) {
     // Evaluate stays on this thread, as work under a lock must.
     return variable.Update([&](const Tensor& value) -> absl::StatusOr<Tensor> {
+      // As in TensorFlow, a term does not broadcast.
+      if ((update.op == &ops::kAdd || update.op == &ops::kSub) &&
+          c.input(1).shape() != value.shape()) {
+        return Invalid("cannot update a variable of ", value.TypeString(),
+                       " by ", c.input(1).TypeString());
+      }
       std::vector<Tensor> operands = {value};
       for (int i = 1; i < c.num_inputs(); ++i) operands.push_back(c.input(i));
       ASSIGN_OR_RETURN(auto results,

@@ -249,13 +249,15 @@ Values Conv(const Call& c) {
   return {Make(x.dtype, shape, [&](const Shape& i) {
     const int64_t first = i[3] / (shape[3] / groups) * filter.shape[2];
     double sum = 0;
-    ForEachIndex(Without(filter.shape, 3), [&](const Shape& tap) {
+    ForEachIndex({filter.shape[0], filter.shape[1]}, [&](const Shape& tap) {
       const int64_t row = i[1] * strides[0] + tap[0] - pads[0];
       const int64_t column = i[2] * strides[1] + tap[1] - pads[1];
-      if (row >= 0 && row < x.shape[1] && column >= 0 && column < x.shape[2]) {
-        sum += At(x, {i[0], row, column, first + tap[2]}) *
-               At(filter, {tap[0], tap[1], tap[2], i[3]});
-      }
+      if (row < 0 || row >= x.shape[1] || column < 0 || column >= x.shape[2])
+        return;
+      const int64_t pixel = Offset(x, {i[0], row, column, first});
+      const int64_t weight = Offset(filter, {tap[0], tap[1], 0, i[3]});
+      for (int64_t k = 0; k < filter.shape[2]; ++k)
+        sum += x.elements[pixel + k] * filter.elements[weight + k * shape[3]];
     });
     return sum;
   })};
@@ -450,12 +452,14 @@ Value Product(const Value& a, const Value& b, DType dtype) {
   const Shape shape =
       Joint(With(a.shape, Rank(a) - 1, 1), With(b.shape, Rank(b) - 2, 1));
   const int last = static_cast<int>(shape.size()) - 1;
+  const int64_t depth = a.shape.back();
+  const int64_t width = b.shape.back();
   return Make(dtype, shape, [&](const Shape& i) {
     const int64_t row = Offset(a, With(i, last, 0));
     const int64_t column = Offset(b, With(i, last - 1, 0));
     double sum = 0;
-    for (int64_t k = 0; k < a.shape.back(); ++k)
-      sum += a.elements[row + k] * b.elements[column + k * b.shape.back()];
+    for (int64_t k = 0; k < depth; ++k)
+      sum += a.elements[row + k] * b.elements[column + k * width];
     return sum;
   });
 }

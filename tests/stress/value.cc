@@ -52,6 +52,11 @@ Value ToValue(const Tensor& tensor) {
   if (tensor.dtype() == DType::kObject)
     return {.dtype = DType::kObject, .store = std::make_shared<Store>()};
   Value value{tensor.dtype(), tensor.shape()};
+  if (tensor.dtype() == DType::kFloat32) {
+    const absl::Span<const float> floats = tensor.values<float>();
+    value.elements.assign(floats.begin(), floats.end());
+    return value;
+  }
   value.elements.resize(tensor.size());
   for (int64_t i = 0; i < tensor.size(); ++i) {
     value.elements[i] = tensor.dtype() == DType::kString
