@@ -25,13 +25,14 @@ cp /bin/{sh,sleep} root/bin
 strip "$tests" -o root/bin/tests
 cat >root/init <<END
 #!/bin/sh
-/bin/tests --gtest_color=no --gtest_brief=1 ${*@Q} && echo All passed
+LD_BIND_NOW=1 /bin/tests --gtest_color=no --gtest_brief=1 ${*@Q} && echo All passed
 /bin/sleep 1
 END
 chmod +x root/init
 (cd root && find . | cpio --quiet --create --format newc) >disc/initrd
 cp /usr/lib/ISOLINUX/isolinux.bin /usr/lib/syslinux/modules/bios/ldlinux.c32 disc/
-# Bochs misreports the size of the compact XSAVE area, and Linux would then turn AVX off.
+# Bochs misreports the size of the compact XSAVE area. Linux would turn AVX off for that,
+# and lazy binding would crash.
 cat >disc/isolinux.cfg <<END
 default linux initrd=initrd console=ttyS0,115200 quiet mitigations=off cryptomgr.notests clearcpuid=xsaves,xsavec,fsrm,pku panic=-1 reboot=t
 END
