@@ -22,6 +22,7 @@ mkdir -p root/{bin,tmp}
 ldd "$tests" /bin/{sh,sleep} | grep -o '/[^ ]* (' | cut -d' ' -f1 | sort -u |
   xargs cp --parents --dereference --target-directory root
 cp /bin/{sh,sleep} root/bin
+(cd ../.. && cp --parents tests/kernels/math/edge_cases.txt $work/root)
 strip "$tests" -o root/bin/tests
 cat >root/init <<END
 #!/bin/sh
