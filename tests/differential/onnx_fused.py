@@ -10,13 +10,9 @@ from numpy import float32, int32
 from onnx import helper
 from onnx_draft import Draft
 from onnx_graphs import ask_peer
+from onnx_steps import Steps
 
-STEPS = []
-
-
-def step(function):
-    STEPS.append(function)
-    return function
+STEPS = Steps()
 
 
 def floats(d, *shape):
@@ -53,7 +49,7 @@ def node(d, op, *arrays, outputs=1, fed=0.6, **attributes):
 # Products.
 
 
-@step
+@STEPS.add()
 def fused_gemm(d):
     rows, depth, columns = d.dims(3)
     a, b = floats(d, rows, depth), floats(d, depth, columns)
@@ -75,7 +71,7 @@ def fused_gemm(d):
     )
 
 
-@step
+@STEPS.add()
 def fused_matmul(d):
     op = d.choice(["FusedMatMul"] * 4 + ["TransposeMatMul"])
     batch, (rows, depth, columns) = d.ints(d.randint(1, 3), 1, 3), d.dims(3)
@@ -89,7 +85,7 @@ def fused_matmul(d):
     return node(d, op, *(x.copy() for x in operands), **attributes)
 
 
-@step
+@STEPS.add()
 def codebook_matmul(d):
     depth, columns, block = d.randint(1, 40), d.randint(1, 9), d.choice([16, 32, 64])
     return node(
@@ -108,7 +104,7 @@ def codebook_matmul(d):
     )
 
 
-@step
+@STEPS.add()
 def regrouped_matmul(d):
     """ONNX Runtime has g_idx only for 4 bits, and then skips packed zero points."""
     depth, columns = d.randint(1, 6) * 8, d.randint(1, 5)
@@ -134,7 +130,7 @@ def regrouped_matmul(d):
 # Normalisations.
 
 
-@step
+@STEPS.add()
 def skip_normalization(d):
     batch, steps, width = d.randint(1, 3), d.randint(1, 4), d.choice([4, 8, 17])
     shape = d.choice([(batch, steps, width), (steps, width)])
@@ -146,7 +142,7 @@ def skip_normalization(d):
     return node(d, op, *inputs, outputs=d.randint(1, 4), epsilon=d.maybe(0.25))
 
 
-@step
+@STEPS.add()
 def simplified_normalization(d):
     shape = d.ints(d.randint(1, 4), 2, 4)
     axis = d.randrange(-len(shape), len(shape))
@@ -154,7 +150,7 @@ def simplified_normalization(d):
     return node(d, "SimplifiedLayerNormalization", *inputs, outputs=2, axis=axis, epsilon=0.25)
 
 
-@step
+@STEPS.add()
 def quantized_embedding(d):
     shape, width, dtype = d.ints(2, 1, 4), d.choice([4, 9]), byte_type(d)
     segmented = d.chance()
@@ -192,7 +188,7 @@ def window(d, axes):
     }
 
 
-@step
+@STEPS.add()
 def fused_convolution(d):
     axes, groups, batch = d.randint(1, 3), d.randint(1, 2), d.randint(1, 2)
     inputs, outputs, attributes = d.randint(1, 3), groups * d.randint(1, 3), window(d, axes)
@@ -216,7 +212,7 @@ def fused_convolution(d):
     )
 
 
-@step
+@STEPS.add()
 def quantized_convolution(d):
     axes, groups, dtype, last = d.randint(1, 3), d.randint(1, 2), byte_type(d), d.flag()
     inputs, outputs, attributes = d.randint(1, 3), groups * d.randint(1, 3), window(d, axes)
@@ -235,7 +231,7 @@ def quantized_convolution(d):
     )
 
 
-@step
+@STEPS.add()
 def quantized_pool(d):
     axes = d.randint(1, 3)
     image = codes(d, byte_type(d), d.randint(1, 2), *d.ints(axes, 5, 7), d.dim())
@@ -244,7 +240,7 @@ def quantized_pool(d):
     return node(d, "NhwcMaxPool", image, ceil_mode=rounds_up, **attributes)
 
 
-@step
+@STEPS.add()
 def quantized_choice(d):
     shape, dtype = d.dims(d.randint(0, 3)), byte_type(d)
     inputs = [d.array(d.narrower(shape), bool)]
@@ -283,7 +279,7 @@ def score_bias(d, batch, heads, steps, keys):
     return d.maybe(floats(d, d.choice([1, batch]), d.choice([1, heads]), steps, keys))
 
 
-@step
+@STEPS.add()
 def projected_attention(d):
     batch, heads, steps, width = d.ints(4, 1, 3)
     past, hidden = d.choice([None, 0, 2]), heads * 4
@@ -306,7 +302,7 @@ def projected_attention(d):
     )
 
 
-@step
+@STEPS.add()
 def multi_head_attention(d):
     batch, heads, steps = d.choice([1, 2, 4]), d.randint(1, 3), d.choice([1, 1, 2, 3])
     past = d.choice([None, 0, 1, 3])
@@ -344,7 +340,7 @@ def multi_head_attention(d):
     return names
 
 
-@step
+@STEPS.add()
 def decoder_masked_attention(d):
     batch, heads, past = d.choice([1, 2, 4]), d.randint(1, 3), d.randint(0, 3)
     query, key, value = floats(d, 3, batch, 1, heads * 4)
@@ -375,7 +371,7 @@ def decoder_masked_attention(d):
     return names
 
 
-@step
+@STEPS.add()
 def group_query_attention(d):
     shared, steps, past = d.randint(1, 2), d.choice([1, 1, 3]), d.choice([0, 2, 5])
     heads, total = shared * d.randint(1, 2), past + steps

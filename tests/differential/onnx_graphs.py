@@ -13,7 +13,7 @@ import onnx_patterns
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 from onnx_draft import Draft
-from onnx_ops import STEPS
+from onnx_patterns import STEPS
 from unfit import UnfitError
 
 DTYPES = [np.dtype(name) for name in ["f4"] * 20 + ["f2"] * 5 + "f8 f8 i4 i8 i8 u1 i1 u4 ?".split()]

@@ -7,10 +7,12 @@ import numpy as np
 import onnx
 from onnx.reference.ops import op_dequantize_packed
 from onnx_draft import FRESH, MOVE, PREVIEW, Value, element_type
-from onnx_ops import arithmetic, gather, indices, signs, transpose
+from onnx_elementwise import arithmetic, signs
+from onnx_rearranging import gather, indices, transpose
+from onnx_steps import Steps
 from unfit import need
 
-STEPS = [arithmetic, gather, transpose, signs]
+STEPS = Steps([arithmetic, gather, transpose, signs])
 
 # The elements and the bytes of a block, for the formats without a codebook.
 GGUF_FORMATS = {
@@ -20,23 +22,18 @@ GGUF_FORMATS = {
 }
 
 
-def step(function):
-    STEPS.append(function)
-    return function
-
-
 def need_floats(x):
     """The reference rounds float16 at every step."""
     need(x.is_float and x.finite and x.dtype != np.float16)
 
 
-@step
+@STEPS.add()
 def near_zero(d, x):
     need(x.is_float and x.headroom == FRESH)
     return d.op(d.choice(["Expm1", "Log1p"]), x, finite=False)
 
 
-@step
+@STEPS.add()
 def gated(d, x):
     need_floats(x)
     other = d.fresh(x.shape, x.dtype)
@@ -45,19 +42,19 @@ def gated(d, x):
     return d.op("GeGLU", x, other, approximate=d.maybe(d.choice(["none", "tanh"])))
 
 
-@step
+@STEPS.add()
 def log_cum_sum_exp(d, x):
     return d.op("LogCumSumExp", x, axis=d.maybe(d.axis(x.rank)))
 
 
-@step
+@STEPS.add()
 def mean_variance(d, x):
     need_floats(x)
     need(x.size)
     return d.op("MeanVarianceNormalization", x, axes=d.axes(x.rank), epsilon=d.uniform(0.1, 1))
 
 
-@step
+@STEPS.add()
 def window(d, x):
     need_floats(x)
     need(x.rank and x.shape[-1] > 1)
@@ -72,7 +69,7 @@ def window(d, x):
     return d.op("Mul", x, weights)
 
 
-@step
+@STEPS.add()
 def gemm(d, x):
     need_floats(x)
     need(x.rank)
@@ -84,7 +81,7 @@ def gemm(d, x):
     return d.op("Gemm", x, b, c, alpha=alpha, beta=beta, transA=flip_a, transB=flip_b)
 
 
-@step
+@STEPS.add()
 def grouped_matmul(d, x):
     need_floats(x)
     need(x.rank == 2)
@@ -95,7 +92,7 @@ def grouped_matmul(d, x):
     return d.op("GroupedMatMul", x, weights, d.given(choices), bias, transB=flip)
 
 
-@step
+@STEPS.add()
 def causal_conv(d, x):
     need_floats(x)
     need(x.rank == 3 and all(x.shape[:2]))
@@ -112,7 +109,7 @@ def causal_conv(d, x):
     return d.choice(results)
 
 
-@step
+@STEPS.add()
 def linear_attention(d, x):
     need_floats(x)
     need(x.rank == 3 and x.shape[2])
@@ -144,7 +141,7 @@ def linear_attention(d, x):
     return d.choice(results)
 
 
-@step
+@STEPS.add()
 def flex_attention(d, x):
     need_floats(x)
     need(x.rank == 4 and x.size)
@@ -176,7 +173,7 @@ def flex_attention(d, x):
     return y
 
 
-@step
+@STEPS.add()
 def scatter_mean(d, x):
     need(x.rank and x.size and x.dtype != bool)
     dtype = d.choice([np.int32, np.int64])
@@ -191,7 +188,7 @@ def scatter_mean(d, x):
     return d.op("ScatterElements", x, chosen, updates, axis=axis, reduction="mean")
 
 
-@step
+@STEPS.add()
 def codes(d, x):
     need(x.dtype == np.uint8 and x.rank)
     bits = d.maybe(d.randint(1, 8))
@@ -206,7 +203,7 @@ def codes(d, x):
     return d.op("Unpack", packed, d.given(count), cost=MOVE, **layout)
 
 
-@step
+@STEPS.add()
 def gguf(d, x):
     need_floats(x)
     name = d.choice(list(GGUF_FORMATS))

@@ -4,11 +4,27 @@ import dataclasses
 import math
 
 import numpy as np
-import onnx_ops
+import onnx_elementwise as elementwise
+import onnx_products as products
+import onnx_rearranging as rearranging
+import onnx_reductions as reductions
 from onnx import helper
 from onnx_draft import INEXACT, MOVE, PRODUCT, SUM, Value, element_type, untyped
-from onnx_ops import STEPS, either_order, step
+from onnx_elementwise import either_order
+from onnx_steps import Steps
 from unfit import need
+
+# These patterns and all single ops.
+STEPS = Steps(elementwise.STEPS + reductions.STEPS + products.STEPS + rearranging.STEPS)
+ACTIVATIONS = [elementwise.smooth, elementwise.signs, elementwise.clip]
+FOLLOWERS = [
+    *ACTIVATIONS,
+    elementwise.arithmetic,
+    elementwise.variadic,
+    rearranging.reshape,
+    rearranging.unit_axes,
+    reductions.batch_norm,
+]
 
 
 def with_scalar(d, op, x, number):
@@ -43,7 +59,7 @@ def ramp(d, x):
     return scaled(d, y, 1 / 6)
 
 
-@step(4)
+@STEPS.add(4)
 def gated_activation(d, x):
     need(x.is_float)
     form = d.choice(["swish", "hard", "ramp", "erf", "tanh"])
@@ -61,7 +77,7 @@ def gated_activation(d, x):
     return scaled(d, times(d, x, gate), 0.5) if d.chance() else times(d, scaled(d, x, 0.5), gate)
 
 
-@step()
+@STEPS.add()
 def leak(d, x):
     need(x.is_float)
     slope = d.fresh(d.compatible(x.shape), x.dtype)
@@ -73,7 +89,7 @@ def leak(d, x):
     return d.add("Add", d.add("Relu", x), times(d, slope, d.add("Relu", d.add("Neg", x))))
 
 
-@step(3)
+@STEPS.add(3)
 def spelled_norm(d, x):
     need(x.is_float and x.rank and x.exact)
     axes = list(range(d.randrange(x.rank), x.rank)) if d.chance(0.8) else d.axes(x.rank)
@@ -103,8 +119,7 @@ def epilogue(d, y, axis):
     for _ in range(d.randint(1, 4)):
         need(y.shape is not None)
         if d.chance(0.45):
-            followers = "smooth signs clip arithmetic variadic reshape unit_axes batch_norm"
-            y = d.attempt([getattr(onnx_ops, name) for name in followers.split()], y)
+            y = d.attempt(FOLLOWERS, y)
             continue
         along = axis if d.chance(0.8) else -1
         shape = y.shape[along:][:1] + (1,) * (len(y.shape[along:]) - 1) if y.rank else ()
@@ -116,13 +131,13 @@ def epilogue(d, y, axis):
     return y
 
 
-@step(6)
+@STEPS.add(6)
 def dense_layer(d, x):
-    x = onnx_ops.transpose(d, x) if d.chance(0.3) else x
-    return epilogue(d, d.choice([onnx_ops.matmul] * 3 + [onnx_ops.gemm])(d, x), -1)
+    x = rearranging.transpose(d, x) if d.chance(0.3) else x
+    return epilogue(d, d.choice([products.matmul] * 3 + [products.gemm])(d, x), -1)
 
 
-@step(5)
+@STEPS.add(5)
 def conv_layer(d, x):
     need(3 <= x.rank <= 5)
     if d.chance(0.4):
@@ -134,12 +149,12 @@ def conv_layer(d, x):
             d.choice([0, 0, 0, 1]),
             *d.ints(x.rank - 2, 0, 2),
         ]
-        x = d.add("Pad", x, pads=pads, cost=MOVE) if d.chance(0.8) else onnx_ops.pad(d, x)
-    y = onnx_ops.conv(d, x)
+        x = d.add("Pad", x, pads=pads, cost=MOVE) if d.chance(0.8) else rearranging.pad(d, x)
+    y = products.conv(d, x)
     return epilogue(d, y, 1 - y.rank)
 
 
-@step(2)
+@STEPS.add(2)
 def quantized_layer(d, x):
     need(x.dtype == np.float32 and x.rank and x.size and x.exact and x.finite)
     # With a range of 255/64 the scale is a power of two, and no rounding is in doubt.
@@ -162,10 +177,10 @@ def quantized_layer(d, x):
     return epilogue(d, y, -1) if d.chance() else y
 
 
-@step(4)
+@STEPS.add(4)
 def attention(d, x):
     need(x.is_float and x.rank >= 2)
-    q = onnx_ops.transpose(d, x) if d.chance(0.3) else x
+    q = rearranging.transpose(d, x) if d.chance(0.3) else x
     batch, keys = d.choice([q.shape[:-2], d.compatible(q.shape[:-2])]), d.dim()
 
     def operand(*shape):
@@ -187,10 +202,10 @@ def attention(d, x):
     if d.chance(0.3):
         weights = d.add("Where", d.add("IsNaN", weights), d.scalar(0, weights), weights)
     y = d.add("MatMul", weights, operand(*batch, weights.shape[-1], d.dim()))
-    return onnx_ops.transpose(d, y) if d.chance() else y
+    return rearranging.transpose(d, y) if d.chance() else y
 
 
-@step(6)
+@STEPS.add(6)
 def between_transposes(d, x):
     need(x.rank >= 2)
     perm = d.permutation(x.rank)
@@ -204,7 +219,7 @@ def between_transposes(d, x):
     return d.add("Transpose", y, perm=back or None, cost=MOVE)
 
 
-@step()
+@STEPS.add()
 def shape_arithmetic(d, x):
     """A Reshape to a shape that the graph computes, as exporters write it."""
     need(x.rank >= 2 and x.size)
@@ -237,7 +252,7 @@ def add_control(d, op, inputs, results, **graphs):
     return d.choice(results)
 
 
-@step(2)
+@STEPS.add(2)
 def branch(d, x):
     (yes, [a]), (no, [b]) = (subgraph(d, [], lambda: [d.attempt(STEPS, x)]) for _ in range(2))
     need(a.dtype == b.dtype)
@@ -246,7 +261,7 @@ def branch(d, x):
     return add_control(d, "If", [condition], [a if taken else b], then_branch=yes, else_branch=no)
 
 
-@step(2)
+@STEPS.add(2)
 def loop(d, x):
     need(x.is_float and x.finite)
     trip, going = Value(d.new_name(), np.dtype("i8"), ()), Value(d.new_name(), np.dtype("?"), ())
@@ -271,7 +286,7 @@ def large(d):
         y = d.fresh(d.choice([(1 << 19,), (2, 515, 513), (1 << 17, 5)]), np.float32, fed=1)
         d.values.append(y)
         for _ in range(d.randint(2, 4)):
-            y = d.attempt([onnx_ops.smooth, onnx_ops.signs, onnx_ops.clip, onnx_ops.arithmetic], y)
+            y = d.attempt([*ACTIVATIONS, elementwise.arithmetic], y)
         return y
     y = d.fresh((d.choice([0, 1, 1, 2]), 4, d.randint(64, 70), 65), np.float32, fed=1)
     k, stride = d.choice([3, 5]), d.randint(1, 2)
@@ -280,5 +295,5 @@ def large(d):
         y = d.add(
             "Conv", y, d.fresh(shape, y.dtype, 0), d.fresh(shape[:1], y.dtype, 0), **attributes
         )
-        y = d.attempt([onnx_ops.smooth, onnx_ops.signs, onnx_ops.clip], y) if d.chance() else y
+        y = d.attempt(ACTIVATIONS, y) if d.chance() else y
     return y
