@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "kernels/conv/conv.h"
+#include "kernels/linalg/matrices.h"
 #include "kernels/simd/depthwise.h"
 
 namespace sluice {
@@ -13,15 +14,13 @@ constexpr int64_t kSegmentPixels = 252;
 // Into the order of simd::DepthwiseArgs.
 void Reorder(const float* filter, const simd::WeightLayout& layout,
              int64_t taps_across, int64_t channels, float* to) {
-  for (int64_t row = 0; row < layout.taps; row += taps_across) {
+  const Matrices row = {
+      {}, {}, taps_across, channels, layout.tap_stride, layout.column_stride};
+  for (int64_t tap = 0; tap < layout.taps; tap += taps_across) {
     for (int64_t k = 0; k < layout.depth; ++k) {
-      for (int64_t tap = row; tap < row + taps_across; ++tap) {
-        const float* from =
-            filter + tap * layout.tap_stride + k * layout.depth_stride;
-        for (int64_t c = 0; c < channels; ++c) {
-          *to++ = from[c * layout.column_stride];
-        }
-      }
+      CopyToDenseRows(
+          filter + tap * layout.tap_stride + k * layout.depth_stride, row, to);
+      to += taps_across * channels;
     }
   }
 }

@@ -16,8 +16,8 @@ namespace sluice {
 // with its scratch memory in use. It works through its own chunks, and then
 // waits only for those that a helper has already begun.
 //
-// A helper lingers for the next loop. Calling it back through TBB takes about
-// 10 microseconds, which is half of a decoder's product.
+// A helper lingers for the next loop. Called back through TBB, it would miss
+// much of a loop as short as a decoder's product.
 class alignas(64) ParallelLoops {
  public:
   // Calls `body`, which throws nothing, on chunks that cover [0, count).

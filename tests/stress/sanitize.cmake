@@ -16,7 +16,7 @@ function(quicken_sanitizer_build)
     instrument(kernels INCLUDE
       "^(kernel|run_kernel|weight_cache|growing|state/(list.*|variable|table)|math/elementwise(_select)?)[.]cc")
   elseif(SLUICE_INSTRUMENT STREQUAL stressed)
-    # No random graph reaches these, which take half of the build's time.
+    # No random graph reaches these, and they are slow to build.
     instrument(graph EXCLUDE "^(import/|ops/(image|signal|sparse|trees)/)")
     instrument(kernels EXCLUDE
       "^(image/|signal/|sparse/|trees/|linalg/(eigen|solve|determinant))")
