@@ -17,7 +17,7 @@ bool IsVariableEnter(const Node& node) {
 class Analyzer {
  public:
   Analyzer(const Graph& graph, const Frames& frames)
-      : graph_(graph), frames_(frames), source_(graph.size()) {
+      : graph_(graph), frames_(frames) {
     result_.nodes.resize(graph.size());
     result_.loops.resize(frames.size());
   }
@@ -149,18 +149,14 @@ class Analyzer {
     }
     if (node.op == &ops::kIdentity || node.op == &ops::kSwitch ||
         (node.op == &ops::kEnter && !IsVariableEnter(node))) {
-      source_[id] = Source(node.inputs[0]);
+      facts.source = result_.Source(node.inputs[0]);
     }
     result_.nodes[id] = facts;
   }
 
-  // The tensor that `output` merely passes on.
-  Output Source(Output output) const {
-    return source_[output.node].valid() ? source_[output.node] : output;
-  }
-
   Predicates::Atom Condition(Output tensor) {
-    const auto [found, added] = result_.conditions.try_emplace(Source(tensor));
+    const auto [found, added] =
+        result_.conditions.try_emplace(result_.Source(tensor));
     if (added) found->second = predicates().NewAtom();
     return found->second;
   }
@@ -171,7 +167,6 @@ class Analyzer {
   const Graph& graph_;
   const Frames& frames_;
   Deadness result_;
-  std::vector<Output> source_;
 };
 
 }  // namespace

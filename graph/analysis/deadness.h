@@ -27,6 +27,8 @@ struct Deadness {
     // As a control input.
     Predicate whole = kAlways;
     bool may_be_silent = false;
+    // Of an Identity, a Switch or an invariant's Enter: see Source.
+    Output source;
   };
 
   // A loop is well formed if its variables enter together, go round together
@@ -42,6 +44,12 @@ struct Deadness {
     const NodeFacts& facts = nodes[output.node];
     return output.port == 0 || output.port == 1 ? facts.outputs[output.port]
                                                 : facts.whole;
+  }
+
+  // The tensor that `output` merely passes on, or else itself.
+  Output Source(Output output) const {
+    const Output source = nodes[output.node].source;
+    return source.valid() ? source : output;
   }
 
   Predicates predicates;

@@ -30,6 +30,16 @@ std::vector<bool> WithAncestors(const Graph& graph, std::vector<bool> nodes) {
   });
 }
 
+std::vector<bool> WithInputs(
+    const Graph& graph, std::vector<bool> nodes,
+    absl::FunctionRef<bool(Output from, NodeId to)> follows) {
+  return Close(std::move(nodes), [&](NodeId id, auto add) {
+    for (const Output from : graph[id].inputs) {
+      if (follows(from, id)) add(from.node);
+    }
+  });
+}
+
 std::vector<bool> WithDescendants(const Graph& graph, std::vector<bool> nodes) {
   std::vector<std::vector<NodeId>> consumers(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {

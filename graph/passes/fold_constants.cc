@@ -21,7 +21,7 @@ class Folder {
       : graph_(graph),
         frames_(frames),
         deadness_(AnalyzeDeadness(graph, frames)),
-        effects_(AnalyzeEffects(graph)),
+        effects_(AnalyzeEffects(graph, frames, deadness_)),
         never_(std::move(never)),
         anchors_(graph.size()),
         must_run_(graph.size()) {}

@@ -19,7 +19,7 @@ Rewriter::Rewriter(Graph& graph, const Frames& frames, Folding& folding)
       order_(frames.order),
       deadness_(AnalyzeDeadness(graph, frames)),
       facts_(graph.size()) {
-  const Effects effects = AnalyzeEffects(graph);
+  const Effects effects = AnalyzeEffects(graph, frames, deadness_);
   for (const NodeId id : order_)
     facts_[id].frame = frames.OutputFrame(graph, id);
   std::ranges::move(graph.nodes, std::back_inserter(nodes_));

@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "graph/analysis/counted_loops.h"
 #include "graph/analysis/deadness.h"
+#include "graph/analysis/effects.h"
 #include "graph/analysis/frames.h"
 #include "graph/analysis/shapes.h"
 #include "graph/base/limits.h"
@@ -116,6 +118,69 @@ TEST(DeadnessTest, VariablesWithTheirOwnTestsAreAnalysedPessimistically) {
   EXPECT_FALSE(deadness.loops[1].well_formed);
   EXPECT_TRUE(deadness.nodes[graph.fetches[0].output.node].may_be_silent);
   EXPECT_NE(deadness.Of(graph.fetches[0].output), kAlways);
+}
+
+// Of a loop over two integers, i and j, beside a fed n.
+template <typename Test>
+bool IsCounted(int64_t step, Test test, const Op& change_j = ops::kNeg) {
+  TestBuilder b;
+  const Output n = b.Count("n");
+  const auto holds = [&](const Outputs& v) { return test(b, v[0], v[1], n); };
+  const auto body = [&](const Outputs& v) {
+    return Outputs{b.Add(ops::kAdd, {v[0], b.Int(step)}),
+                   b.Add(change_j, {v[1]})};
+  };
+  Graph graph = b.Fetching(b.While({b.Int(0), n}, holds, body).value());
+  const Frames frames = AnalyzeFrames(graph).value();
+  InferShapes(graph, frames);
+  return FindCountedLoops(graph, frames, AnalyzeDeadness(graph, frames))[1];
+}
+
+TEST(CountedLoopsTest, NeedACounterThatRisesToAnInvariant) {
+  const auto below_n = [](TestBuilder& b, Output i, Output, Output n) {
+    return b.Add(ops::kLess, {i, n});
+  };
+  const auto below_j = [](TestBuilder& b, Output i, Output j, Output) {
+    return b.Add(ops::kLess, {i, j});
+  };
+  const auto below = [](int64_t trips) {
+    return [=](TestBuilder& b, Output i, Output, Output) {
+      return b.Add(ops::kLess, {i, b.Int(trips)});
+    };
+  };
+  const auto joined_by = [&](const Op& op) {
+    return [&](TestBuilder& b, Output i, Output j, Output n) {
+      return b.Add(op, {below_j(b, i, j, n), below_n(b, i, j, n)});
+    };
+  };
+  EXPECT_TRUE(IsCounted(1, below_n));
+  EXPECT_TRUE(IsCounted(1, below(100)));
+  EXPECT_TRUE(IsCounted(1, joined_by(ops::kLogicalAnd)));
+  EXPECT_TRUE(IsCounted(1, below_j, ops::kIdentity));
+  EXPECT_FALSE(IsCounted(0, below_n));
+  EXPECT_FALSE(IsCounted(1, below_j));
+  EXPECT_FALSE(IsCounted(1, below(INT64_MAX)));
+  EXPECT_FALSE(IsCounted(1, joined_by(ops::kLogicalOr)));
+}
+
+TEST(EffectsTest, AFailureThatALoopAwaitsAnywayIsNoEvent) {
+  TestBuilder b;
+  const Output table = b.Floats("x", {2, 3});
+  const Output index = b.Count("i");
+  const auto row = [&](absl::string_view name) {
+    return b.Named(name, ops::kGather, {table, index});
+  };
+  const Output start = b.Add(ops::kIdentity, {row("read")}, {row("unread")});
+  Graph graph =
+      b.Fetching({b.Repeat(b.Int(INT64_MAX), start, [&](Output, Output x) {
+        return b.Add(ops::kNeg, {x});
+      })});
+  ASSERT_OK_AND_ASSIGN(const Frames frames, AnalyzeFrames(graph));
+  InferShapes(graph, frames);
+  const Effects effects =
+      AnalyzeEffects(graph, frames, AnalyzeDeadness(graph, frames));
+  EXPECT_FALSE(effects.is_event[FindNode(graph, "read")]);
+  EXPECT_TRUE(effects.is_event[FindNode(graph, "unread")]);
 }
 
 TEST(ShapesTest, ALoopVariableKeepsWhatNeverChanges) {

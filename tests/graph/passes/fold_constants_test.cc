@@ -1,3 +1,4 @@
+#include "graph/analysis/reach.h"
 #include "graph/ops/array/array.h"
 #include "graph/passes/optimize.h"
 #include "kernels/run_kernel.h"
@@ -30,6 +31,31 @@ TEST(FoldTest, ANodeThatMayFailRunsThoughOnlyItsShapeIsRead) {
   const Graph graph = Optimized(b, {b.Add(ops::kShape, {row})});
   EXPECT_EQ(CountOp(graph, ops::kShape), 0);
   EXPECT_EQ(CountOp(graph, ops::kGather), 1);
+}
+
+// Whether a loop still waits for a Gather whose values it does not read.
+bool LoopWaitsForGather(int64_t trips, bool reads_size) {
+  TestBuilder b;
+  const Output row =
+      b.Named("row", ops::kGather, {b.Floats("x", {2, 3}), b.Count("i")});
+  const Output start = reads_size
+                           ? b.Add(ops::kShape, {row})
+                           : b.Add(ops::kIdentity, {b.Count("n")}, {row});
+  const Graph graph =
+      Optimized(b, {b.Repeat(b.Int(trips), start, [&](Output i, Output sum) {
+                  return b.Add(ops::kAdd, {sum, i});
+                })});
+  std::vector<bool> enters;
+  for (const Node& node : graph.nodes)
+    enters.push_back(node.op == &ops::kEnter);
+  return WithAncestors(graph, enters).at(FindNode(graph, "row"));
+}
+
+TEST(FoldTest, AFailureStillPreventsALoopThatMayBeEndless) {
+  for (const bool reads_size : {false, true}) {
+    EXPECT_TRUE(LoopWaitsForGather(INT64_MAX, reads_size));
+    EXPECT_FALSE(LoopWaitsForGather(10, reads_size));
+  }
 }
 
 TEST(FoldTest, AFoldedNodeKeepsItsDeadness) {
