@@ -29,8 +29,10 @@ class Folder {
   int Run() {
     for (const NodeId id : frames_.order) {
       // A frame that some Enters reach and others do not never ends, and so
-      // holds up the loop around it, whether or not anything reads them.
-      const bool may_stall = graph_[id].op == &ops::kEnter && Silent({id, 0});
+      // holds up its own loop and the one around it, whether or not anything
+      // reads them.
+      const bool may_stall = graph_[id].op == &ops::kEnter &&
+                             (never_[id] ? Silent({id, 0}) : Orders({id, 0}));
       must_run_[id] = may_stall || (!never_[id] && !IsHarmless(graph_, id));
       anchors_[id] = FindAnchor(id);
     }

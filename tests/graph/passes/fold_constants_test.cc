@@ -33,18 +33,21 @@ TEST(FoldTest, ANodeThatMayFailRunsThoughOnlyItsShapeIsRead) {
   EXPECT_EQ(CountOp(graph, ops::kGather), 1);
 }
 
-// Whether a loop still waits for a Gather whose values it does not read.
-bool LoopWaitsForGather(int64_t trips, bool reads_size) {
+// The ways in which a loop can wait for a tensor without reading it.
+enum class Wait : uint8_t { kControl, kShape, kIdleInvariant };
+
+bool LoopWaitsForGather(int64_t trips, Wait wait) {
   TestBuilder b;
   const Output row =
       b.Named("row", ops::kGather, {b.Floats("x", {2, 3}), b.Count("i")});
-  const Output start = reads_size
-                           ? b.Add(ops::kShape, {row})
-                           : b.Add(ops::kIdentity, {b.Count("n")}, {row});
-  const Graph graph =
-      Optimized(b, {b.Repeat(b.Int(trips), start, [&](Output i, Output sum) {
-                  return b.Add(ops::kAdd, {sum, i});
-                })});
+  Output start = b.Count("n");
+  if (wait == Wait::kControl) start = b.Add(ops::kIdentity, {start}, {row});
+  if (wait == Wait::kShape) start = b.Add(ops::kShape, {row});
+  const auto body = [&](Output i, Output sum) {
+    if (wait == Wait::kIdleInvariant) b.Target(b.Add(ops::kNeg, {row}));
+    return b.Add(ops::kAdd, {sum, i});
+  };
+  const Graph graph = Optimized(b, {b.Repeat(b.Int(trips), start, body)});
   std::vector<bool> enters;
   for (const Node& node : graph.nodes)
     enters.push_back(node.op == &ops::kEnter);
@@ -52,9 +55,9 @@ bool LoopWaitsForGather(int64_t trips, bool reads_size) {
 }
 
 TEST(FoldTest, AFailureStillPreventsALoopThatMayBeEndless) {
-  for (const bool reads_size : {false, true}) {
-    EXPECT_TRUE(LoopWaitsForGather(INT64_MAX, reads_size));
-    EXPECT_FALSE(LoopWaitsForGather(10, reads_size));
+  for (const Wait wait : {Wait::kControl, Wait::kShape, Wait::kIdleInvariant}) {
+    EXPECT_TRUE(LoopWaitsForGather(INT64_MAX, wait));
+    EXPECT_FALSE(LoopWaitsForGather(10, wait));
   }
 }
 
