@@ -47,13 +47,13 @@ struct Loop {
 
   bool IsBound(Output x) const {
     const std::optional<int64_t> trips = KnownInteger(graph, x);
-    return trips ? *trips <= kMostTrips : !Holds(x) || Next(x) == x;
+    return trips ? *trips <= kMostTrips : !Contains(x) || Next(x) == x;
   }
 
   // What `x` becomes in the next iteration, if it is a variable of this loop.
   std::optional<Output> Next(Output x) const {
     const Node& merge = graph[x.node];
-    if (merge.op != &ops::kMerge || x.port != 0 || !Holds(x))
+    if (merge.op != &ops::kMerge || x.port != 0 || !Contains(x))
       return std::nullopt;
     for (const Output from : merge.inputs) {
       if (graph[from.node].op == &ops::kNextIteration)
@@ -62,7 +62,9 @@ struct Loop {
     return std::nullopt;
   }
 
-  bool Holds(Output x) const { return frames.OutputFrame(graph, x.node) == id; }
+  bool Contains(Output x) const {
+    return frames.OutputFrame(graph, x.node) == id;
+  }
 
   const Graph& graph;
   const Frames& frames;
