@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <utility>
 
@@ -55,10 +56,15 @@ Values Reduction(const Call& c, double start, double (*f)(double, double),
   return {y};
 }
 
+// TensorFlow's gives 0 for what would be subnormal, as ONNX Runtime's does from
+// e^-88 down. Times infinity, that is NaN.
 Values Softmax(const Call& c) {
   const int axis = Axis(c.attrs.As<ops::SoftmaxAttrs>().axis, Rank(c[0]));
-  const Value e = Zip(c[0], Reduce(c[0], axis, -INFINITY, Max),
-                      [](double a, double b) { return std::exp(a - b); });
+  const Value e =
+      Zip(c[0], Reduce(c[0], axis, -INFINITY, Max), [](double a, double b) {
+        const double power = std::exp(a - b);
+        return power < std::numeric_limits<float>::min() ? 0 : power;
+      });
   return {Zip(e, Reduce(e, axis, 0, Plus),
               [](double a, double b) { return a / b; })};
 }
