@@ -120,7 +120,8 @@ class Caller {
 };
 
 std::shared_ptr<Engine::Impl> EngineWith(int threads) {
-  static auto& engines = *new std::map<int, std::shared_ptr<Engine::Impl>>;
+  // Destroyed at exit, so that the sanitizers see their threads joined.
+  static std::map<int, std::shared_ptr<Engine::Impl>> engines;
   std::shared_ptr<Engine::Impl>& engine = engines[threads];
   if (!engine) engine = std::make_shared<Engine::Impl>(threads);
   return engine;
