@@ -145,17 +145,16 @@ std::optional<simd::WinogradTiles> ChooseWinograd(
   constexpr double kMinGain = 1.2;
   const double direct_ns =
       ProductNs(y.output * x.output, geometry.taps() * inputs, outputs);
-  for (const bool across_only : {false, true}) {
-    const simd::WinogradTiles tiles = {y, x, across_only};
-    if (!tiles.supported()) continue;
-    const int64_t count = tiles.down() * tiles.across();
-    if (count >= kMinTiles &&
-        inputs * outputs / kChannelPairsPerTile <= count &&
-        kMinGain * TilesNs(geometry, tiles, count) < direct_ns) {
-      return tiles;
-    }
+  // The image's size plays no part in this, so a filter has only one such form.
+  simd::WinogradTiles tiles = {y, x};
+  tiles.across_only = !tiles.supported();
+  if (!tiles.supported()) return std::nullopt;
+  const int64_t count = tiles.down() * tiles.across();
+  if (count < kMinTiles || inputs * outputs / kChannelPairsPerTile > count ||
+      kMinGain * TilesNs(geometry, tiles, count) >= direct_ns) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  return tiles;
 }
 
 absl::StatusOr<Kernel> PrepareWinograd(const PrepareContext& context,

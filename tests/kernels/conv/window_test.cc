@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "graph/ops/conv/conv.h"
@@ -386,6 +387,21 @@ TEST(ConvTest, WinogradsMethodMatchesANaiveLoop) {
     EXPECT_TRUE(ChooseWinograd(geometry).has_value());
     Check(test);
   }
+}
+
+// Each form would stay in memory, for a model that sees images of many sizes.
+TEST(ConvTest, AFilterHasOneFormForWinogradsMethod) {
+  std::set<int64_t> planes;
+  for (int64_t side = 1; side <= 64; ++side) {
+    ASSERT_OK_AND_ASSIGN(
+        const ops::WindowGeometry geometry,
+        ops::ConvGeometry({},
+                          TensorInfo::Of(kFloat, {1, side + 2, side + 2, 512}),
+                          TensorInfo::Of(kFloat, {3, 3, 512, 512})));
+    if (const auto tiles = ChooseWinograd(geometry))
+      planes.insert(tiles->planes());
+  }
+  EXPECT_EQ(planes.size(), 1);
 }
 
 TEST(ConvTest, AnInfinityReachesOnlyItsOwnWindows) {
