@@ -61,6 +61,8 @@ class MemoryTest(ServerTest):
                 client.infer("sum", triton_inputs(tritonclient.grpc, x=np.ones(7 * MB, np.float32)))
             self.assertEqual(caught.exception.status(), "StatusCode.RESOURCE_EXHAUSTED")
 
+        # The upload fits only once what earlier runs kept has been swept.
+        wait_until(lambda: server.metric("sluice_memory_used_bytes") < MB)
         with server.connect() as stalled:
             stalled.sendall(post_bytes("/v1/models/sum:predict", " " * (20 * MB))[:-1])
             wait_until(lambda: server.metric("sluice_memory_used_bytes") > 19 * MB)
